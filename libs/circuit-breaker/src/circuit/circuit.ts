@@ -1,0 +1,202 @@
+import type { CircuitState, Override } from '../errors/circuit-state.js';
+import type { CircuitSettings } from '../options/settings.js';
+import { AdaptiveRecovery } from './adaptive-recovery.js';
+import type { Judge } from './judge.js';
+import { Outage } from './outage.js';
+import { Probes } from './probes.js';
+import type { Admission, Recovery } from './recovery.js';
+import { SelfTuningTrip } from './self-tuning-trip.js';
+import { StatedRules } from './stated-rules.js';
+import { SteppedRecovery } from './stepped-recovery.js';
+import { Throttle } from './throttle.js';
+import { UNCOUNTED, type Result, type Ticket, type Trip } from './ticket.js';
+import { createWindow, type Window } from './window.js';
+
+/** A state imposed from outside: an override, or the reason why a gauge holds the circuit open. */
+export type Directive = Override | Trip;
+
+/**
+ * The state machine. It has no timers: time passes when someone asks, with `now` from the monotonic clock.
+ * Each change of state starts a generation, and a result counts only in the generation in which its call began.
+ */
+export abstract class Circuit {
+  generation = 0;
+  /** Wall-clock time of the last change of state. For display only. */
+  since = Date.now();
+  lastTrip: (Trip & { readonly at: number }) | undefined = undefined;
+  window: Window;
+  /** From the trip until the circuit closes. */
+  outage: Outage | undefined = undefined;
+  directive: Directive | undefined = undefined;
+
+  private state: CircuitState = 'closed';
+  private judge: Judge;
+  private probes: Probes | undefined = undefined;
+  private recovery: Recovery | undefined = undefined;
+  private throttle: Throttle | undefined = undefined;
+
+  constructor(private settings: CircuitSettings) {
+    this.window = createWindow(settings);
+    this.judge = createJudge(settings);
+  }
+
+  /** Called last in every transition, so it may use the circuit. */
+  protected abstract changed(from: CircuitState, to: CircuitState, now: number): void;
+
+  /** Asked before a free probe slot is given out. */
+  protected abstract mayProbe(now: number): boolean;
+
+  stateAt(now: number): CircuitState {
+    if (this.state === 'open' && this.directive === undefined && now >= this.outage!.probeAt) {
+      this.enter('half-open', now, now - this.outage!.probeAt);
+    } else if (this.recovery?.isOver(now)) {
+      this.enter('closed', now);
+    }
+    return this.state;
+  }
+
+  /** Whether the attempt may run. If so, `record` must hear of it. */
+  admit(ticket: Ticket, now: number): boolean {
+    if (this.state !== 'closed') return this.admitUnclosed(ticket, now);
+    if (this.isThrottled(now)) return false;
+    ticket.generation = this.generation;
+    this.judge.begin(ticket, now);
+    return true;
+  }
+
+  record(ticket: Ticket, result: Result, now: number): void {
+    if (ticket.generation !== this.generation) return;
+    ticket.generation = UNCOUNTED;
+    if (this.probes !== undefined) return this.recordProbe(this.probes, ticket, result, now);
+
+    const { settings } = this;
+    if (result !== 'ignore') {
+      const latencyMs = now - ticket.startedAt;
+      const slow = typeof settings.trip === 'object' && latencyMs >= (settings.trip.slowCallDuration ?? Infinity);
+      this.window.record(result !== 'success', slow, latencyMs, now);
+    }
+    if (this.directive !== undefined) return;
+    this.throttle?.record(result, now);
+    const trip =
+      this.judge.record(ticket, result, this.window, settings, now) ?? this.recovery?.record(ticket, result, now);
+    if (trip !== undefined) this.open(trip, now);
+    else if (this.recovery !== undefined) this.stateAt(now);
+  }
+
+  /** Opens the circuit, for `forMs` if given and otherwise as `openFor` says. A directive prevents it. */
+  open(trip: Trip, now: number, forMs?: number): void {
+    if (this.directive !== undefined) return;
+    this.lastTrip = { ...trip, at: Date.now() };
+    this.reopen(now, forMs);
+  }
+
+  /** Moves on as if the probes had passed. Only an open or half-open circuit without a directive does. */
+  recover(now: number): void {
+    if (this.directive !== undefined || (this.state !== 'open' && this.state !== 'half-open')) return;
+    this.enter(this.settings.recovery === 'immediate' ? 'closed' : 'recovering', now);
+  }
+
+  /** Takes the directive's state until another replaces it. `undefined` closes the circuit with a clean window. */
+  impose(directive: Directive | undefined, now: number): void {
+    this.directive = directive;
+    this.throttle = undefined;
+    if (typeof directive === 'object') this.lastTrip = { ...directive, at: Date.now() };
+    const state = typeof directive === 'object' ? 'open' : (directive ?? 'closed');
+    if (state === 'open' || state === 'forced-open') this.outage ??= new Outage(now);
+    this.enter(state, now);
+  }
+
+  /** Keeps the state and the calls in flight. The window restarts only if its shape changes. */
+  configure(settings: CircuitSettings): void {
+    const before = this.settings;
+    this.settings = settings;
+    if (JSON.stringify(before.window) !== JSON.stringify(settings.window)) this.window = createWindow(settings);
+    if (JSON.stringify(before.throttle) !== JSON.stringify(settings.throttle)) this.throttle = undefined;
+    if ((before.trip === 'self-tuning') !== (settings.trip === 'self-tuning')) this.judge = createJudge(settings);
+  }
+
+  /** Time until the next probe, or `undefined` if the circuit is not waiting for one. */
+  retryAfterMs(now: number): number | undefined {
+    if (this.stateAt(now) !== 'open' || this.directive !== undefined) return undefined;
+    return Math.ceil(this.outage!.probeAt - now);
+  }
+
+  /** Whether no call at all would be admitted now. */
+  refusesAll(now: number): boolean {
+    const state = this.stateAt(now);
+    return state === 'open' || state === 'forced-open' || this.probes?.hasSlot(this.settings.probes, now) === false;
+  }
+
+  probesOut(now: number): number {
+    return this.probes?.out(now) ?? 0;
+  }
+
+  admission(now: number): Admission | undefined {
+    return this.recovery?.admission(now);
+  }
+
+  /** Whether admitted calls hold scarce slots, so that a call made inside one must be told apart. */
+  get isRationing(): boolean {
+    return this.probes !== undefined || this.recovery !== undefined;
+  }
+
+  private admitUnclosed(ticket: Ticket, now: number): boolean {
+    const state = this.stateAt(now);
+    if (state === 'closed') return this.admit(ticket, now);
+    this.outage?.noteCall();
+    if (this.probes !== undefined) {
+      if (!ticket.nested) {
+        if (!this.probes.hasSlot(this.settings.probes, now) || !this.mayProbe(now)) return false;
+        this.probes.take(ticket);
+      }
+    } else if (this.recovery !== undefined) {
+      if (ticket.nested) return true;
+      if (!this.recovery.admit(ticket, now)) return false;
+      this.judge.begin(ticket, now);
+    } else if (state !== 'forced-closed') {
+      return false;
+    }
+    ticket.generation = this.generation;
+    return true;
+  }
+
+  private isThrottled(now: number): boolean {
+    const { throttle, minimumCalls } = this.settings;
+    return throttle !== undefined && !(this.throttle ??= new Throttle(throttle)).admit(minimumCalls, now);
+  }
+
+  private recordProbe(probes: Probes, ticket: Ticket, result: Result, now: number): void {
+    probes.giveBack(ticket);
+    if (result === 'failure' || result === 'timeout') this.reopen(now);
+    else if (result === 'success' && !ticket.nested && ++probes.passed >= this.settings.probes) this.recover(now);
+  }
+
+  private reopen(now: number, forMs?: number): void {
+    (this.outage ??= new Outage(now)).scheduleProbe(this.settings, this.window, now, forMs);
+    this.enter('open', now);
+  }
+
+  private enter(to: CircuitState, now: number, agoMs = 0): void {
+    const from = this.state;
+    const { settings } = this;
+    this.state = to;
+    this.generation++;
+    this.judge.restart();
+    this.probes = to === 'half-open' ? new Probes() : undefined;
+    this.recovery = to === 'recovering' ? createRecovery(settings, now) : undefined;
+    // An open circuit keeps the window that opened it, for its snapshot.
+    if (to === 'closed' || to === 'recovering') this.window = createWindow(settings);
+    if (to === 'closed' || to === 'forced-closed') this.outage = this.throttle = undefined;
+    if (from === to) return;
+    this.since = Date.now() - agoMs;
+    this.changed(from, to, now);
+  }
+}
+
+function createJudge({ trip }: CircuitSettings): Judge {
+  return trip === 'self-tuning' ? new SelfTuningTrip() : new StatedRules();
+}
+
+function createRecovery({ recovery }: CircuitSettings, now: number): Recovery {
+  return typeof recovery === 'object' ? new SteppedRecovery(recovery, now) : new AdaptiveRecovery(now);
+}

@@ -1,0 +1,19 @@
+import type { CircuitSettings } from '../options/settings.js';
+import type { Result, Ticket, Trip } from './ticket.js';
+import type { Window } from './window.js';
+
+/** Decides when a circuit that admits calls should open. It sees only tickets of the current state. */
+export interface Judge {
+  begin(ticket: Ticket, now: number): void;
+
+  /** The window already holds this result. */
+  record(ticket: Ticket, result: Result, window: Window, settings: CircuitSettings, now: number): Trip | undefined;
+
+  /** The state changed: tickets in flight will not be recorded, and earlier results no longer count. */
+  restart(): void;
+}
+
+/** Whether there is enough traffic for a rate or an average to mean something. */
+export function hasVolume(window: Window, minimumCalls: number, minimumPerSecond: number, now: number): boolean {
+  return window.calls >= minimumCalls && (minimumPerSecond === 0 || window.callsPerSecond(now) >= minimumPerSecond);
+}

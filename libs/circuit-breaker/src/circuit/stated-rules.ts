@@ -1,0 +1,52 @@
+import type { CircuitSettings, TripSettings } from '../options/settings.js';
+import { hasVolume, type Judge } from './judge.js';
+import type { Result, Ticket, Trip } from './ticket.js';
+import type { Window } from './window.js';
+
+type Rule = Exclude<keyof TripSettings, 'slowCallDuration'>;
+
+/** The trip rules that a user stated, kept to the letter. */
+export class StatedRules implements Judge {
+  private streak = 0;
+  private breachedSince: Map<Rule, number> | undefined = undefined;
+
+  begin(): void {}
+
+  record(_ticket: Ticket, result: Result, window: Window, settings: CircuitSettings, now: number): Trip | undefined {
+    const { trip, sustainForMs } = settings;
+    if (result === 'ignore' || typeof trip !== 'object') return undefined;
+    this.streak = result === 'success' ? 0 : this.streak + 1;
+    // NaN reaches no threshold.
+    const calls = hasVolume(window, settings.minimumCalls, settings.minimumCallsPerSecond, now) ? window.calls : NaN;
+    return (
+      this.check('consecutiveFailures', this.streak, trip.consecutiveFailures, sustainForMs, now) ??
+      this.check('failureCount', window.failures, trip.failureCount, sustainForMs, now) ??
+      this.check('failureRate', window.failures / calls, trip.failureRate, sustainForMs, now) ??
+      this.check('slowCallRate', window.slowCalls / calls, trip.slowCallRate, sustainForMs, now) ??
+      this.check('averageLatency', window.latencySumMs / calls, trip.averageLatency, sustainForMs, now)
+    );
+  }
+
+  restart(): void {
+    this.streak = 0;
+    this.breachedSince = undefined;
+  }
+
+  private check(
+    rule: Rule,
+    value: number,
+    threshold: number | undefined,
+    sustainForMs: number,
+    now: number,
+  ): Trip | undefined {
+    if (threshold === undefined) return undefined;
+    if (!(value >= threshold)) {
+      this.breachedSince?.delete(rule);
+      return undefined;
+    }
+    const since = this.breachedSince?.get(rule) ?? now;
+    if (now - since >= sustainForMs) return { rule, value, threshold };
+    (this.breachedSince ??= new Map()).set(rule, since);
+    return undefined;
+  }
+}
