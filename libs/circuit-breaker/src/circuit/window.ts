@@ -40,7 +40,7 @@ class Bucket {
 }
 
 /** Buckets exist only where there were calls, which keeps a quiet key small. */
-class TimeWindow extends Window {
+export class TimeWindow extends Window {
   private oldest: Bucket | undefined = undefined;
   private newest: Bucket | undefined = undefined;
 

@@ -1,0 +1,56 @@
+/** A call that has not settled in this long loses its place, so one that never does holds no memory. */
+const FORGET_AFTER_MS = 60_000;
+
+/** No lead is counted beyond this, so a long outage is forgotten after as many good calls. */
+const CEILING = 48;
+
+/** A call in flight, with a summary of the settled calls that began between the previous one in flight and it. */
+export class Place {
+  /** Failures less successes. */
+  sum = 0;
+  /** The greatest such sum over the stretch's first calls, and over its last calls. */
+  head = 0;
+  tail = 0;
+  previous: Place | undefined = undefined;
+  next: Place | undefined = undefined;
+  second = 0;
+}
+
+/**
+ * How far failures outnumber successes in a stretch of calls, taken in the order they began. Errors return faster
+ * than answers and timeouts slower, so the order of arrival would show runs of failures where there are none.
+ * Exact, and constant time per call: the calls in flight form a list that ends in the place of the next call.
+ */
+export class Lead {
+  private first = new Place();
+  private last = this.first;
+
+  begin(now: number): Place {
+    const place = this.last;
+    place.second = (now / 1000) | 0;
+    this.last = place.next = new Place();
+    this.last.previous = place;
+    if (place.second - this.first.second > FORGET_AFTER_MS / 1000) this.settle(this.first, 0);
+    return place;
+  }
+
+  /** `value` is 1 for a failure, -1 for a success, or 0. Returns the greatest lead of a stretch that holds the call. */
+  settle(place: Place, value: number): number {
+    const { previous, next } = place;
+    // A call that lost its place counts as the newest.
+    if (next === undefined) return this.settle(this.append(), value);
+    const lead = place.tail + value + next.head;
+    next.head = Math.min(CEILING, Math.max(place.head, place.sum + value + next.head));
+    next.tail = Math.min(CEILING, Math.max(next.tail, place.tail + value + next.sum));
+    next.sum = Math.max(-2 * CEILING, Math.min(2 * CEILING, place.sum + value + next.sum));
+    next.previous = previous;
+    if (previous === undefined) this.first = next;
+    else previous.next = next;
+    place.previous = place.next = undefined;
+    return lead;
+  }
+
+  private append(): Place {
+    return this.begin(this.first.second * 1000);
+  }
+}
