@@ -10,6 +10,10 @@ export type Numeric = number | string;
 /** `true` or `false`. Text from the environment, such as `'false'`, means the same. */
 export type Flag = boolean | string;
 
+/** An argument or a `this` whose type the library cannot see. Annotate it in your callback to have it checked. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+export type Unchecked = any;
+
 /** What a call says about its dependency. `'ignore'`: nothing. */
 export type Verdict = 'success' | 'failure' | 'ignore';
 

@@ -1,0 +1,111 @@
+import { HttpException } from '@nestjs/common';
+import { brand } from './brand.js';
+import type { CircuitState } from './circuit-state.js';
+
+// What a client may read. Names, keys and a dependency's own words stay in `message`, for the logs.
+const ANSWERS = {
+  CIRCUIT_OPEN: [503, 'Service Unavailable', 'The service is unavailable for now. Try again later.'],
+  CALL_TIMEOUT: [504, 'Gateway Timeout', 'The call timed out. The work may still complete.'],
+  BULKHEAD_FULL: [503, 'Service Unavailable', 'Too many calls are in progress. Try again later.'],
+  RATE_LIMITED: [503, 'Service Unavailable', 'The call quota is used up. Try again later.'],
+} as const;
+
+/** Tells the errors apart, also for clients of any transport. */
+export type CircuitBreakerErrorCode = keyof typeof ANSWERS;
+
+/** What a client receives, over any transport. */
+export interface ErrorBody {
+  statusCode: number;
+  error: string;
+  code: CircuitBreakerErrorCode;
+  message: string;
+  retryAfterMs?: number;
+}
+
+/** A call that a breaker refused or cut short. The dependency's own errors are never wrapped in one. */
+export abstract class CircuitBreakerError extends HttpException {
+  /** Which of the errors this is. */
+  readonly code: CircuitBreakerErrorCode;
+  /** The breaker's name. */
+  readonly breaker: string;
+
+  protected constructor(code: CircuitBreakerErrorCode, breaker: string, message: string, retryAfterMs?: number) {
+    const [statusCode, error, publicMessage] = ANSWERS[code];
+    const body: ErrorBody = { statusCode, error, code, message: publicMessage };
+    if (retryAfterMs !== undefined) body.retryAfterMs = retryAfterMs;
+    // A stack costs more than the rest of a refusal, and would show only the library's frames or a timer's.
+    const { stackTraceLimit } = Error;
+    Reflect.set(Error, 'stackTraceLimit', 0);
+    super(body, statusCode);
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    this.code = code;
+    this.breaker = breaker;
+    this.message = message;
+    this.stack = `${this.name}: ${message}`;
+  }
+}
+
+/** The circuit refused the call: it is open, its probes are out, or it is shedding load. HTTP 503. */
+export class CircuitOpenError extends CircuitBreakerError {
+  constructor(
+    breaker: string,
+    /** The circuit's state. `'closed'` means that the throttle refused the call. */
+    readonly state: CircuitState,
+    /** When it is worth trying again. Sent as `Retry-After`. */
+    readonly retryAfterMs: number,
+  ) {
+    const why = state === 'closed' ? 'throttling' : state;
+    super('CIRCUIT_OPEN', breaker, `Breaker "${breaker}" refused the call: it is ${why}.`, retryAfterMs);
+  }
+}
+
+/** An attempt ran past `timeout`, or the call past `deadline`. HTTP 504. */
+export class CallTimeoutError extends CircuitBreakerError {
+  constructor(
+    breaker: string,
+    /** The limit that was reached. */
+    readonly timeoutMs: number,
+  ) {
+    const message = `A call through breaker "${breaker}" timed out after ${timeoutMs} ms. The work may still complete.`;
+    super('CALL_TIMEOUT', breaker, message);
+  }
+}
+
+/** The bulkhead had no slot for the call, and no room or time to wait for one. HTTP 503. */
+export class BulkheadFullError extends CircuitBreakerError {
+  constructor(breaker: string) {
+    super('BULKHEAD_FULL', breaker, `Breaker "${breaker}" refused the call: its bulkhead is full.`);
+  }
+}
+
+/** The call would have exceeded `rateLimit`. HTTP 503. */
+export class RateLimitedError extends CircuitBreakerError {
+  constructor(
+    breaker: string,
+    /** When the quota has room again. Sent as `Retry-After`. */
+    readonly retryAfterMs: number,
+  ) {
+    super('RATE_LIMITED', breaker, `Breaker "${breaker}" refused the call: its rate limit is reached.`, retryAfterMs);
+  }
+}
+
+/** A mistake in options or wiring. It is never counted, retried or hidden by a fallback. */
+export class CircuitBreakerSetupError extends Error {
+  override readonly name = 'CircuitBreakerSetupError';
+
+  /** Each mistake found, on one line. */
+  readonly problems: readonly string[];
+
+  constructor(problems: string | readonly string[]) {
+    const list = typeof problems === 'string' ? [problems] : [...new Set(problems)];
+    super(list.length === 1 ? list[0] : `${list.length} circuit breaker problems:\n- ${list.join('\n- ')}`);
+    this.problems = list;
+  }
+}
+
+brand(CircuitBreakerError, 'CircuitBreakerError');
+brand(CircuitOpenError, 'CircuitOpenError');
+brand(CallTimeoutError, 'CallTimeoutError');
+brand(BulkheadFullError, 'BulkheadFullError');
+brand(RateLimitedError, 'RateLimitedError');
+brand(CircuitBreakerSetupError, 'CircuitBreakerSetupError');

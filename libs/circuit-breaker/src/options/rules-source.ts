@@ -1,0 +1,14 @@
+/** Rules as they were read, not yet validated. */
+export interface RulesDocument {
+  readonly rules: unknown;
+  /** Where the value at `path` stands, such as `rules.yaml:12`. */
+  locate(path: readonly PropertyKey[]): string;
+}
+
+/** Rules that can change while the app runs. `rulesFile()` makes one. */
+export interface RulesSource {
+  /** Throws if the rules cannot be read. */
+  read(): RulesDocument;
+  /** Calls `changed` whenever `read` may give something new, until the returned function is called. */
+  watch(changed: () => void): () => void;
+}
