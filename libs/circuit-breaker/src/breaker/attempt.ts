@@ -1,0 +1,259 @@
+import { UNCOUNTED, type Result, type Ticket } from '../circuit/ticket.js';
+import { CallTimeoutError, CircuitOpenError, type CircuitBreakerError } from '../errors/errors.js';
+import type { Bulkhead } from '../policies/bulkhead.js';
+import { classifyError, classifyValue } from '../policies/classify.js';
+import type { Finding } from '../policies/recognise.js';
+import { nextTurn } from '../policies/spent-failures.js';
+import type { Alarm, Sleeper } from '../policies/timers.js';
+import { discard } from '../policies/unread-body.js';
+import type { Branch } from './branch.js';
+import type { Call } from './call.js';
+import type { RefusalReason } from './events.js';
+import { Limits } from './limits.js';
+import { Scope } from './nesting.js';
+import type { Applicant } from './pool.js';
+import { retryAfterMs } from './take-snapshot.js';
+
+/** When to try again after a refusal that has no better estimate. */
+const SOON_MS = 1000;
+
+/** One pass through circuit, rate limit, bulkhead and timeout. It reports to its call once. */
+export class Attempt implements Ticket, Applicant, Sleeper {
+  generation = UNCOUNTED;
+  repeat = false;
+  nested = false;
+  mark: unknown = undefined;
+  readonly timeoutMs: number;
+  readonly turn = nextTurn();
+  branch: Branch;
+  phase: 'waiting' | 'running' | 'streaming' | 'over' = 'waiting';
+  /** The call's next unfinished attempt, while it hedges. */
+  sibling: Attempt | undefined = undefined;
+  /** Made when `signal` is first read: it costs several times the rest of a call. */
+  controller: AbortController | undefined = undefined;
+  /** Stops a stream's source. */
+  teardown: (() => void) | undefined = undefined;
+  limits: Limits | undefined = undefined;
+
+  private alarm: Alarm | undefined = undefined;
+  private scope: Scope | undefined = undefined;
+  private abortReason: { reason: unknown } | undefined = undefined;
+  /** What a stream's first value said, and how long it took. */
+  private firstValue: { finding: Finding; latencyMs: number } | undefined = undefined;
+
+  constructor(
+    readonly call: Call,
+    readonly number: number,
+    public startedAt: number,
+  ) {
+    this.timeoutMs = call.settings.timeoutMs;
+    this.branch = call.engine.root;
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.abortReason !== undefined) this.controller.abort(this.abortReason.reason);
+    return this.controller.signal;
+  }
+
+  get target(): string | undefined {
+    return this.branch.origin.target;
+  }
+
+  get isGoodStream(): boolean {
+    return this.firstValue?.finding === 'success';
+  }
+
+  /** Finds the attempt its circuit, and says whether that admits it. */
+  enter(now: number): boolean {
+    const { engine, request } = this.call;
+    const pool = request.key === undefined ? engine.pool : undefined;
+    if (pool === undefined) this.branch = engine.branch(request.key, now);
+    if (pool === undefined ? this.tryEnter(this.branch, now) : pool.place(this, now)) return true;
+    if (pool !== undefined) this.branch = engine.settings.observeOnly ? pool.next() : engine.root;
+    return engine.settings.observeOnly;
+  }
+
+  hasTried(branch: Branch): boolean {
+    return this.call.repeats?.tried.has(branch) ?? false;
+  }
+
+  tryEnter(branch: Branch, now: number): boolean {
+    this.branch = branch;
+    this.repeat = this.hasTried(branch);
+    this.nested = Scope.within(holdsSlotOf, branch);
+    return branch.admit(this, now);
+  }
+
+  /** Takes an admitted attempt on, through the limits if there are any. */
+  proceed(now: number): void {
+    const { rateLimit, bulkhead } = this.call.engine;
+    if (rateLimit === undefined && bulkhead === undefined) this.launch(now);
+    else (this.limits = new Limits(this)).begin(now);
+  }
+
+  launch(now: number): void {
+    const { call, branch } = this;
+    this.phase = 'running';
+    this.startedAt = now;
+    branch.tally.addInFlight(1);
+    if (this.timeoutMs !== Infinity) this.alarm = call.engine.runtime.timers.set(this.timeoutMs, now, this);
+    call.launched(this, now);
+    if (branch.isRationing || this.limits?.slot !== undefined || this.number > 1) this.scope = new Scope(this);
+    const fault = call.engine.drawFault?.(branch);
+    if (fault === undefined) return this.run();
+    const suffer = (): void => {
+      if (this.phase === 'running') return fault.failure === undefined ? this.run() : this.reject(fault.failure.error);
+    };
+    if (fault.delayMs === 0) return suffer();
+    const delay = call.sleep(fault.delayMs, now, suffer);
+    this.teardown = () => {
+      delay.cancel();
+      this.release();
+    };
+  }
+
+  /** The work's own code. */
+  invoke(): unknown {
+    const { request } = this.call;
+    return request.invoke(request, this);
+  }
+
+  resolve(value: unknown): void {
+    if (this.phase !== 'over') return this.settle(classifyValue(this.call, value), value, false);
+    discard(value);
+    this.release();
+  }
+
+  reject(error: unknown): void {
+    if (this.phase !== 'over') this.settle(classifyError(this.call, error), error, true);
+    else this.release();
+  }
+
+  /** A stream ended without an error. */
+  complete(): void {
+    if (this.phase !== 'over') this.conclude(this.firstValue?.finding ?? 'success', undefined, performance.now());
+    this.release();
+  }
+
+  /** A stream's first value has come: the wait is over, but the outcome is still open. */
+  beginStream(finding: Finding, now: number): void {
+    this.phase = 'streaming';
+    this.firstValue = { finding, latencyMs: now - this.startedAt };
+    this.alarm?.cancel();
+    // A stream may live for hours, and must not hold a probe's slot for that long.
+    if (this.branch.isRationing) this.branch.record(this, this.weigh(finding, now), now);
+  }
+
+  /** Ends the attempt before its work has: by a timeout, a cancellation, or a hedge that won. */
+  stop(finding: Finding, reason: unknown, now: number, abort = true): void {
+    const { phase } = this;
+    if (phase === 'over') return;
+    this.conclude(phase === 'waiting' ? 'ignore' : (this.firstValue?.finding ?? finding), reason, now);
+    if (phase === 'waiting') return this.release();
+    if (abort) {
+      this.abortReason = { reason };
+      this.controller?.abort(reason);
+    }
+    this.teardown?.();
+  }
+
+  /** The timeout is up. */
+  wake(): void {
+    this.call.runInAsyncScope(() => {
+      const error = new CallTimeoutError(this.call.engine.name, this.timeoutMs);
+      const finding = classifyError(this.call, error);
+      const now = performance.now();
+      this.stop(finding, error, now);
+      this.call.attemptEnded(this, finding, error, true, now);
+    });
+  }
+
+  refuseAtCircuit(now: number): void {
+    const { engine } = this.call;
+    const branch = engine.spokesman(this.branch, now);
+    const state = branch.stateAt(now);
+    const error = new CircuitOpenError(engine.name, state, retryAfterMs(branch, now) || SOON_MS);
+    this.refuse(state === 'closed' || state === 'forced-closed' ? 'throttled' : state, error, now);
+  }
+
+  refuse(reason: RefusalReason, error: CircuitBreakerError, now: number): void {
+    const { branch, call } = this;
+    this.withdraw(now);
+    branch.tally.add('rejected');
+    if (call.engine.runtime.isObserved) branch.emit({ type: 'rejected', reason, error });
+    call.attemptEnded(this, 'refused', error, true, now);
+  }
+
+  /** Gives back whatever the attempt holds, and counts nothing. */
+  withdraw(now: number): void {
+    this.leave();
+    this.branch.record(this, 'ignore', now);
+    this.release();
+  }
+
+  /** The work has settled, or never began. */
+  release(): void {
+    this.limits?.release();
+  }
+
+  /** Whether a call made inside this attempt shares its slot in the bulkhead. */
+  holds(bulkhead: Bulkhead): boolean {
+    return this.limits?.slot === bulkhead;
+  }
+
+  closeScope(): void {
+    this.scope?.close();
+  }
+
+  private run(): void {
+    this.teardown = undefined;
+    if (this.scope === undefined) this.call.run(this);
+    else this.scope.run(() => this.call.run(this));
+  }
+
+  settle(finding: Finding, outcome: unknown, thrown: boolean): void {
+    const now = performance.now();
+    // A user's `classify` may have cancelled the call.
+    if (this.phase !== 'over') this.conclude(finding, outcome, now);
+    // Before the call goes on, so that a retry or a fallback finds the slot free.
+    this.release();
+    this.call.attemptEnded(this, finding, outcome, thrown, now);
+  }
+
+  private conclude(finding: Finding, outcome: unknown, now: number): void {
+    const { branch } = this;
+    const result = this.weigh(finding, now);
+    // A stream's latency is the wait for its first value.
+    const latencyMs = this.firstValue?.latencyMs ?? now - this.startedAt;
+    this.startedAt = now - latencyMs;
+    this.leave();
+    branch.tally.addResult(result);
+    if (result !== 'ignore') branch.recordLatency(latencyMs, now);
+    if (this.call.engine.runtime.isObserved) this.announce(result, outcome, latencyMs);
+    branch.record(this, result, now);
+  }
+
+  private weigh(finding: Finding, now: number): Result {
+    return this.branch.weigh(finding, this.startedAt, this.timeoutMs, now);
+  }
+
+  private announce(result: Result, error: unknown, latencyMs: number): void {
+    if (result === 'success') this.branch.emit({ type: 'success', latencyMs });
+    else if (result === 'ignore') this.branch.emit({ type: 'ignored' });
+    else this.branch.emit({ type: 'failure', latencyMs, error, timedOut: result === 'timeout' });
+  }
+
+  private leave(): void {
+    if (this.phase === 'running' || this.phase === 'streaming') this.branch.tally.addInFlight(-1);
+    this.phase = 'over';
+    this.alarm?.cancel();
+    this.call.unlink(this);
+    this.limits?.leaveQueue();
+    if (this.limits?.slot === undefined) this.closeScope();
+  }
+}
+
+function holdsSlotOf(attempt: Attempt, branch: Branch): boolean {
+  return attempt.branch === branch && attempt.generation === branch.generation;
+}

@@ -1,0 +1,203 @@
+import { throwError, type Observable } from 'rxjs';
+import { brand } from '../errors/brand.js';
+import type { CircuitState, Override } from '../errors/circuit-state.js';
+import { toKey, type Key } from '../policies/key.js';
+import type { Attempt } from './attempt.js';
+import { Branch } from './branch.js';
+import {
+  fallbackFrom,
+  requireFunction,
+  signalFrom,
+  siteFor,
+  type AttemptContext,
+  type ExecuteOptions,
+  type ProxyOptions,
+  type WrapOptions,
+} from './call-options.js';
+import type { Engine } from './engine.js';
+import { watchGauge, type Gauge, type WatchOptions } from './gauge.js';
+import { PromiseCall } from './promise-call.js';
+import { declaredKind, disguise, ProtectedFunction, type AnyFunction, type Signature } from './protected-function.js';
+import { proxyOf } from './proxy.js';
+import type { Request } from './request.js';
+import type { Site } from './site.js';
+import type { BreakerSnapshot } from './snapshot.js';
+import { observeRequest } from './stream-call.js';
+import { takeSnapshot } from './take-snapshot.js';
+
+/** What a function that a breaker can protect returns. */
+export type Asynchronous = PromiseLike<unknown> | Observable<unknown> | AsyncIterable<unknown>;
+
+const NO_ARGS: readonly unknown[] = [];
+const EXECUTE_EXTRAS = ['signal', 'fallback', 'key'];
+
+class Context implements AttemptContext {
+  readonly #attempt: Attempt;
+
+  constructor(attempt: Attempt) {
+    this.#attempt = attempt;
+  }
+
+  get signal(): AbortSignal {
+    return this.#attempt.signal;
+  }
+
+  get attempt(): number {
+    return this.#attempt.number;
+  }
+
+  get target(): string | undefined {
+    return this.#attempt.target;
+  }
+}
+
+/** One named breaker, or one key of it. Get it from the registry, or with `@InjectBreaker()`. */
+export class Breaker {
+  /** @internal */
+  readonly engine: Engine;
+  /** @internal */
+  readonly key: string | undefined;
+  private readonly site: Site;
+
+  /** @internal */
+  constructor(site: Site, key?: string) {
+    this.engine = site.engine;
+    this.site = site;
+    this.key = key;
+  }
+
+  /** The name that it was registered with. */
+  get name(): string {
+    return this.engine.name;
+  }
+
+  /** The state now. Reading it uses no probe. A pool has the state of its best target. */
+  get state(): CircuitState {
+    const now = performance.now();
+    return this.engine.spokesman(this.peek(now), now).stateAt(now);
+  }
+
+  /** State, cause, counts and latency, as plain JSON. */
+  snapshot(): BreakerSnapshot {
+    const now = performance.now();
+    return takeSnapshot(this.peek(now), now);
+  }
+
+  /** Runs `work` under the breaker, once for each attempt. */
+  execute<T, Fallback = never>(
+    work: (context: AttemptContext) => T | PromiseLike<T>,
+    options?: ExecuteOptions<Fallback | PromiseLike<Fallback>>,
+  ): Promise<T | Fallback> {
+    try {
+      return new PromiseCall(this.request(work, options)).execute() as Promise<T | Fallback>;
+    } catch (setupError) {
+      return Promise.reject(setupError);
+    }
+  }
+
+  /** Like `execute`, for Observables. Each subscription is one call. */
+  observe<T, Fallback = never>(
+    work: (context: AttemptContext) => Observable<T>,
+    options?: ExecuteOptions<Observable<Fallback> | PromiseLike<Fallback> | Fallback>,
+  ): Observable<T | Fallback> {
+    try {
+      return observeRequest(this.request(work, options)) as Observable<T | Fallback>;
+    } catch (setupError) {
+      return throwError(() => setupError);
+    }
+  }
+
+  /** A function that takes the same `this` and arguments as `fn`, and runs it under the breaker. */
+  wrap<Fn extends (...args: never[]) => Asynchronous>(fn: Fn, options: WrapOptions<Parameters<Fn>> = {}): Fn {
+    const checked = requireFunction(fn, "wrap()'s argument", this.engine.label);
+    return this.protect({ fn: checked, kind: declaredKind(fn) }, options, ['fallback', 'key']) as unknown as Fn;
+  }
+
+  /** A stand-in for an RPC stub or SDK client whose listed methods run under the breaker. */
+  proxy<Client extends object>(client: Client, options: ProxyOptions<Client>): Client {
+    return proxyOf(client, options?.methods, this.engine.label, (signature) =>
+      this.protect(signature, options, ['methods', 'key']),
+    );
+  }
+
+  /** The same breaker, on the circuit of one key. In a pool, the key names a target. */
+  forKey(key: Key): Breaker {
+    return new Breaker(this.site, toKey(key, this.engine.label));
+  }
+
+  /** Holds the circuit open from `openAt` until the gauge falls to `closeAt`. Returns the function that stops it. */
+  watch(gauge: Gauge, options: WatchOptions): () => void {
+    return watchGauge(this.engine.branch(this.key, performance.now()), gauge, options);
+  }
+
+  /** Refuses every call, on every key, until `reset()`. */
+  forceOpen(): void {
+    this.force('forced-open');
+  }
+
+  /** Admits every call, on every key, until `reset()`. Timeouts, retries and limits still apply. */
+  forceClosed(): void {
+    this.force('forced-closed');
+  }
+
+  /** Ends an override and closes the circuit with a clean window. Totals are kept. */
+  reset(): void {
+    this.force(undefined);
+  }
+
+  private force(override: Override | undefined): void {
+    const now = performance.now();
+    const branch = this.engine.branch(this.key, now);
+    this.engine.controls.force(branch, override, now);
+    this.engine.runtime.fleet?.forced(branch, override);
+  }
+
+  /** Looking at a key must not make it, or evict another. */
+  private peek(now: number): Branch {
+    const { engine, key } = this;
+    const known = engine.peek(key) ?? engine.pool?.get(key!);
+    if (known !== undefined) return known;
+    const blank = new Branch(engine, key);
+    engine.controls.spread([blank], false, now);
+    return blank;
+  }
+
+  private request(work: (context: AttemptContext) => unknown, options: ExecuteOptions | undefined): Request {
+    const { label } = this.engine;
+    requireFunction(work, 'the work', label);
+    const invoke: Request['invoke'] = (_request, attempt) => work(new Context(attempt));
+    if (options === undefined) {
+      return {
+        site: this.site,
+        self: undefined,
+        args: NO_ARGS,
+        key: this.key,
+        signal: undefined,
+        fallback: undefined,
+        invoke,
+      };
+    }
+    return {
+      site: siteFor(this.site, options, EXECUTE_EXTRAS),
+      self: undefined,
+      args: NO_ARGS,
+      key: toKey(options.key, label) ?? this.key,
+      signal: signalFrom(options.signal, label),
+      fallback: fallbackFrom(options.fallback, label),
+      invoke,
+    };
+  }
+
+  private protect(signature: Signature, options: { key?: unknown; fallback?: unknown }, extras: string[]): AnyFunction {
+    const { key, engine } = this;
+    const ownKey = key === undefined ? undefined : () => key;
+    const keyOf = options.key === undefined ? ownKey : requireFunction(options.key, 'key', engine.label);
+    const site = siteFor(this.site, options, extras);
+    const guarded = new ProtectedFunction(site, signature, keyOf, fallbackFrom(options.fallback, engine.label));
+    return disguise(function (this: unknown, ...args: unknown[]) {
+      return guarded.call(this, args);
+    }, signature.fn);
+  }
+}
+
+brand(Breaker, 'Breaker');

@@ -1,0 +1,85 @@
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { show } from '../errors/wording.js';
+import { conflictsIn } from '../options/conflicts.js';
+import type { CallOptions, Unchecked } from '../options/options.js';
+import { parseOrThrow } from '../options/problems.js';
+import { merge } from '../options/resolve.js';
+import { callSchema } from '../options/schema.js';
+import { isAbortSignal } from '../policies/abort-watch.js';
+import {
+  isStatefulFallback,
+  toFallbackPolicy,
+  type FallbackPolicy,
+  type StatefulFallback,
+} from '../policies/fallback.js';
+import type { Key } from '../policies/key.js';
+import { Site } from './site.js';
+
+/** What the work of `execute` and `observe` is told. */
+export interface AttemptContext {
+  /** Aborts when this attempt times out or is cancelled. Pass it to the client. */
+  readonly signal: AbortSignal;
+  /** Counts from 1. */
+  readonly attempt: number;
+  /** The instance to call, if the breaker is a pool. */
+  readonly target: string | undefined;
+}
+
+/** Options for one `execute` or `observe`. */
+export interface ExecuteOptions<Fallback = unknown> extends CallOptions {
+  /** Cancels the call. */
+  signal?: AbortSignal;
+  /** Answers after a failure or a refusal. */
+  fallback?: (error: unknown) => Fallback;
+  /** Gives the call the circuit of this key. */
+  key?: Key;
+}
+
+/** Options for `wrap`. */
+export interface WrapOptions<Args extends unknown[] = unknown[], Fallback = unknown> extends CallOptions {
+  /** Answers after a failure or a refusal. */
+  fallback?: ((error: unknown, ...args: Args) => Fallback) | StatefulFallback;
+  /** Gives one circuit to each key. */
+  key?: (...args: Args) => Key;
+}
+
+/** Options for `proxy`. */
+export interface ProxyOptions<Client> extends CallOptions {
+  /** The methods to protect. Each must return a Promise, an Observable or an async generator. */
+  methods: readonly (keyof Client & string)[];
+  /** Gives one circuit to each key. */
+  key?(...args: Unchecked[]): Key;
+}
+
+/** The site for the call options among `options`. `others` are the names that the caller handles itself. */
+export function siteFor(plain: Site, options: object, others: readonly string[]): Site {
+  let own: Record<string, unknown> | undefined;
+  for (const name in options) {
+    if (!others.includes(name)) (own ??= {})[name] = options[name as keyof object];
+  }
+  if (own === undefined) return plain;
+  const { engine } = plain;
+  const layer = parseOrThrow(callSchema, own, engine.label);
+  if (layer.retry || layer.hedge) {
+    // A call's timeout may be computed, so it is not held against the breaker's other durations.
+    const conflicts = conflictsIn(merge(engine.options, layer, { timeout: false }));
+    if (conflicts.length > 0)
+      throw new CircuitBreakerSetupError(conflicts.map(([, text]) => `${engine.label}: ${text}.`));
+  }
+  return new Site(engine, { own: layer });
+}
+
+export function fallbackFrom(fallback: unknown, owner: string): FallbackPolicy | undefined {
+  if (fallback === undefined) return undefined;
+  return toFallbackPolicy(isStatefulFallback(fallback) ? fallback : requireFunction(fallback, 'fallback', owner));
+}
+
+export function signalFrom(signal: unknown, owner: string): AbortSignal | undefined {
+  if (signal === undefined || signal === null || isAbortSignal(signal)) return signal ?? undefined;
+  throw new CircuitBreakerSetupError(`${owner}: signal is ${show(signal)}: expected an AbortSignal.`);
+}
+
+export function requireFunction(value: unknown, what: string, owner: string): (...args: unknown[]) => unknown {
+  if (typeof value === 'function') return value as (...args: unknown[]) => unknown;
+  throw new CircuitBreakerSetupError(`${owner}: ${what} is ${show(value)}: expected a function.`);
+}

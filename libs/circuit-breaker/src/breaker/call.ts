@@ -1,0 +1,210 @@
+import { AsyncResource } from 'node:async_hooks';
+import { CallTimeoutError } from '../errors/errors.js';
+import type { CallSettings } from '../options/settings.js';
+import { unwatchAbort, watchAbort, type AbortWatcher } from '../policies/abort-watch.js';
+import { allows, classifyError, type Judged } from '../policies/classify.js';
+import type { FallbackPolicy, StoredAnswer } from '../policies/fallback.js';
+import { isTimeout, type Finding } from '../policies/recognise.js';
+import type { Alarm } from '../policies/timers.js';
+import { discard } from '../policies/unread-body.js';
+import { Attempt } from './attempt.js';
+import type { Branch } from './branch.js';
+import type { Engine } from './engine.js';
+import type { RetryReason } from './events.js';
+import { Repeats } from './repeats.js';
+import type { Request } from './request.js';
+
+/**
+ * One call through the pipeline: its fallback, its deadline and its attempts. Subclasses say how a Promise or a stream
+ * is run and answered. It is an `AsyncResource` so that whatever wakes it can return to the caller's context.
+ */
+export abstract class Call extends AsyncResource implements Judged, AbortWatcher {
+  readonly engine: Engine;
+  readonly settings: CallSettings;
+  isDone = false;
+  /** A stream has given a value, so nothing can be repeated or replaced. */
+  isCommitted = false;
+  attempts = 0;
+  /** The unfinished attempts, linked through `sibling`. */
+  running: Attempt | undefined = undefined;
+  repeats: Repeats | undefined = undefined;
+  deadline: Alarm | undefined = undefined;
+  private stored: StoredAnswer | undefined = undefined;
+
+  constructor(readonly request: Request) {
+    super('CircuitBreakerCall');
+    this.engine = request.site.engine;
+    this.settings = request.site.settings;
+  }
+
+  /** Starts the work. Its end goes to the attempt's `resolve`, `reject` or `complete`. */
+  abstract run(attempt: Attempt): void;
+
+  /** Gives the caller a result. */
+  protected abstract answer(outcome: unknown, thrown: boolean): void;
+
+  /** Gives the caller what a fallback returned, which may be yet to come. */
+  protected abstract answerLater(
+    result: unknown,
+    failed: (error: unknown) => void,
+    answered: (value: unknown) => void,
+  ): void;
+
+  get self(): unknown {
+    return this.request.self;
+  }
+
+  report(source: string, error: unknown): void {
+    this.engine.runtime.report({ breaker: this.engine.name }, source, error);
+  }
+
+  start(): void {
+    const { request, settings } = this;
+    const { signal, fallback } = request;
+    if (signal !== undefined) {
+      if (signal.aborted) return this.finish(signal.reason, true);
+      watchAbort(signal, this);
+    }
+    if (fallback?.storeFor !== undefined) this.findStore(fallback);
+    const now = performance.now();
+    if (settings.retry !== undefined || settings.hedge !== undefined) this.engine.budget.noteCall(now);
+    if (settings.deadlineMs !== Infinity) this.deadline = this.sleep(settings.deadlineMs, now, () => this.expire());
+    this.attempt(undefined, now);
+  }
+
+  attempt(reason: RetryReason | undefined, now: number): void {
+    const attempt = new Attempt(this, ++this.attempts, now);
+    attempt.sibling = this.running;
+    this.running = attempt;
+    if (this.admit(attempt, now, reason)) attempt.proceed(now);
+  }
+
+  /** Asks the circuit. If the answer is no, the attempt is over. */
+  admit(attempt: Attempt, now: number, reason?: RetryReason): boolean {
+    let isAdmitted: boolean;
+    try {
+      isAdmitted = attempt.enter(now);
+    } catch (setupError) {
+      attempt.withdraw(now);
+      this.finish(setupError, true);
+      return false;
+    }
+    if (reason !== undefined) {
+      attempt.branch.tally.add('retries');
+      attempt.branch.emit({ type: 'retry', reason, attempt: attempt.number });
+    }
+    // A listener may have cancelled the call.
+    if (attempt.phase === 'over') attempt.withdraw(now);
+    else if (!isAdmitted) attempt.refuseAtCircuit(now);
+    return attempt.phase !== 'over';
+  }
+
+  launched(attempt: Attempt, now: number): void {
+    if (this.settings.hedge !== undefined) this.repeats ??= new Repeats(this, attempt.turn);
+    this.repeats?.launched(attempt, now);
+  }
+
+  unlink(attempt: Attempt): void {
+    if (this.running === attempt) this.running = attempt.sibling;
+    else
+      for (let at = this.running; at !== undefined; at = at.sibling)
+        if (at.sibling === attempt) at.sibling = attempt.sibling;
+  }
+
+  attemptEnded(attempt: Attempt, finding: Finding, outcome: unknown, thrown: boolean, now: number): void {
+    if (this.isDone) return discard(outcome);
+    if (this.isCommitted || (finding !== 'failure' && finding !== 'timeout' && finding !== 'refused')) {
+      if (finding === 'success' && !thrown) this.remember(outcome);
+      return this.finish(outcome, thrown);
+    }
+    if (finding === 'refused' && this.repeats === undefined) return this.giveUp(attempt.branch, outcome, thrown);
+    const repeats = (this.repeats ??= new Repeats(this, attempt.turn));
+    this.runInAsyncScope(() => repeats.failed(attempt, finding === 'refused', outcome, thrown, now));
+  }
+
+  /** The caller's signal fired. */
+  cancel(reason: unknown): void {
+    this.runInAsyncScope(() => {
+      this.end(isTimeout(reason) ? 'timeout' : 'cancelled', reason);
+      this.answer(reason, true);
+    });
+  }
+
+  /** The call has failed or was refused for good. */
+  giveUp(branch: Branch, outcome: unknown, thrown: boolean): void {
+    const { fallback, self, args } = this.request;
+    if (fallback === undefined || !allows(this, fallback.when, outcome)) return this.finish(outcome, thrown);
+    this.end('cancelled', undefined);
+    branch.tally.add('fallbacks');
+    if (this.engine.runtime.isObserved) branch.emit({ type: 'fallback', error: outcome });
+    // A fallback that throws the failing Response back has declined, and the caller gets it as a value after all.
+    const failed = (error: unknown): void => {
+      if (error !== outcome) discard(outcome);
+      this.answer(error, thrown || error !== outcome);
+    };
+    const answered = (value: unknown): void => {
+      if (value !== outcome) discard(outcome);
+    };
+    try {
+      this.runInAsyncScope(() => this.answerLater(fallback.run(self, outcome, args, this.stored), failed, answered));
+    } catch (error) {
+      failed(error);
+    }
+  }
+
+  /** Calls `wake` in the caller's context. */
+  sleep(ms: number, now: number, wake: () => void): Alarm {
+    return this.engine.runtime.timers.set(ms, now, { wake: () => this.runInAsyncScope(wake) });
+  }
+
+  protected remember(value: unknown): void {
+    try {
+      this.stored?.save(value);
+    } catch (error) {
+      this.report('lastGood', error);
+    }
+  }
+
+  /** `winner` has given a stream's first value. */
+  protected commit(winner: Attempt, now: number): void {
+    this.isCommitted = true;
+    this.stopWaiting();
+    for (let at = this.running; at !== undefined; at = at.sibling)
+      if (at !== winner) at.stop('cancelled', undefined, now);
+  }
+
+  /** Lets go of everything, and stops the attempts that are left. */
+  protected end(finding: Finding, reason: unknown, abort = true): void {
+    this.isDone = true;
+    if (this.request.signal !== undefined) unwatchAbort(this.request.signal, this);
+    this.stopWaiting();
+    while (this.running !== undefined) this.running.stop(finding, reason, performance.now(), abort);
+  }
+
+  private findStore(fallback: FallbackPolicy): void {
+    try {
+      this.stored = fallback.storeFor!(this.request.self, this.request.args);
+    } catch (error) {
+      this.report('lastGood', error);
+    }
+  }
+
+  private finish(outcome: unknown, thrown: boolean): void {
+    this.end('cancelled', undefined);
+    this.answer(outcome, thrown);
+  }
+
+  private stopWaiting(): void {
+    this.deadline?.cancel();
+    this.repeats?.stop();
+  }
+
+  private expire(): void {
+    const error = new CallTimeoutError(this.engine.name, this.settings.deadlineMs);
+    const branch = this.running?.branch ?? this.engine.root;
+    const finding = classifyError(this, error);
+    this.end(finding, error);
+    if (finding === 'timeout') this.giveUp(branch, error, true);
+    else this.answer(error, true);
+  }
+}

@@ -1,0 +1,90 @@
+import { isDeepStrictEqual } from 'node:util';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { unknownBreaker } from '../errors/wording.js';
+import { breakerLabel, type Problems } from '../options/problems.js';
+import type { Layer } from '../options/schema.js';
+import { Engine } from './engine.js';
+import { checkBreaker, Rulebook, type Layers, type Use } from './rulebook.js';
+import type { Runtime } from './runtime.js';
+
+/** Keeps an app's engines in step with its rulebook. Mistakes go to `problems`, and a change with any is not applied. */
+export class Catalog {
+  readonly book = new Rulebook();
+  /** For tests: an unknown name gives a breaker on the defaults. */
+  isLenient = false;
+  /** The app's options have yet to be applied. Until then breakers run on what is known, and checks wait. */
+  isStarting = false;
+
+  constructor(private readonly runtime: Runtime) {}
+
+  engine(name: string): Engine {
+    const engine = this.runtime.engines.get(name);
+    if (engine !== undefined) return engine;
+    if (this.isLenient || this.isStarting) return this.create(name, this.book.optionsOf(name));
+    throw new CircuitBreakerSetupError(unknownBreaker(name, this.book.names()));
+  }
+
+  /** Defines a breaker that the module's options need not name. */
+  add(name: string, options: Layer, problems: Problems): void {
+    if (this.isStarting) return void this.book.added.set(name, options);
+    const merged = this.book.optionsOf(name, this.book.layers, options);
+    checkBreaker(name, merged, [], problems);
+    if (problems.found.length > 0) return;
+    this.book.added.set(name, options);
+    this.apply(name, merged);
+  }
+
+  /** Like `add`, for a name that must be new. */
+  define(name: string, options: Layer, problems: Problems): void {
+    if (this.book.added.has(name) || this.book.layers.module.breakers.has(name)) {
+      problems.add(`${breakerLabel(name)} is defined twice. Keep one definition, or rename one.`);
+    }
+    this.add(name, options, problems);
+  }
+
+  /** Notes that some code depends on the breaker. */
+  use(name: string, use: Use, problems: Problems): void {
+    if (!this.isStarting) this.check(name, [use], this.book.layers, problems);
+    if (this.isStarting || problems.found.length === 0) this.book.addUse(name, use);
+  }
+
+  /** Replaces the layers. `names` may narrow which breakers that can affect. */
+  change(layers: Layers, problems: Problems, names = this.namesUnder(layers)): void {
+    for (const name of names) this.check(name, this.book.usesOf(name), layers, problems);
+    if (problems.found.length > 0) return;
+    this.book.layers = layers;
+    for (const name of names) {
+      if (this.isLenient || this.book.defines(name)) this.apply(name, this.book.optionsOf(name));
+      else this.runtime.engines.delete(name);
+    }
+  }
+
+  private check(name: string, uses: readonly Use[], layers: Layers, problems: Problems): void {
+    const { book } = this;
+    if (this.isLenient || book.defines(name, layers))
+      return checkBreaker(name, book.optionsOf(name, layers), uses, problems);
+    for (const { user } of uses) {
+      const text = book.defines(name)
+        ? `${breakerLabel(name)} cannot be removed: ${user} uses it.`
+        : `${user}: ${unknownBreaker(name, book.names())}`;
+      problems.add(text, ['breakers']);
+    }
+  }
+
+  private namesUnder(layers: Layers): readonly string[] {
+    return [...new Set([...this.runtime.engines.keys(), ...this.book.names(layers), ...this.book.usedNames()])];
+  }
+
+  private apply(name: string, options: Layer): void {
+    const engine = this.runtime.engines.get(name);
+    if (engine === undefined) this.create(name, options);
+    else if (!isDeepStrictEqual(engine.options, options)) engine.configure(options);
+  }
+
+  private create(name: string, options: Layer): Engine {
+    const engine = new Engine(name, this.runtime, options);
+    this.runtime.engines.set(name, engine);
+    this.runtime.fleet?.added(engine.root);
+    return engine;
+  }
+}

@@ -1,0 +1,139 @@
+import type { CircuitState } from '../errors/circuit-state.js';
+import { breakerLabel } from '../options/problems.js';
+import { resolveBreaker } from '../options/resolve.js';
+import type { Layer } from '../options/schema.js';
+import type { BreakerSettings } from '../options/settings.js';
+import { Bulkhead } from '../policies/bulkhead.js';
+import { RateLimit } from '../policies/rate-limit.js';
+import { RetryBudget } from '../policies/retry-budget.js';
+import { Branch } from './branch.js';
+import { Controls } from './controls.js';
+import { Keys } from './keys.js';
+import { Latency } from './latency.js';
+import { Pool } from './pool.js';
+import type { Runtime } from './runtime.js';
+import { takeSnapshot } from './take-snapshot.js';
+
+/** What a test makes an attempt suffer: first the delay, then the failure if there is one, or else the real work. */
+export interface Fault {
+  readonly delayMs: number;
+  readonly failure: { readonly error: unknown } | undefined;
+}
+
+/** A call that waits to retry. */
+export interface BackingOff {
+  /** Gives up if no circuit is left to try. */
+  reconsider(now: number): void;
+}
+
+/** The parts of one breaker. Those that its options do not ask for are never made. */
+export class Engine {
+  settings: BreakerSettings;
+  /** How messages name the breaker. */
+  readonly label: string;
+  readonly root: Branch;
+  readonly latency = new Latency();
+  readonly budget = new RetryBudget();
+  readonly controls: Controls = new Controls(this);
+  keys: Keys | undefined = undefined;
+  pool: Pool | undefined = undefined;
+  rateLimit: RateLimit | undefined = undefined;
+  bulkhead: Bulkhead | undefined = undefined;
+  backingOff: Set<BackingOff> | undefined = undefined;
+  /** Asked before each attempt runs. Set by the testing kit. */
+  drawFault: ((branch: Branch) => Fault | undefined) | undefined = undefined;
+
+  constructor(
+    readonly name: string,
+    readonly runtime: Runtime,
+    /** Merged from every level but the method's. A new object after each change. */
+    public options: Layer,
+  ) {
+    this.label = breakerLabel(name);
+    this.settings = resolveBreaker(options);
+    this.root = new Branch(this, undefined);
+    this.fitParts();
+  }
+
+  /** Keeps states, overrides and calls in flight. */
+  configure(options: Layer): void {
+    this.options = options;
+    this.settings = resolveBreaker(options);
+    for (const branch of [this.root, ...this.children()]) branch.configure(this.settings);
+    this.fitParts();
+  }
+
+  /** The circuit for a key, made if need be. In a pool, a key names a target. */
+  branch(key: string | undefined, now: number): Branch {
+    if (key === undefined) return this.root;
+    return this.pool?.get(key) ?? (this.keys ??= new Keys(this)).use(key, now);
+  }
+
+  peek(key: string | undefined): Branch | undefined {
+    return key === undefined ? this.root : (this.pool ?? this.keys)?.peek(key);
+  }
+
+  /** Every key or target. */
+  children(): readonly Branch[] {
+    return this.pool?.targets ?? this.keys?.all() ?? [];
+  }
+
+  /** The circuit whose state stands for `branch`. Only a pool's is another: its best target. */
+  spokesman(branch: Branch, now: number): Branch {
+    return branch === this.root && this.pool !== undefined && branch.directive === undefined
+      ? this.pool.best(now)
+      : branch;
+  }
+
+  /** Whether the circuit, or for a pool each of its targets, would refuse any call. */
+  refusesAll(branch: Branch, now: number): boolean {
+    if (this.settings.observeOnly) return false;
+    const branches = branch === this.root && this.pool !== undefined ? this.pool.targets : [branch];
+    return branches.every((each) => each.refusesAll(now));
+  }
+
+  /** Introduces a new key or target. */
+  adopt(branch: Branch, now: number): void {
+    if (this.root.directive !== undefined) this.controls.spread([branch], false, now);
+    this.runtime.fleet?.added(branch);
+  }
+
+  changed(branch: Branch, from: CircuitState, to: CircuitState, now: number): void {
+    if (branch.id !== undefined) this.keys?.refile(branch, now);
+    if (this.controls.spreading) return;
+    if (to === 'open') branch.tally.add('opens');
+    const snapshot = takeSnapshot(branch, now);
+    this.runtime.fleet?.changed(branch, from, to, now);
+    this.runtime.log.transition(from, snapshot);
+    branch.emit({ type: 'state-change', from, to, snapshot });
+    if (to === 'open' || to === 'forced-open') this.stopRetries(now);
+  }
+
+  /** Ends the backoff of calls that can no longer be retried. */
+  stopRetries(now = performance.now()): void {
+    for (const call of this.backingOff ?? []) call.reconsider(now);
+  }
+
+  private fitParts(): void {
+    const { name, settings } = this;
+    const { timers } = this.runtime;
+    const now = performance.now();
+
+    if (settings.targets === undefined) {
+      this.pool?.configure([], now);
+      this.pool = undefined;
+      this.keys?.trim(settings.maxKeys, now);
+    } else {
+      for (const key of this.keys?.apart() ?? []) this.controls.forget(key);
+      this.keys = undefined;
+      (this.pool ??= new Pool(this)).configure(settings.targets, now);
+    }
+
+    // A limit that is switched off lets its queue go, which starts calls: so it comes last.
+    const { rateLimit, bulkhead } = this;
+    this.rateLimit = settings.rateLimit && (rateLimit ?? new RateLimit(name, timers));
+    this.bulkhead = settings.bulkhead && (bulkhead ?? new Bulkhead(name, timers));
+    (this.bulkhead ?? bulkhead)?.configure(settings.bulkhead);
+    (this.rateLimit ?? rateLimit)?.configure(settings.rateLimit);
+  }
+}

@@ -1,0 +1,67 @@
+import { Logger, type LoggerService } from '@nestjs/common';
+import { inspect } from 'node:util';
+import type { CircuitState } from '../errors/circuit-state.js';
+import { show } from '../errors/wording.js';
+import type { BreakerSnapshot } from './snapshot.js';
+
+/** A callback that throws on every call would otherwise flood the log. */
+const REPEAT_AFTER_MS = 10_000;
+
+type Level = 'debug' | 'log' | 'warn' | 'error';
+
+/** The library's log lines. Writing one never throws. */
+export class Log {
+  logger: LoggerService | false = new Logger('CircuitBreaker');
+  private readonly reportedAt = new Map<string, number>();
+
+  constructor(private readonly loggerFailed: (error: unknown) => void) {}
+
+  write(level: Level, message: string, stack?: string): void {
+    try {
+      const written: unknown = this.logger && this.logger[level]?.(message, ...(stack === undefined ? [] : [stack]));
+      (written as Promise<unknown> | undefined)?.catch?.(this.loggerFailed);
+    } catch (error) {
+      this.loggerFailed(error);
+    }
+  }
+
+  /** Logs at most once in 10 s for each `what`. */
+  failure(what: string, error: unknown): void {
+    if (!this.isNews(what)) return;
+    const { message, stack } = Object(error) as { message?: unknown; stack?: unknown };
+    this.write('error', `${what} failed: ${show(message ?? error)}`, typeof stack === 'string' ? stack : undefined);
+  }
+
+  /** The last resort, for when the logger itself throws. */
+  warnProcess(error: unknown): void {
+    if (this.isNews('logger')) process.emitWarning(`The circuit breaker logger threw: ${inspect(error)}`);
+  }
+
+  transition(from: CircuitState, snapshot: BreakerSnapshot): void {
+    const { name, key, target, state, lastTrip, retryAfterMs } = snapshot;
+    const part =
+      key !== undefined ? ` key ${show(key)}` : target !== undefined ? ` target ${show(hideLogin(target))}` : '';
+    const line = `Breaker ${show(name)}${part}: ${from} -> ${state}`;
+    // An outage is probed about once a second, which is no news.
+    if (state === 'half-open') return this.write('debug', line);
+    if (state === 'open' && from === 'half-open')
+      return this.write('debug', `${line}, next probe in ${retryAfterMs} ms`);
+    if (state === 'open' && lastTrip !== null) {
+      const { rule, value, threshold } = lastTrip;
+      return this.write('warn', `${line} (${rule} ${Number(value.toFixed(3))}, threshold ${threshold})`);
+    }
+    this.write(state === 'closed' || state === 'recovering' ? 'log' : 'warn', line);
+  }
+
+  private isNews(what: string): boolean {
+    const now = performance.now();
+    if (Math.abs(now - (this.reportedAt.get(what) ?? Infinity)) < REPEAT_AFTER_MS) return false;
+    this.reportedAt.set(what, now);
+    return true;
+  }
+}
+
+/** A target as people may see it: a URL loses its user and password. */
+export function hideLogin(target: string): string {
+  return target.replace(/\/\/[^/]*@/, '//');
+}

@@ -1,0 +1,140 @@
+import type { CircuitState } from '../errors/circuit-state.js';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { show } from '../errors/wording.js';
+import type { FailureHints } from '../policies/failure-hints.js';
+import { Branch } from './branch.js';
+import type { Engine } from './engine.js';
+import type { EventOrigin } from './events.js';
+import { Latency } from './latency.js';
+
+/** A returning target's share of its turns climbs from `FIRST_SHARE` to all of them in this time. */
+const RAMP_MS = 5000;
+const FIRST_SHARE = 0.1;
+/** A target cannot ask to be left alone for longer than this. */
+const LONGEST_LEAVE_MS = 60_000;
+
+const BEST_FIRST: readonly CircuitState[] = [
+  'closed',
+  'forced-closed',
+  'recovering',
+  'half-open',
+  'open',
+  'forced-open',
+];
+
+/** One instance of a pooled dependency. */
+export class Target extends Branch {
+  readonly latency = new Latency();
+  private returnedAt: number | undefined = undefined;
+  private credit = 0;
+
+  override get origin(): EventOrigin {
+    return { breaker: this.engine.name, target: this.id! };
+  }
+
+  override recordLatency(ms: number, now: number): void {
+    super.recordLatency(ms, now);
+    this.latency.record(ms, now);
+  }
+
+  /** A target that is warming up passes on some of its turns. */
+  takesTurn(now: number): boolean {
+    if (this.returnedAt === undefined) return true;
+    const share = FIRST_SHARE + ((1 - FIRST_SHARE) * (now - this.returnedAt)) / RAMP_MS;
+    if (share >= 1) this.returnedAt = undefined;
+    this.credit += share;
+    if (this.credit < 1) return false;
+    this.credit--;
+    return true;
+  }
+
+  /** Takes the target out for as long as its 503 asked. */
+  heed({ unavailable, retryAfterMs = 0 }: FailureHints, now: number): void {
+    if (!unavailable || retryAfterMs === 0) return;
+    const forMs = Math.min(retryAfterMs, LONGEST_LEAVE_MS);
+    if (forMs > (this.retryAfterMs(now) ?? 0))
+      this.open({ rule: 'retryAfter', value: forMs, threshold: 0 }, now, forMs);
+  }
+
+  protected override changed(from: CircuitState, to: CircuitState, now: number): void {
+    if (to === 'recovering' && this.engine.settings.recovery === 'adaptive') this.returnedAt = now;
+    else if (to !== 'closed') this.returnedAt = undefined;
+    super.changed(from, to, now);
+  }
+}
+
+/** An attempt that is looking for a target. */
+export interface Applicant {
+  hasTried(branch: Branch): boolean;
+  /** Asks the circuit for admission. */
+  tryEnter(branch: Branch, now: number): boolean;
+}
+
+/** Rotates calls over the targets that admit them. */
+export class Pool {
+  targets: readonly Target[] = [];
+  private byName = new Map<string, Target>();
+  private cursor = 0;
+
+  constructor(private readonly engine: Engine) {}
+
+  /** Targets that stay keep their state. */
+  configure(names: readonly string[], now: number): void {
+    const before = this.byName;
+    this.byName = new Map(names.map((name) => [name, before.get(name) ?? new Target(this.engine, name)]));
+    this.targets = [...this.byName.values()];
+    this.cursor %= this.targets.length || 1;
+    for (const [name, target] of before) if (!this.byName.has(name)) this.engine.controls.forget(target);
+    for (const [name, target] of this.byName) if (!before.has(name)) this.engine.adopt(target, now);
+  }
+
+  peek(name: string): Target | undefined {
+    return this.byName.get(name);
+  }
+
+  get(name: string): Target {
+    const target = this.byName.get(name);
+    if (target !== undefined) return target;
+    throw new CircuitBreakerSetupError(
+      `${this.engine.label} is a pool, so a key must be one of its targets, and ${show(name)} is not.`,
+    );
+  }
+
+  /** Finds the attempt a target. One that it has tried, or that is warming up, comes only after all others. */
+  place(applicant: Applicant, now: number): boolean {
+    let warming: Target[] | undefined;
+    let tried: Target[] | undefined;
+    for (let left = this.targets.length; left > 0; left--) {
+      const target = this.next();
+      if (applicant.hasTried(target)) (tried ??= []).push(target);
+      else if (!target.takesTurn(now)) (warming ??= []).push(target);
+      else if (applicant.tryEnter(target, now)) return true;
+    }
+    // The full turn above left the cursor where it was.
+    this.next();
+    return [...(warming ?? []), ...(tried ?? [])].some((target) => applicant.tryEnter(target, now));
+  }
+
+  turnTo(branch: Branch): void {
+    this.cursor = Math.max(0, this.targets.indexOf(branch as Target));
+  }
+
+  next(): Target {
+    const target = this.targets[this.cursor]!;
+    this.cursor = this.cursor + 1 < this.targets.length ? this.cursor + 1 : 0;
+    return target;
+  }
+
+  /** The target that stands for the pool: the one in the best state, and of those the first to take calls again. */
+  best(now: number): Target {
+    let best = this.targets[0]!;
+    let bestRank = Infinity;
+    for (const target of this.targets) {
+      const rank = BEST_FIRST.indexOf(target.stateAt(now));
+      if (rank === 0) return target;
+      const isSooner = (target.retryAfterMs(now) ?? Infinity) < (best.retryAfterMs(now) ?? Infinity);
+      if (rank < bestRank || (rank === bestRank && isSooner)) [best, bestRank] = [target, rank];
+    }
+    return best;
+  }
+}

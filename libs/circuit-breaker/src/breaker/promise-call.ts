@@ -1,0 +1,48 @@
+import type { Attempt } from './attempt.js';
+import { Call } from './call.js';
+
+/** A call whose work returns a Promise. */
+export class PromiseCall extends Call {
+  private resolve: ((value: unknown) => void) | undefined = undefined;
+  private reject: ((error: unknown) => void) | undefined = undefined;
+
+  execute(): Promise<unknown> {
+    const promise = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+    this.start();
+    return promise;
+  }
+
+  run(attempt: Attempt): void {
+    let result: unknown;
+    try {
+      result = attempt.invoke();
+      if (!(result instanceof Promise) && this.divert(attempt, result)) return;
+    } catch (error) {
+      result = Promise.reject(error);
+    }
+    Promise.resolve(result).then(
+      (value) => attempt.resolve(value),
+      (error) => attempt.reject(error),
+    );
+  }
+
+  /** Lets a subclass take over when the work returned something else than a Promise. */
+  protected divert(_attempt: Attempt, _result: unknown): boolean {
+    return false;
+  }
+
+  protected answer(outcome: unknown, thrown: boolean): void {
+    if (thrown) this.reject!(outcome);
+    else this.resolve!(outcome);
+  }
+
+  protected answerLater(result: unknown, failed: (error: unknown) => void, answered: (value: unknown) => void): void {
+    Promise.resolve(result).then((value) => {
+      answered(value);
+      this.resolve!(value);
+    }, failed);
+  }
+}

@@ -1,0 +1,131 @@
+import { connectable, isObservable, ReplaySubject, throwError } from 'rxjs';
+import { isAbortSignal } from '../policies/abort-watch.js';
+import type { FallbackPolicy } from '../policies/fallback.js';
+import { toKey } from '../policies/key.js';
+import type { Attempt } from './attempt.js';
+import { isGenerator, ProtectedGenerator } from './generator-call.js';
+import { PromiseCall } from './promise-call.js';
+import type { Request } from './request.js';
+import type { Site } from './site.js';
+import { observeRequest, type HeadStart } from './stream-call.js';
+import { Undecided } from './undecided.js';
+
+/** What a function returns. A `hot` Observable has started without a subscriber, as `ClientProxy.emit` does. */
+export type Kind = 'promise' | 'observable' | 'hot' | 'generator' | 'unknown';
+
+export type AnyFunction = (this: unknown, ...args: unknown[]) => unknown;
+
+/** A function and what is known of it. */
+export interface Signature {
+  readonly fn: AnyFunction;
+  /** Updated when the function is seen to return something else. */
+  kind: Kind;
+  readonly signalIndex?: number;
+  readonly targetIndex?: number;
+}
+
+export function declaredKind(fn: unknown): Kind {
+  const tag = (fn as { [Symbol.toStringTag]?: string })[Symbol.toStringTag];
+  return tag === 'AsyncFunction' ? 'promise' : tag === 'AsyncGeneratorFunction' ? 'generator' : 'unknown';
+}
+
+/** An error in the form that the function's caller expects. */
+export function failAs(kind: Kind, error: unknown): unknown {
+  if (kind === 'promise') return Promise.reject(error);
+  if (kind === 'unknown') return new Undecided(Promise.reject(error));
+  const failing = throwError(() => error);
+  return kind === 'generator' ? new ProtectedGenerator(() => failing) : failing;
+}
+
+/** Makes the wrapper pass for the function: BullMQ, for one, reads `length`. */
+export function disguise<Wrapper extends object>(wrapper: Wrapper, fn: { name: string; length: number }): Wrapper {
+  return Object.defineProperties(wrapper, { name: { value: fn.name }, length: { value: fn.length } });
+}
+
+/** A function behind a breaker. Decorators, `wrap` and `proxy` all call through one. */
+export class ProtectedFunction {
+  private readonly invoke: Request['invoke'];
+
+  constructor(
+    private readonly site: Site,
+    readonly signature: Signature,
+    private readonly keyOf: AnyFunction | undefined,
+    private readonly fallback: FallbackPolicy | undefined,
+  ) {
+    const { fn, signalIndex, targetIndex } = signature;
+    this.invoke =
+      signalIndex === undefined && targetIndex === undefined
+        ? ({ self, args }) => Reflect.apply(fn, self, args)
+        : ({ self, args }, attempt) => {
+            const filled = [...args];
+            if (signalIndex !== undefined) filled[signalIndex] = attempt.signal;
+            if (targetIndex !== undefined) filled[targetIndex] = attempt.target ?? args[targetIndex];
+            return fn.apply(self, filled);
+          };
+  }
+
+  call(self: unknown, args: unknown[]): unknown {
+    const { site, signature, fallback, invoke } = this;
+    const { kind, signalIndex } = signature;
+    let key: string | undefined;
+    try {
+      if (this.keyOf !== undefined) key = toKey(this.keyOf.apply(self, args), site.engine.label);
+    } catch (error) {
+      return failAs(kind, error);
+    }
+    const passed = signalIndex === undefined ? undefined : args[signalIndex];
+    const signal = passed !== undefined && isAbortSignal(passed) ? passed : undefined;
+    const request: Request = { site, self, args, key, signal, fallback, invoke };
+    if (kind !== 'promise' && kind !== 'unknown') return openStream(kind, request);
+
+    const call = new SightingCall(request, signature);
+    const promise = call.execute();
+    return call.stream ?? (signature.kind === 'promise' ? promise : new Undecided(promise));
+  }
+}
+
+function openStream(kind: Kind, request: Request, headStart?: HeadStart): unknown {
+  if (kind === 'generator') {
+    // Part of a stream is no answer to keep.
+    const fallback = request.fallback && { ...request.fallback, storeFor: undefined };
+    return new ProtectedGenerator((adapt) => observeRequest({ ...request, fallback }, headStart, adapt));
+  }
+  const observable = observeRequest(request, headStart);
+  if (kind !== 'hot') return observable;
+  const hot = connectable(observable, { connector: () => new ReplaySubject(1), resetOnDisconnect: false });
+  hot.connect();
+  return hot;
+}
+
+/** Runs as a Promise, and hands over to a stream if that is what the function turns out to return. */
+class SightingCall extends PromiseCall {
+  stream: unknown = undefined;
+
+  constructor(
+    request: Request,
+    private readonly signature: Signature,
+  ) {
+    super(request);
+  }
+
+  protected override divert(attempt: Attempt, result: unknown): boolean {
+    // Another protected method's answer, which shows nothing of this one's kind.
+    if (result instanceof Undecided) return false;
+    const kind = (this.signature.kind = kindOf(result));
+    if (kind === 'promise' || this.isDone) return false;
+    // The stream is admitted afresh, so it gets back the turn and the quota that this attempt took.
+    const { controller, target, branch } = attempt;
+    this.engine.pool?.turnTo(branch);
+    attempt.withdraw(performance.now());
+    this.engine.rateLimit?.refund();
+    this.end('ignore', undefined);
+    this.stream = openStream(kind, this.request, { source: result, controller, target });
+    this.answer(this.stream, false);
+    return true;
+  }
+}
+
+function kindOf(result: unknown): Kind {
+  if (isObservable(result)) return 'connect' in result ? 'hot' : 'observable';
+  return isGenerator(result) ? 'generator' : 'promise';
+}

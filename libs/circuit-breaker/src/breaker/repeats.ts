@@ -1,0 +1,158 @@
+import { backoffMs } from '../circuit/backoff.js';
+import { allows } from '../policies/classify.js';
+import { hintsOf, type FailureHints } from '../policies/failure-hints.js';
+import { isSpent, markSpent } from '../policies/spent-failures.js';
+import type { Alarm } from '../policies/timers.js';
+import { discard } from '../policies/unread-body.js';
+import type { Attempt } from './attempt.js';
+import type { Branch } from './branch.js';
+import type { Call } from './call.js';
+import type { BackingOff } from './engine.js';
+import type { RetryReason } from './events.js';
+import { Scope } from './nesting.js';
+
+interface Failure {
+  readonly branch: Branch;
+  readonly outcome: unknown;
+  readonly thrown: boolean;
+}
+
+/** What to do after a failure: another attempt, or give up and say whether an outer layer may still retry. */
+type Decision = { readonly reason: RetryReason; readonly waitMs: number } | 'spent' | 'unspent';
+
+/** Decides on a call's further attempts: retries, hedges and failovers. A call that needs none never has one. */
+export class Repeats implements BackingOff {
+  readonly tried = new Set<Branch>();
+  /** Kept unread until another attempt really starts, because the caller may yet get it. */
+  private last: Failure | undefined = undefined;
+  private alarm: Alarm | undefined = undefined;
+  /** Failovers of a call that never left use up no attempts. */
+  private freeAttempts = 0;
+  private backoffs = 0;
+
+  constructor(
+    private readonly call: Call,
+    private readonly firstTurn: number,
+  ) {}
+
+  launched(attempt: Attempt, now: number): void {
+    const { call } = this;
+    const { hedge, idempotent } = call.settings;
+    this.tried.add(attempt.branch);
+    this.stop();
+    if (hedge !== undefined && idempotent && this.attemptsUsed < hedge.attempts) {
+      this.alarm = call.sleep(hedge.afterMs, now, () => this.hedge(attempt.branch));
+    }
+  }
+
+  failed(attempt: Attempt, wasRefused: boolean, outcome: unknown, thrown: boolean, now: number): void {
+    const { call } = this;
+    const { branch } = attempt;
+    // The dependency's own failure tells the caller more than the refusal of its retry.
+    if (!wasRefused || this.last === undefined) {
+      this.dropLast();
+      this.last = { branch, outcome, thrown };
+    }
+    if (wasRefused) return call.running === undefined ? this.giveUp('spent') : undefined;
+
+    this.tried.add(branch);
+    const target = branch.id === undefined ? undefined : call.engine.pool?.peek(branch.id);
+    const isPlain = call.settings.retry === undefined && call.settings.idempotent && call.engine.pool === undefined;
+    const hints = isPlain ? undefined : hintsOf(outcome);
+    target?.heed(hints!, now);
+    if (call.isDone || call.running !== undefined) return;
+
+    const decision = hints === undefined ? 'unspent' : this.decide(attempt, outcome, hints, now);
+    if (call.isDone) return;
+    if (typeof decision === 'string') this.giveUp(decision);
+    else this.schedule(decision.reason, decision.waitMs, now);
+  }
+
+  reconsider(now: number): void {
+    if (!this.canRetry(this.last!.branch, now)) this.call.runInAsyncScope(() => this.giveUp('spent'));
+  }
+
+  /** Cancels the next attempt, and releases the failure that was kept. */
+  stop(): void {
+    this.stopWaiting();
+    this.dropLast();
+  }
+
+  private get attemptsUsed(): number {
+    return this.call.attempts - this.freeAttempts;
+  }
+
+  private decide(attempt: Attempt, failure: unknown, hints: FailureHints, now: number): Decision {
+    const { call } = this;
+    const { retry, idempotent, budget } = call.settings;
+    const canFailOver = this.canFailOver(now);
+    if (hints.neverLeft && canFailOver) {
+      this.freeAttempts++;
+      return { reason: 'failover', waitMs: 0 };
+    }
+    if (!idempotent && !hints.neverLeft) return 'spent';
+    if (retry === undefined || retry.attempts === 1 || !allows(call, retry.when, failure)) return 'unspent';
+    if (this.attemptsUsed >= retry.attempts || !this.canRetry(attempt.branch, now)) return 'spent';
+    if (isSpent(failure, attempt.turn) || Scope.within(isRetryAround, call)) return 'spent';
+    // Moving to another instance adds no load to the one that failed, so it needs no wait and no budget.
+    if (canFailOver) return { reason: 'failover', waitMs: 0 };
+
+    const waitMs = Math.ceil(Math.max(backoffMs(retry, this.backoffs++), hints.retryAfterMs ?? 0));
+    const isTooLate = (hints.retryAfterMs ?? 0) > retry.maxMs || now + waitMs >= (call.deadline?.dueAt ?? Infinity);
+    return isTooLate || !call.engine.budget.spend(budget, now) ? 'spent' : { reason: 'retry', waitMs };
+  }
+
+  private canFailOver(now: number): boolean {
+    const { engine, request } = this.call;
+    if (engine.pool === undefined || request.key !== undefined) return false;
+    return engine.pool.targets.some((target) => !this.tried.has(target) && !engine.refusesAll(target, now));
+  }
+
+  private canRetry(branch: Branch, now: number): boolean {
+    const { engine, request } = this.call;
+    return !engine.runtime.timers.isClosed && !engine.refusesAll(request.key === undefined ? engine.root : branch, now);
+  }
+
+  private schedule(reason: RetryReason, waitMs: number, now: number): void {
+    const { call } = this;
+    const again = (): void => {
+      this.stopWaiting();
+      if (!call.isDone) call.attempt(reason, performance.now());
+    };
+    this.stopWaiting();
+    // Never on this stack: a pool may have thousands of targets that each fail at once.
+    if (waitMs === 0 || call.engine.runtime.skipBackoff) return void Promise.resolve().then(again);
+    this.alarm = call.sleep(waitMs, now, again);
+    (call.engine.backingOff ??= new Set()).add(this);
+  }
+
+  private hedge(branch: Branch): void {
+    const { call } = this;
+    const now = performance.now();
+    if (this.canRetry(branch, now) && !call.isDone && call.engine.budget.spend(call.settings.budget, now)) {
+      call.attempt('hedge', now);
+    }
+  }
+
+  private giveUp(decision: 'spent' | 'unspent'): void {
+    const { branch, outcome, thrown } = this.last!;
+    this.last = undefined;
+    if (decision === 'spent') markSpent(outcome, this.firstTurn);
+    this.call.giveUp(branch, outcome, thrown);
+  }
+
+  private stopWaiting(): void {
+    this.alarm?.cancel();
+    this.call.engine.backingOff?.delete(this);
+  }
+
+  private dropLast(): void {
+    discard(this.last?.outcome);
+    this.last = undefined;
+  }
+}
+
+/** An outer layer that is already on a repeat leaves none to the calls inside it. */
+function isRetryAround(attempt: Attempt, call: Call): boolean {
+  return attempt.number > 1 && attempt.call !== call;
+}

@@ -1,0 +1,24 @@
+import type { CircuitState, Override } from '../errors/circuit-state.js';
+import type { Branch } from './branch.js';
+import type { Runtime } from './runtime.js';
+import type { FleetView } from './snapshot.js';
+
+/** Lets the instances of an app share their verdicts. `redisState()` makes one. */
+export interface SharedState {
+  /** Called once for each app. Not for users. */
+  join(runtime: Runtime): Fleet;
+}
+
+/** One app's link to the other instances. Calls run through these methods, so none may wait or throw. */
+export interface Fleet {
+  /** A breaker's own circuit, a key or a target was made. Not called for those that exist at `join`. */
+  added(branch: Branch): void;
+  /** Not called for the keys and targets that a breaker-wide override or gauge moves. */
+  changed(branch: Branch, from: CircuitState, to: CircuitState, now: number): void;
+  /** An operator forced or reset (`undefined`) a circuit through this instance. */
+  forced(branch: Branch, override: Override | undefined): void;
+  /** Asked before a free probe slot is given to a call. */
+  mayProbe(branch: Branch, now: number): boolean;
+  view(branch: Branch): FleetView | undefined;
+  leave(): Promise<void>;
+}
