@@ -1,0 +1,93 @@
+import {
+  ConfigurableModuleBuilder,
+  Module,
+  type ConfigurableModuleAsyncOptions,
+  type DynamicModule,
+  type Provider,
+} from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
+import { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { CircuitBreakerModuleOptions } from '../breaker/start-up.js';
+import type { Rules } from '../options/options.js';
+import { App } from './app.js';
+import { missingModule } from './home.js';
+import { breakerProvider, InjectedBreakersModule } from './inject-breaker.decorator.js';
+import { APP, FEATURE, OPTIONS, REGISTRY } from './tokens.js';
+import { TransportSetup } from './transport.interceptor.js';
+
+/** What `useClass` and `useExisting` of `forRootAsync()` name. */
+export interface CircuitBreakerOptionsFactory {
+  createCircuitBreakerOptions(): CircuitBreakerModuleOptions | Promise<CircuitBreakerModuleOptions>;
+}
+
+/** What `forRootAsync()` takes: `imports`, and `useFactory` with `inject`, `useClass` or `useExisting`. */
+export type CircuitBreakerModuleAsyncOptions = ConfigurableModuleAsyncOptions<
+  CircuitBreakerModuleOptions,
+  'createCircuitBreakerOptions'
+>;
+
+const { ConfigurableModuleClass: OptionsModule } = new ConfigurableModuleBuilder<CircuitBreakerModuleOptions>({
+  optionsInjectionToken: OPTIONS,
+})
+  .setFactoryMethodName('createCircuitBreakerOptions')
+  .build();
+
+/** Makes `module` the global one that provides the registry. `app` provides the started `App` under `appToken`. */
+export function rootModule(module: DynamicModule, app: Provider, appToken: symbol): DynamicModule {
+  return {
+    ...module,
+    global: true,
+    imports: [...(module.imports ?? []), InjectedBreakersModule],
+    providers: [
+      ...(module.providers ?? []),
+      app,
+      { provide: REGISTRY, inject: [appToken], useFactory: ({ registry }: App) => registry },
+      { provide: CircuitBreakerRegistry, useExisting: REGISTRY },
+      TransportSetup,
+    ],
+    exports: [...(module.exports ?? []), appToken, REGISTRY, CircuitBreakerRegistry],
+  };
+}
+
+/** Registers an app's breakers. Import it once, with `forRoot()` or `forRootAsync()`: it is global. */
+@Module({})
+export class CircuitBreakerModule {
+  /** Every mistake in the options, and in the decorators that use them, fails the boot in one error. */
+  static forRoot(options: CircuitBreakerModuleOptions = {}): DynamicModule {
+    return withOptions({ module: this, providers: [{ provide: OPTIONS, useValue: options }] });
+  }
+
+  /** Like `forRoot()`, with options from a factory, such as one that reads `ConfigService`. */
+  static forRootAsync(options: CircuitBreakerModuleAsyncOptions): DynamicModule {
+    return withOptions({ ...OptionsModule.registerAsync(options), module: this });
+  }
+
+  /** Adds breakers from a feature module. They are visible to the whole app, so a name defined twice fails at boot. */
+  static forFeature(feature: Pick<Rules, 'breakers'>): DynamicModule {
+    const withFeature = Symbol('registry with the feature');
+    const breakers = Object.keys(feature?.breakers ?? {}).map((name) => breakerProvider(name, withFeature));
+    return {
+      module: this,
+      providers: [
+        { provide: FEATURE, useValue: { ...feature } },
+        {
+          provide: withFeature,
+          inject: [ModulesContainer, FEATURE, { token: REGISTRY, optional: true }],
+          useFactory(modules: ModulesContainer, own: object): CircuitBreakerRegistry {
+            const app = App.of(modules);
+            if (app === undefined) throw missingModule('CircuitBreakerModule.forFeature()');
+            app.addFeature(own);
+            return app.registry;
+          },
+        },
+        ...breakers,
+      ],
+      exports: breakers,
+    };
+  }
+}
+
+function withOptions(module: DynamicModule): DynamicModule {
+  const useFactory = (modules: ModulesContainer, options: unknown): App => App.of(modules)!.start(options);
+  return rootModule(module, { provide: APP, inject: [ModulesContainer, OPTIONS], useFactory }, APP);
+}

@@ -1,0 +1,31 @@
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import type { Unchecked } from '../options/options.js';
+import type { StatefulFallback } from '../policies/fallback.js';
+import type { AsyncMethodDecorator } from './circuit-breaker.decorator.js';
+import { protect } from './wrap-method.js';
+
+/** Narrows when a fallback runs. */
+export interface FallbackOptions<This = Unchecked> {
+  /** `false` lets the error through to the caller. Default: every failure and refusal falls back. */
+  when?(this: This, error: unknown): boolean;
+}
+
+/**
+ * Answers in the method's place after a failure or a refusal. The fallback gets `(error, ...args)`, and the instance
+ * as `this`.
+ * @param fallback A method's name, a function or `lastGood()`. Default: the method `<name>Fallback`.
+ */
+export function Fallback<This = Unchecked>(
+  fallback?: string | symbol | ((this: This, error: unknown, ...args: Unchecked[]) => unknown) | StatefulFallback,
+  options?: FallbackOptions<This>,
+): AsyncMethodDecorator {
+  return (target: object, method: string | symbol, descriptor: PropertyDescriptor) => {
+    const protection = protect('@Fallback()', target, method, descriptor);
+    if (protection.fallback !== undefined) {
+      throw new CircuitBreakerSetupError(
+        `${target.constructor.name}.${String(method)} has @Fallback() twice. Keep one.`,
+      );
+    }
+    protection.fallback = { answer: fallback, options };
+  };
+}

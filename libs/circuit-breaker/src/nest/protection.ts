@@ -1,0 +1,53 @@
+// What the decorators record about a class, for the wrapper and for the checks at boot.
+import 'reflect-metadata';
+import type { AnyFunction, Kind } from '../breaker/protected-function.js';
+
+const PROTECTIONS = Symbol.for('nestjs-firebreak.protections');
+const DEPENDENCIES = Symbol.for('nestjs-firebreak.dependencies');
+
+/** All that the decorators on one method said. Options are kept as written, and validated by each app. */
+export interface Protection {
+  readonly prototype: object;
+  readonly method: string | symbol;
+  /** Set by the first method decorator, which also wraps the method. */
+  fn?: AnyFunction;
+  kind: Kind;
+  signalIndex?: number;
+  targetIndex?: number;
+  breaker?: { readonly name: string | undefined; readonly options: unknown };
+  fallback?: { readonly answer: unknown; readonly options: unknown };
+}
+
+/** A class's need of a named breaker, other than through a decorated method. */
+export interface Dependency {
+  readonly name: string;
+  /** An interceptor's options, as written. */
+  readonly interceptor?: { readonly options: unknown };
+}
+
+export function protectionOf(prototype: object, method: string | symbol): Protection {
+  const own: Protection[] = Reflect.getOwnMetadata(PROTECTIONS, prototype) ?? [];
+  let protection = own.find((each) => each.method === method);
+  if (protection === undefined) {
+    own.push((protection = { prototype, method, kind: 'unknown' }));
+    Reflect.defineMetadata(PROTECTIONS, own, prototype);
+  }
+  return protection;
+}
+
+/** The decorated methods of a prototype and of those that it inherits from. */
+export function protectionsOf(prototype: object | null): Protection[] {
+  if (prototype === null || prototype === Object.prototype) return [];
+  return [
+    ...(Reflect.getOwnMetadata(PROTECTIONS, prototype) ?? []),
+    ...protectionsOf(Object.getPrototypeOf(prototype)),
+  ];
+}
+
+export function addDependency(type: object, dependency: Dependency): void {
+  Reflect.defineMetadata(DEPENDENCIES, [...dependenciesOf(type), dependency], type);
+}
+
+export function dependenciesOf(type: object): readonly Dependency[] {
+  return Reflect.getMetadata(DEPENDENCIES, type) ?? [];
+}

@@ -1,0 +1,72 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { HealthIndicatorService, type HealthIndicatorResult } from '@nestjs/terminus';
+import { z } from 'zod';
+import type { Engine } from '../breaker/engine.js';
+import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { keysNotClosed } from '../breaker/take-snapshot.js';
+import type { CircuitState } from '../errors/circuit-state.js';
+import { REGISTRY } from '../nest/tokens.js';
+import type { Duration } from '../options/options.js';
+import { parseOrThrow } from '../options/problems.js';
+import { group } from '../options/schema.js';
+import { duration, list } from '../options/values.js';
+
+/** Which breakers a health check looks at, and how patiently. */
+export interface HealthOptions {
+  /** Names of the breakers to look at. Default: all. */
+  only?: readonly string[] | string;
+  /** How long after its trip a `critical` breaker may refuse every call before health is `down`. Default: 0. */
+  downAfter?: Duration;
+}
+
+/** No error text, URL or key: `/health` is often public. */
+interface Entry {
+  state: CircuitState;
+  critical?: true;
+  /** How many of its keys or targets are not closed. */
+  notClosed?: number;
+}
+
+const schema = group({
+  only: list(z.string('expected a name').trim(), 100_000, 'expected a list of breaker names'),
+  downAfter: duration({ allowZero: true }),
+});
+
+/** Reports the breakers in Terminus's health check. Use it for readiness, never for liveness. */
+@Injectable()
+export class CircuitBreakerHealthIndicator {
+  constructor(
+    @Inject(REGISTRY) private readonly registry: CircuitBreakerRegistry,
+    @Inject(HealthIndicatorService) private readonly indicators: HealthIndicatorService,
+  ) {}
+
+  /** `up` while all is closed, `down` while a `critical` breaker refuses every call, and otherwise `degraded`. */
+  isHealthy<const Key extends string>(key: Key, options: HealthOptions = {}): HealthIndicatorResult<Key> {
+    const { only, downAfter = 0 } = parseOrThrow(schema, options, 'isHealthy()');
+    const { catalog, runtime } = this.registry;
+    const engines = only?.map((name) => catalog.engine(name)) ?? [...runtime.engines.values()];
+    const now = performance.now();
+    const entries = engines.map((engine): [string, Entry] => [engine.name, entryOf(engine, now)]);
+    const details = { breakers: Object.fromEntries(entries) };
+    const check = this.indicators.check(key);
+
+    if (engines.some((engine) => isDown(engine, downAfter, now))) return check.down(details);
+    const isWell = entries.every(([, { state, notClosed }]) => state === 'closed' && notClosed === undefined);
+    // Terminus 11 has no `degraded`, and drops an entry that claims it.
+    return isWell || !('degraded' in check) ? check.up(details) : check.degraded(details);
+  }
+}
+
+function entryOf(engine: Engine, now: number): Entry {
+  const { root, pool, settings } = engine;
+  const entry: Entry = { state: engine.spokesman(root, now).stateAt(now) };
+  if (settings.critical) entry.critical = true;
+  const notClosed = pool?.targets.filter((target) => target.stateAt(now) !== 'closed') ?? keysNotClosed(root, now);
+  if (notClosed.length > 0) entry.notClosed = notClosed.length;
+  return entry;
+}
+
+function isDown(engine: Engine, downAfterMs: number, now: number): boolean {
+  if (!engine.settings.critical || !engine.refusesAll(engine.root, now)) return false;
+  return (engine.pool?.targets ?? [engine.root]).every(({ outage }) => now - outage!.trippedAt >= downAfterMs);
+}

@@ -1,0 +1,1 @@
+export { CircuitBreakerHealthIndicator, type HealthOptions } from './circuit-breaker.health.js';
