@@ -1,0 +1,36 @@
+// The same operations with no breaker. A case's overhead is its time less that of its bare twin.
+import { Injectable, Scope } from '@nestjs/common';
+import { firstValueFrom, of } from 'rxjs';
+import { boot, distinctClass, ignore, rotate, times, work, type Case } from './case.js';
+
+export const bareCases: Record<string, Case> = {
+  promise: () => work,
+  observable: () => () => firstValueFrom(of(1)),
+  // A refusal has no bare twin, so this is only the caller's `catch`.
+  caught: () => () => work().catch(ignore),
+  generator() {
+    async function* stream(): AsyncGenerator<number> {
+      yield 1;
+    }
+    return async () => {
+      for await (const value of stream()) void value;
+    };
+  },
+  async 'request-scoped'() {
+    @Injectable({ scope: Scope.REQUEST })
+    class Service {
+      async call(): Promise<number> {
+        return 1;
+      }
+    }
+    const app = await boot({ providers: [Service] });
+    return async () => (await app.resolve(Service)).call();
+  },
+  '200 classes': () =>
+    rotate(
+      times(200, (index) => {
+        const service = new (distinctClass(index))();
+        return () => service.call();
+      }),
+    ),
+};

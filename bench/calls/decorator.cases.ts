@@ -1,0 +1,121 @@
+// Decorated methods of providers in a real Nest app.
+import { Injectable, Scope, type ModuleMetadata } from '@nestjs/common';
+import {
+  CircuitBreaker,
+  CircuitBreakerRegistry,
+  Fallback,
+  lastGood,
+  Signal,
+  Target,
+  type BreakerOptions,
+} from 'nestjs-firebreak';
+import { CircuitBreakerPrometheusModule } from 'nestjs-firebreak/prometheus';
+import { firstValueFrom, Observable, of } from 'rxjs';
+import { boot, distinctClass, fail, ignore, rotate, times, type Case, type Operation } from './case.js';
+
+@Injectable()
+class Service {
+  @CircuitBreaker('bench')
+  async plain(): Promise<number> {
+    return 1;
+  }
+
+  @CircuitBreaker('bench')
+  @Fallback(() => 0)
+  async withFallback(): Promise<number> {
+    return 1;
+  }
+
+  @CircuitBreaker('bench')
+  @Fallback(lastGood({ key: (id: number) => id, maxAge: '1m' }))
+  async remembered(id: number): Promise<object> {
+    return { id, name: 'A product', tags: ['a', 'b'] };
+  }
+
+  @CircuitBreaker('bench')
+  async withSignal(@Signal() signal?: AbortSignal): Promise<boolean> {
+    return signal!.aborted;
+  }
+
+  @CircuitBreaker('bench')
+  async pooled(@Target() target?: string): Promise<string> {
+    return target!;
+  }
+
+  @CircuitBreaker('bench')
+  observable(): Observable<number> {
+    return of(1);
+  }
+
+  @CircuitBreaker('bench')
+  async *generator(): AsyncGenerator<number> {
+    yield 1;
+  }
+
+  @CircuitBreaker({ key: (tenant: string) => tenant })
+  async keyed(tenant: string): Promise<string> {
+    return tenant;
+  }
+}
+
+function decorated(options: BreakerOptions, use: (service: Service) => Operation, more: ModuleMetadata = {}): Case {
+  return async () =>
+    use((await boot({ ...more, providers: [Service] }, { breakers: { bench: options } })).get(Service));
+}
+
+function plain(options: BreakerOptions, more?: ModuleMetadata): Case {
+  return decorated(options, (service) => () => service.plain(), more);
+}
+
+function keyed(count: number): Case {
+  const tenants = times(count, (index) => `tenant-${index}`);
+  return decorated({}, (service) => (index) => service.keyed(tenants[index % count]!));
+}
+
+function pool(count: number): Case {
+  return decorated({ targets: times(count, (index) => `instance-${index}`) }, (service) => () => service.pooled());
+}
+
+export const decoratorCases: Record<string, Case> = {
+  defaults: plain({}),
+  'no timeout': plain({ timeout: false }),
+  'retry and fallback': decorated({ retry: { attempts: 3 } }, (service) => () => service.withFallback()),
+  signal: decorated({}, (service) => () => service.withSignal()),
+  observable: decorated({}, (service) => () => firstValueFrom(service.observable())),
+  generator: decorated({}, (service) => async () => {
+    for await (const value of service.generator()) void value;
+  }),
+  lastGood: decorated({}, (service) => (index) => service.remembered(index % 100)),
+  'window of 1 s': plain({ trip: { failureRate: '50%' }, window: '1s' }),
+  'window of 1 h': plain({ trip: { failureRate: '50%' }, window: '1h' }),
+  'window of 10 calls': plain({ trip: { failureRate: '50%' }, window: { calls: 10 } }),
+  'window of 100,000 calls': plain({ trip: { failureRate: '50%' }, window: { calls: 100_000 } }),
+  bulkhead: plain({ bulkhead: { maxConcurrent: 100, maxQueued: 100_000 } }),
+  metrics: () => plain({}, { imports: [CircuitBreakerPrometheusModule] })(),
+  '10 keys': () => keyed(10)(),
+  '10,000 keys': () => keyed(10_000)(),
+  '3 targets': () => pool(3)(),
+  '1,000 targets': () => pool(1000)(),
+  async open() {
+    const app = await boot({ providers: [Service] }, { breakers: { bench: { openFor: '1h' } } });
+    const [breaker, service] = [app.get(CircuitBreakerRegistry).get('bench'), app.get(Service)];
+    while (breaker.state !== 'open') await breaker.execute(fail).catch(ignore);
+    return () => service.plain().catch(ignore);
+  },
+  async 'request-scoped'() {
+    @Injectable({ scope: Scope.REQUEST })
+    class Scoped {
+      @CircuitBreaker()
+      async call(): Promise<number> {
+        return 1;
+      }
+    }
+    const app = await boot({ providers: [Scoped] });
+    return async () => (await app.resolve(Scoped)).call();
+  },
+  async '200 classes'() {
+    const providers = times(200, (index) => distinctClass(index, CircuitBreaker() as MethodDecorator));
+    const app = await boot({ providers });
+    return rotate(providers.map((type) => app.get(type)).map((service) => () => service.call()));
+  },
+};

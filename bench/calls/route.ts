@@ -1,0 +1,46 @@
+import autocannon from 'autocannon';
+import { fork, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { median, printTable, whole } from './report.js';
+
+const ROUNDS = 30;
+
+async function serve(mode: string): Promise<{ url: string; child: ChildProcess }> {
+  const child = fork(join(import.meta.dirname, 'route-server.js'), [mode]);
+  const [url] = await once(child, 'message');
+  return { url, child };
+}
+
+async function requestsPerSecond(url: string): Promise<number> {
+  const result = await autocannon({ url, connections: 20, duration: 1, sampleInt: 100 });
+  if (result.non2xx + result.errors > 0) throw new Error(`${url} did not answer every request with 200.`);
+  return result.requests.total / result.duration;
+}
+
+/** Short rounds in rotating order, compared round by round, because the machine's speed drifts. */
+export async function reportRoute(): Promise<void> {
+  const [withModule, without] = [await serve('with'), await serve('without')];
+  const routes = [
+    { title: 'unprotected route', url: `${withModule.url}/a`, rates: [] as number[] },
+    { title: 'protected route, same app', url: `${withModule.url}/b`, rates: [] as number[] },
+    { title: 'unprotected route, app without the module', url: `${without.url}/a`, rates: [] as number[] },
+  ];
+  try {
+    for (let round = -3; round < ROUNDS; round++) {
+      for (let turn = 0; turn < routes.length; turn++) {
+        const { url, rates } = routes[(turn + round + 3) % routes.length]!;
+        const rate = await requestsPerSecond(url);
+        if (round >= 0) rates.push(rate);
+      }
+    }
+  } finally {
+    withModule.child.disconnect();
+    without.child.disconnect();
+  }
+  const rows = routes.map(({ title, rates }) => {
+    const share = median(rates.map((rate, round) => rate / routes[0]!.rates[round]!));
+    return [title, whole(median(rates)), `${(share * 100).toFixed(1)}%`];
+  });
+  printTable('Express under autocannon', ['Route', 'Requests a second', 'Of the first row'], rows);
+}
