@@ -3,7 +3,8 @@ import {
   Module,
   type ConfigurableModuleAsyncOptions,
   type DynamicModule,
-  type Provider,
+  type ModuleMetadata,
+  type Type,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { CircuitBreakerRegistry } from '../breaker/registry.js';
@@ -13,7 +14,9 @@ import { App } from './app.js';
 import { missingModule } from './home.js';
 import { breakerProvider, InjectedBreakersModule } from './inject-breaker.decorator.js';
 import { APP, FEATURE, OPTIONS, REGISTRY } from './tokens.js';
-import { TransportSetup } from './transport.interceptor.js';
+import { prepareTransports } from './transports.js';
+
+const TRANSPORTS = Symbol('transports');
 
 /** What `useClass` and `useExisting` of `forRootAsync()` name. */
 export interface CircuitBreakerOptionsFactory {
@@ -32,20 +35,20 @@ const { ConfigurableModuleClass: OptionsModule } = new ConfigurableModuleBuilder
   .setFactoryMethodName('createCircuitBreakerOptions')
   .build();
 
-/** Makes `module` the global one that provides the registry. `app` provides the started `App` under `appToken`. */
-export function rootModule(module: DynamicModule, app: Provider, appToken: symbol): DynamicModule {
+/** Adds the registry and the breakers to a global module, which provides the started `App` under `appToken`. */
+export function rootMetadata(
+  appToken: symbol,
+  { imports = [], providers = [], exports = [] }: ModuleMetadata,
+): ModuleMetadata {
   return {
-    ...module,
-    global: true,
-    imports: [...(module.imports ?? []), InjectedBreakersModule],
+    imports: [...imports, InjectedBreakersModule],
     providers: [
-      ...(module.providers ?? []),
-      app,
+      ...providers,
       { provide: REGISTRY, inject: [appToken], useFactory: ({ registry }: App) => registry },
       { provide: CircuitBreakerRegistry, useExisting: REGISTRY },
-      TransportSetup,
+      { provide: TRANSPORTS, inject: [ModulesContainer], useFactory: prepareTransports },
     ],
-    exports: [...(module.exports ?? []), appToken, REGISTRY, CircuitBreakerRegistry],
+    exports: [...exports, appToken, REGISTRY, CircuitBreakerRegistry],
   };
 }
 
@@ -54,12 +57,12 @@ export function rootModule(module: DynamicModule, app: Provider, appToken: symbo
 export class CircuitBreakerModule {
   /** Every mistake in the options, and in the decorators that use them, fails the boot in one error. */
   static forRoot(options: CircuitBreakerModuleOptions = {}): DynamicModule {
-    return withOptions({ module: this, providers: [{ provide: OPTIONS, useValue: options }] });
+    return withOptions(this, { providers: [{ provide: OPTIONS, useValue: options }] });
   }
 
   /** Like `forRoot()`, with options from a factory, such as one that reads `ConfigService`. */
   static forRootAsync(options: CircuitBreakerModuleAsyncOptions): DynamicModule {
-    return withOptions({ ...OptionsModule.registerAsync(options), module: this });
+    return withOptions(this, OptionsModule.registerAsync(options));
   }
 
   /** Adds breakers from a feature module. They are visible to the whole app, so a name defined twice fails at boot. */
@@ -87,7 +90,8 @@ export class CircuitBreakerModule {
   }
 }
 
-function withOptions(module: DynamicModule): DynamicModule {
+function withOptions(module: Type, { imports, providers = [] }: ModuleMetadata): DynamicModule {
   const useFactory = (modules: ModulesContainer, options: unknown): App => App.of(modules)!.start(options);
-  return rootModule(module, { provide: APP, inject: [ModulesContainer, OPTIONS], useFactory }, APP);
+  const app = { provide: APP, inject: [ModulesContainer, OPTIONS], useFactory };
+  return { module, global: true, ...rootMetadata(APP, { imports, providers: [...providers, app] }) };
 }

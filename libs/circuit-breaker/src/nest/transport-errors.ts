@@ -1,6 +1,6 @@
-// Puts the library's errors into the form that each transport's clients expect.
-import { HttpException, type ExecutionContext } from '@nestjs/common';
-import type { CircuitBreakerError, ErrorBody } from '../errors/errors.js';
+// The form that each transport's clients expect an error in.
+import { HttpException, type ArgumentsHost } from '@nestjs/common';
+import type { ErrorBody } from '../errors/errors.js';
 
 /** UNAVAILABLE, DEADLINE_EXCEEDED and RESOURCE_EXHAUSTED. */
 const GRPC_CODES = { CIRCUIT_OPEN: 14, CALL_TIMEOUT: 4, BULKHEAD_FULL: 8, RATE_LIMITED: 8 };
@@ -8,33 +8,21 @@ const GRPC_CODES = { CIRCUIT_OPEN: 14, CALL_TIMEOUT: 4, BULKHEAD_FULL: 8, RATE_L
 /** From Nest 11 this is the class of expected errors, which Nest does not log. Before, it is `Error`. */
 const ExpectedError = Object.getPrototypeOf(HttpException) as ErrorConstructor;
 
-/** For any transport but HTTP. The original stays reachable as `cause`, for the app's exception filters. */
-export async function toTransportError(cause: CircuitBreakerError, context: ExecutionContext): Promise<unknown> {
-  const body = cause.getResponse() as ErrorBody;
-  const error = await translate(body, context);
-  return error === undefined ? cause : Object.defineProperty(error, 'cause', { value: cause });
+/** Whole seconds, rounded up: a client that came back early would be refused again. */
+export function retryAfterHeader({ retryAfterMs }: ErrorBody): string | undefined {
+  return retryAfterMs === undefined ? undefined : String(Math.max(1, Math.ceil(retryAfterMs / 1000)));
 }
 
-async function translate(body: ErrorBody, context: ExecutionContext): Promise<Error | undefined> {
-  // Each package is an optional peer, and is installed wherever its kind of context occurs.
-  switch (context.getType<string>()) {
-    case 'rpc':
-      return new (await import('@nestjs/microservices')).RpcException(grpcStatus(body, context) ?? body);
-    case 'ws':
-      return new (await import('@nestjs/websockets')).WsException({ status: 'error', ...body });
-    case 'graphql': {
-      const { message, error, ...extensions } = body;
-      return Object.assign(new ExpectedError(message), { extensions });
-    }
-    default:
-      return undefined;
-  }
+/** No `HttpException`, because the Apollo driver would replace its code with `INTERNAL_SERVER_ERROR`. */
+export function graphqlError({ message, error, ...extensions }: ErrorBody): Error {
+  return Object.assign(new ExpectedError(message), { extensions });
 }
 
-/** gRPC's own code is a number, so ours leads the message. */
-function grpcStatus({ code, message, retryAfterMs }: ErrorBody, context: ExecutionContext): object | undefined {
-  const received = context.getArgByIndex<{ getMap?: unknown } | undefined>(1);
-  if (typeof received?.getMap !== 'function') return undefined;
+/** The body itself, except over gRPC, whose own code is a number: there ours leads the message. */
+export function rpcPayload(body: ErrorBody, host: ArgumentsHost): object {
+  const received = host.getArgByIndex<{ getMap?: unknown } | undefined>(1);
+  if (typeof received?.getMap !== 'function') return body;
+  const { code, message, retryAfterMs } = body;
   const metadata = new (received.constructor as new () => { set(key: string, value: string): void })();
   if (retryAfterMs !== undefined) metadata.set('grpc-retry-pushback-ms', String(retryAfterMs));
   return { code: GRPC_CODES[code], message: `${code}: ${message}`, metadata };
