@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import type { Engine } from '../breaker/engine.js';
+import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { CircuitState } from '../errors/circuit-state.js';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { show } from '../errors/wording.js';
+import { parseOrThrow } from '../options/problems.js';
+import { group } from '../options/schema.js';
+import { duration, share } from '../options/values.js';
+import { toKey } from '../policies/key.js';
+import { drawFault, InjectedFaultError, Injection } from './faults.js';
+import type { ErrorFaultOptions, LatencyFaultOptions } from './faults.js';
+import { stage, type StateOptions } from './states.js';
+
+const STATES: readonly CircuitState[] = ['closed', 'open', 'half-open', 'recovering', 'forced-open', 'forced-closed'];
+
+const stateSchema = z.object({ state: z.enum(STATES, `expected one of: ${STATES.join(', ')}`) });
+const stateOptionsSchema = group({ key: z.unknown(), openFor: duration() });
+const faultShape = { key: z.unknown(), share: share({ allowZero: true }) };
+const errorSchema = group({ ...faultShape, error: z.unknown() });
+const latencySchema = group(faultShape).extend({ delay: duration({ allowZero: true }) });
+
+/**
+ * Puts breakers into states and injects faults. Get it from a module that imports `CircuitBreakerTestingModule`, or
+ * make one with `new` for any registry.
+ */
+export class CircuitBreakerTester {
+  private readonly injections = new Map<Engine, Set<Injection>>();
+
+  constructor(private readonly registry: CircuitBreakerRegistry) {}
+
+  /** From there the breaker moves on as usual: an open one turns half-open, and a probe that passes ends that. */
+  setState(name: string, state: CircuitState, options: StateOptions = {}): void {
+    const engine = this.registry.catalog.engine(name);
+    const owner = `setState(${show(name)})`;
+    parseOrThrow(stateSchema, { state }, owner);
+    const { openFor } = parseOrThrow(stateOptionsSchema, options, owner);
+    if (state === 'recovering' && engine.settings.recovery === 'immediate') {
+      throw new CircuitBreakerSetupError(`${owner}: with recovery: 'immediate' a breaker is never recovering.`);
+    }
+
+    const breaker = this.registry.get(name).forKey(options.key);
+    if (state === 'forced-open') breaker.forceOpen();
+    else if (state === 'forced-closed') breaker.forceClosed();
+    else {
+      breaker.reset();
+      if (state !== 'closed') stage(engine, breaker.key, state, openFor);
+    }
+    if (breaker.state !== state) {
+      throw new CircuitBreakerSetupError(`${owner}: an override or a gauge holds the circuit ${breaker.state}.`);
+    }
+  }
+
+  /** Fails attempts in place of their work, until the returned function or `heal()` is called. */
+  injectErrors(name: string, options: ErrorFaultOptions = {}): () => void {
+    const owner = `injectErrors(${show(name)})`;
+    const { share = 1, key, error = () => new InjectedFaultError(name) } = parseOrThrow(errorSchema, options, owner);
+    const makeError = typeof error === 'function' ? (error as () => unknown) : () => error;
+    return this.inject(name, new Injection(share, toKey(key, owner), 0, makeError));
+  }
+
+  /** Delays attempts before their work, until the returned function or `heal()` is called. */
+  injectLatency(name: string, options: LatencyFaultOptions): () => void {
+    const owner = `injectLatency(${show(name)})`;
+    const { share = 1, key, delay } = parseOrThrow(latencySchema, options, owner);
+    return this.inject(name, new Injection(share, toKey(key, owner), delay, undefined));
+  }
+
+  /** Ends the faults of one breaker, or of all. States stay, so that a test can watch the recovery. */
+  heal(name?: string): void {
+    for (const [engine, injections] of this.injections) {
+      if (name === undefined || engine.name === name) injections.clear();
+    }
+  }
+
+  /** Ends all faults and closes all breakers, for an `afterEach`. Totals are kept. */
+  reset(): void {
+    this.heal();
+    for (const breaker of this.registry.list()) breaker.reset();
+  }
+
+  private inject(name: string, injection: Injection): () => void {
+    const engine = this.registry.catalog.engine(name);
+    const injections = this.injections.get(engine) ?? new Set();
+    this.injections.set(engine, injections.add(injection));
+    engine.drawFault = (branch) => drawFault(injections, branch);
+    return () => void injections.delete(injection);
+  }
+}

@@ -1,0 +1,46 @@
+// Takes circuits to a state by their own transitions, so that events, snapshots and health are those of a real outage.
+import type { Branch } from '../breaker/branch.js';
+import { Engine } from '../breaker/engine.js';
+import type { Trip } from '../circuit/ticket.js';
+import type { Duration } from '../options/options.js';
+import type { Key } from '../policies/key.js';
+
+/** What `setState()` takes. */
+export interface StateOptions {
+  /** Only the circuit of this key, or of this target of a pool. Default: the breaker with all its keys or targets. */
+  key?: Key;
+  /** How long `'open'` lasts. Default: the breaker's `openFor` if it states one, and otherwise `'1m'`. */
+  openFor?: Duration;
+}
+
+/** The states that a circuit reaches only through a trip. */
+export type OutageState = 'open' | 'half-open' | 'recovering';
+
+const TRIP: Trip = { rule: 'test', value: 1, threshold: 1 };
+/** A self-tuned open time can be shorter than a test's next few lines. */
+const OPEN_FOR_MS = 60_000;
+
+/** Expects closed circuits. Without `key`, a key that is first used later starts in the breaker's state too. */
+export function stage(engine: Engine, key: string | undefined, state: OutageState, openForMs?: number): void {
+  const now = performance.now();
+  const { root, pool, settings } = engine;
+  const forMs = openForMs ?? (settings.openFor === 'self-tuning' ? OPEN_FOR_MS : undefined);
+  const branches = key === undefined ? (pool?.targets ?? [root, ...engine.children()]) : [engine.branch(key, now)];
+  for (const branch of branches) enter(branch, state, now, forMs);
+  if (key !== undefined || pool !== undefined) return;
+
+  const { outage } = root;
+  engine.adopt = (branch, at) => {
+    Engine.prototype.adopt.call(engine, branch, at);
+    const current = root.stateAt(at);
+    if (root.outage === outage && root.directive === undefined) {
+      enter(branch, current as OutageState, at, root.retryAfterMs(at));
+    }
+  };
+}
+
+function enter(branch: Branch, state: OutageState, now: number, forMs: number | undefined): void {
+  branch.open(TRIP, now, state === 'open' ? forMs : 0);
+  branch.stateAt(now);
+  if (state === 'recovering') branch.recover(now);
+}
