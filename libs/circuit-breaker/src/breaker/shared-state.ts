@@ -15,6 +15,8 @@ export interface Fleet {
   added(branch: Branch): void;
   /** Not called for the keys and targets that a breaker-wide override or gauge moves. */
   changed(branch: Branch, from: CircuitState, to: CircuitState, now: number): void;
+  /** An attempt failed that counts toward the circuit's present state. `isRepeat`: its call has tried there before. */
+  failed(branch: Branch, isRepeat: boolean, now: number): void;
   /** An operator forced or reset (`undefined`) a circuit through this instance. */
   forced(branch: Branch, override: Override | undefined): void;
   /** Asked before a free probe slot is given to a call. */
