@@ -1,0 +1,54 @@
+import { BadRequestException, NotFoundException } from '@nestjs/common';
+import type { Breaker } from '../breaker/breaker.js';
+import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { show, suggest, unknownBreaker } from '../errors/wording.js';
+import type { CircuitView, Control } from './api.js';
+import { circuitView, targetLabels } from './circuits.js';
+import type { HttpRequest } from './http.js';
+import type { ControlQuery } from './query.js';
+
+const METHODS = new Map<Control, 'forceOpen' | 'forceClosed' | 'reset'>([
+  ['force-open', 'forceOpen'],
+  ['force-closed', 'forceClosed'],
+  ['reset', 'reset'],
+]);
+
+/** Where Passport strategies and JWT payloads usually keep who the user is. */
+const USER_FIELDS = ['username', 'email', 'id', 'userId', 'sub'];
+
+/** Logs who asked for the control, applies it, and returns the circuit as it then is. */
+export function applyControl(registry: CircuitBreakerRegistry, request: HttpRequest, query: ControlQuery): CircuitView {
+  const control = request.params.control as Control;
+  const method = METHODS.get(control);
+  if (method === undefined) {
+    throw new NotFoundException(`There is no control named ${show(control)}. Use ${[...METHODS.keys()].join(', ')}.`);
+  }
+  const circuit = circuitOf(registry, query);
+  const { key, target } = query;
+  const part = key !== undefined ? ` key ${show(key)}` : target !== undefined ? ` target ${show(target)}` : '';
+  registry.runtime.log.write('warn', `${circuit.engine.label}${part}: ${control} from the dashboard, ${who(request)}`);
+  circuit[method]();
+  return circuitView(circuit.snapshot(), targetLabels(circuit.engine));
+}
+
+function circuitOf(registry: CircuitBreakerRegistry, { breaker: name = '', key, target }: ControlQuery): Breaker {
+  if (!registry.has(name)) throw new NotFoundException(unknownBreaker(name, [...registry.runtime.engines.keys()]));
+  const breaker = registry.get(name);
+  const { label, pool } = breaker.engine;
+  if (pool === undefined) {
+    if (target !== undefined) throw new BadRequestException(`${label} is no pool, so it has keys and no targets.`);
+    return key === undefined ? breaker : breaker.forKey(key);
+  }
+  if (key !== undefined) throw new BadRequestException(`${label} is a pool, so it has targets and no keys.`);
+  if (target === undefined) return breaker;
+  const labels = targetLabels(breaker.engine);
+  for (const [real, shown] of labels) if (shown === target) return breaker.forKey(real);
+  throw new NotFoundException(`${label} has no target ${show(target)}.${suggest(target, labels.values())}`);
+}
+
+function who({ ip, user }: HttpRequest): string {
+  const name = [user, ...USER_FIELDS.map((field) => Object(user)[field])].find(
+    (value) => typeof value === 'string' || typeof value === 'number',
+  );
+  return `${name === undefined ? '' : `by ${show(name)} `}at ${show(ip)}`;
+}

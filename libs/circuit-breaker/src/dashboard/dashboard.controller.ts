@@ -1,0 +1,75 @@
+import {
+  Controller,
+  ForbiddenException,
+  Get,
+  HttpCode,
+  Inject,
+  NotFoundException,
+  Post,
+  Req,
+  Res,
+  SetMetadata,
+  UseGuards,
+  VERSION_NEUTRAL,
+  type Type,
+} from '@nestjs/common';
+import { show } from '../errors/wording.js';
+import { Board } from './board.js';
+import { applyControl } from './controls.js';
+import { isCrossSite, send, sendJson, urlOf, type HttpRequest, type HttpResponse } from './http.js';
+import { SETTINGS, type DashboardSettings } from './options.js';
+import { ASSETS, pageAt } from './page.js';
+import { controlQuery, queryOf, viewQuery } from './query.js';
+import { Viewers } from './viewers.js';
+
+const NEVER_SHED = Symbol.for('nestjs-firebreak.never-shed');
+
+/** A class for each app, since path and guards are kept on it. Handlers take `@Req()`, which no pipe touches. */
+export function controllerFor({ path, guards, decorators }: DashboardSettings): Type {
+  @Controller({ path, version: VERSION_NEUTRAL })
+  @UseGuards(...guards)
+  @SetMetadata(NEVER_SHED, true)
+  @SetMetadata('swagger/apiExcludeController', [true])
+  class CircuitBreakerDashboardController {
+    constructor(
+      @Inject(SETTINGS) private readonly settings: DashboardSettings,
+      @Inject(Board) private readonly board: Board,
+      @Inject(Viewers) private readonly viewers: Viewers,
+    ) {}
+
+    // An empty `:file` is how Fastify matches a trailing slash, whether or not the app has it ignore them.
+    @Get(['', ':file'])
+    page(@Req() request: HttpRequest, @Res() response: HttpResponse): Promise<void> {
+      const { file } = request.params;
+      if (!file) return send(response, 'text/html', pageAt(this.settings.path, urlOf(request).pathname.endsWith('/')));
+      const asset = ASSETS.get(file);
+      if (asset === undefined) throw new NotFoundException(`The dashboard has no file named ${show(file)}.`);
+      return send(response, asset.type, asset.body);
+    }
+
+    @Get('api/breakers')
+    breakers(@Req() request: HttpRequest, @Res() response: HttpResponse): Promise<void> {
+      return sendJson(response, this.board.survey()(queryOf(request, viewQuery)));
+    }
+
+    @Get('api/events')
+    events(@Req() request: HttpRequest, @Res() response: HttpResponse): void {
+      this.viewers.add(request, response, queryOf(request, viewQuery));
+    }
+
+    @Post('api/:control')
+    @HttpCode(200)
+    control(@Req() request: HttpRequest, @Res() response: HttpResponse): Promise<void> {
+      if (!this.settings.controls) throw new ForbiddenException('Controls are off. Set controls: true to use them.');
+      if (isCrossSite(request)) {
+        throw new ForbiddenException(
+          "Controls refuse cross-site requests. If this is the dashboard's own page, have your proxy keep the Host header.",
+        );
+      }
+      const circuit = applyControl(this.board.registry, request, queryOf(request, controlQuery));
+      this.viewers.update();
+      return sendJson(response, circuit);
+    }
+  }
+  return Reflect.decorate([...decorators], CircuitBreakerDashboardController) as Type;
+}

@@ -1,0 +1,51 @@
+import type { CircuitState } from '../errors/circuit-state.js';
+import type { BreakerRow, CircuitView, Standing, Traffic } from './api.js';
+
+const WORST_FIRST: readonly Standing[] = ['refusing', 'recovering', 'degraded', 'forced', 'healthy'];
+
+// Open and half-open rank alike, or rows would change places with every probe.
+const STANDINGS: Record<CircuitState, Standing> = {
+  open: 'refusing',
+  'half-open': 'refusing',
+  'forced-open': 'refusing',
+  recovering: 'recovering',
+  'forced-closed': 'forced',
+  closed: 'healthy',
+};
+
+export type Ranked = Omit<BreakerRow, 'trend'>;
+
+export function standingOf({ state, parts, fleet, traffic }: Omit<Ranked, 'standing'>): Standing {
+  if (state !== 'closed') return STANDINGS[state];
+  const isTroubled = (parts?.notClosed ?? 0) > 0 || (fleet?.state ?? 'closed') !== 'closed' || badTenths(traffic) > 0;
+  return isTroubled ? 'degraded' : 'healthy';
+}
+
+export function countStandings(rows: readonly Ranked[]): Record<Standing, number> {
+  const counts = { refusing: 0, recovering: 0, degraded: 0, forced: 0, healthy: 0 };
+  for (const { standing } of rows) counts[standing]++;
+  return counts;
+}
+
+const byName = new Intl.Collator('en', { numeric: true }).compare;
+
+export function worstBreakerFirst(one: Ranked, other: Ranked): number {
+  return (
+    WORST_FIRST.indexOf(one.standing) - WORST_FIRST.indexOf(other.standing) ||
+    Number(other.critical) - Number(one.critical) ||
+    (one.standing === 'degraded' ? badTenths(other.traffic) - badTenths(one.traffic) : 0) ||
+    byName(one.name, other.name)
+  );
+}
+
+export function worstCircuitFirst(one: CircuitView, other: CircuitView): number {
+  return (
+    WORST_FIRST.indexOf(STANDINGS[one.state]) - WORST_FIRST.indexOf(STANDINGS[other.state]) ||
+    byName(one.key ?? one.target!, other.key ?? other.target!)
+  );
+}
+
+/** The share of attempts that failed or were refused. Coarse, so that noise does not reorder the list. */
+function badTenths({ successes, failures, rejected }: Traffic): number {
+  return Math.floor((10 * (failures + rejected)) / (successes + failures + rejected || 1));
+}
