@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { unknownBreaker } from '../errors/wording.js';
-import { breakerLabel, type Problems } from '../options/problems.js';
+import { breakerLabel, Problems, type Problem } from '../options/problems.js';
 import type { Layer } from '../options/schema.js';
 import { Engine } from './engine.js';
 import { checkBreaker, Rulebook, type Layers, type Use } from './rulebook.js';
@@ -15,6 +15,10 @@ export class Catalog {
   /** The app's options have yet to be applied. Until then breakers run on what is known, and checks wait. */
   isStarting = false;
 
+  private readonly observers: ((engine: Engine) => void)[] = [];
+  /** Removed breakers, for as long as some code holds on to one. */
+  private readonly removed = new Map<string, WeakRef<Engine>>();
+
   constructor(private readonly runtime: Runtime) {}
 
   engine(name: string): Engine {
@@ -24,11 +28,18 @@ export class Catalog {
     throw new CircuitBreakerSetupError(unknownBreaker(name, this.book.names()));
   }
 
+  /** Shows `observer` each engine once: those there are, and those to come. */
+  forEachEngine(observer: (engine: Engine) => void): void {
+    this.observers.push(observer);
+    const removed = [...this.removed.values()].flatMap((engine) => engine.deref() ?? []);
+    for (const engine of [...this.runtime.engines.values(), ...removed]) observer(engine);
+  }
+
   /** Defines a breaker that the module's options need not name. */
   add(name: string, options: Layer, problems: Problems): void {
     if (this.isStarting) return void this.book.added.set(name, options);
     const merged = this.book.optionsOf(name, this.book.layers, options);
-    checkBreaker(name, merged, [], problems);
+    checkBreaker(name, merged, this.book.usesOf(name), problems);
     if (problems.found.length > 0) return;
     this.book.added.set(name, options);
     this.apply(name, merged);
@@ -38,8 +49,7 @@ export class Catalog {
   define(name: string, options: Layer, problems: Problems): void {
     if (this.book.added.has(name) || this.book.layers.module.breakers.has(name)) {
       problems.add(`${breakerLabel(name)} is defined twice. Keep one definition, or rename one.`);
-    }
-    this.add(name, options, problems);
+    } else this.add(name, options, problems);
   }
 
   /** Notes that some code depends on the breaker. */
@@ -48,15 +58,31 @@ export class Catalog {
     if (this.isStarting || problems.found.length === 0) this.book.addUse(name, use);
   }
 
-  /** Replaces the layers. `names` may narrow which breakers that can affect. */
+  /** Replaces the layers, unless there are problems. `names` may narrow which breakers that can affect. */
   change(layers: Layers, problems: Problems, names = this.namesUnder(layers)): void {
+    for (const { text, path } of this.problemsWith(layers, names)) problems.add(text, path);
+    if (problems.found.length === 0) this.commit(layers, names);
+  }
+
+  problemsWith(layers: Layers, names = this.namesUnder(layers)): readonly Problem[] {
+    const problems = new Problems();
     for (const name of names) this.check(name, this.book.usesOf(name), layers, problems);
-    if (problems.found.length > 0) return;
+    return problems.found;
+  }
+
+  /** Applies layers that have no problems. */
+  commit(layers: Layers, names = this.namesUnder(layers)): void {
     this.book.layers = layers;
-    for (const name of names) {
+    // A raised limit starts queued calls at once, and they should find the other breakers changed already.
+    const hasQueue = (name: string): boolean => {
+      const engine = this.runtime.engines.get(name);
+      return Boolean(engine?.bulkhead?.queued || engine?.rateLimit?.queued);
+    };
+    for (const name of [...names.filter((each) => !hasQueue(each)), ...names.filter(hasQueue)]) {
       if (this.isLenient || this.book.defines(name)) this.apply(name, this.book.optionsOf(name));
-      else this.runtime.engines.delete(name);
+      else this.remove(name);
     }
+    for (const [name, engine] of this.removed) if (engine.deref() === undefined) this.removed.delete(name);
   }
 
   private check(name: string, uses: readonly Use[], layers: Layers, problems: Problems): void {
@@ -67,7 +93,7 @@ export class Catalog {
       const text = book.defines(name)
         ? `${breakerLabel(name)} cannot be removed: ${user} uses it.`
         : `${user}: ${unknownBreaker(name, book.names())}`;
-      problems.add(text, ['breakers']);
+      problems.add(text, book.defines(name) ? ['breakers'] : []);
     }
   }
 
@@ -81,10 +107,24 @@ export class Catalog {
     else if (!isDeepStrictEqual(engine.options, options)) engine.configure(options);
   }
 
+  /** A breaker that comes back is the same one, or a `Breaker` that a service kept would miss every later change. */
   private create(name: string, options: Layer): Engine {
-    const engine = new Engine(name, this.runtime, options);
+    const kept = this.removed.get(name)?.deref();
+    this.removed.delete(name);
+    const engine = kept ?? new Engine(name, this.runtime, options);
     this.runtime.engines.set(name, engine);
+    if (kept === undefined) for (const observer of this.observers) observer(engine);
+    else kept.configure(options);
     this.runtime.fleet?.added(engine.root);
     return engine;
+  }
+
+  private remove(name: string): void {
+    const engine = this.runtime.engines.get(name);
+    if (engine === undefined) return;
+    // Nobody could see or lift an override on a breaker that is no longer listed.
+    engine.controls.force(engine.root, undefined, performance.now());
+    this.runtime.engines.delete(name);
+    this.removed.set(name, new WeakRef(engine));
   }
 }

@@ -46,10 +46,13 @@ export class CircuitBreakerRegistry {
     return Array.from(this.runtime.engines.keys(), (name) => this.get(name));
   }
 
-  /** Adds a breaker while the app runs. It inherits `defaults`. Throws if the name is taken. */
+  /** Adds a breaker while the app runs. It inherits `defaults`. Throws if other code has defined the name. */
   register(name: string, options: BreakerOptions = {}): Breaker {
     const problems = new Problems();
-    this.catalog.define(name, parseBreaker(name, options, problems), problems);
+    const layer = parseBreaker(name, options, problems);
+    // While the app starts, the catalog takes a breaker on trust.
+    if (this.catalog.isStarting) problems.throwIfAny();
+    this.catalog.define(name, layer, problems);
     problems.throwIfAny();
     return this.get(name);
   }
@@ -66,8 +69,8 @@ export class CircuitBreakerRegistry {
   }
 
   /**
-   * Replaces the module's `defaults`, its `breakers` or both, and undoes earlier updates. States, overrides and calls
-   * in flight are kept. If anything is faulty it throws and changes nothing.
+   * Replaces the module's `defaults`, its `breakers` or both; new `breakers` also undo earlier updates. States,
+   * overrides and calls in flight are kept. If anything is faulty it throws and changes nothing.
    */
   reconfigure(rules: Rules): void {
     const problems = new Problems();
@@ -77,7 +80,8 @@ export class CircuitBreakerRegistry {
       defaults: rules?.defaults === undefined ? layers.module.defaults : parsed.defaults,
       breakers: rules?.breakers === undefined ? layers.module.breakers : parsed.breakers,
     };
-    this.catalog.change({ ...layers, module, updates: new Map() }, problems);
+    const updates = rules?.breakers === undefined ? layers.updates : new Map();
+    this.catalog.change({ ...layers, module, updates }, problems);
     problems.throwIfAny();
   }
 

@@ -26,7 +26,7 @@ export class Rulebook {
   layers: Layers = { module: NO_RULES, file: NO_RULES, updates: new Map() };
   /** From `forFeature()`, `register()` and decorators that have their own breaker. */
   readonly added = new Map<string, Layer>();
-  private readonly uses = new Map<string, Map<string, Use>>();
+  private readonly uses = new Map<string, Use[]>();
 
   defines(name: string, layers = this.layers): boolean {
     return this.added.has(name) || layers.module.breakers.has(name) || layers.file.breakers.has(name);
@@ -48,31 +48,47 @@ export class Rulebook {
   }
 
   addUse(name: string, use: Use): void {
-    this.uses.set(name, (this.uses.get(name) ?? new Map<string, Use>()).set(use.user, use));
+    // By all that it says and not by its name, which two interceptors with different options share.
+    const uses = this.usesOf(name);
+    if (!uses.some((known) => isDeepStrictEqual(known, use))) this.uses.set(name, [...uses, use]);
   }
 
   usedNames(): Iterable<string> {
     return this.uses.keys();
   }
 
-  usesOf(name: string): Use[] {
-    return [...(this.uses.get(name)?.values() ?? [])];
+  usesOf(name: string): readonly Use[] {
+    return this.uses.get(name) ?? [];
   }
 
-  /** The layers with a new rules file, whose changes take the place of earlier updates to the same options. */
+  /** The layers with a new rules file. What it changes in a breaker's entry takes the place of an earlier update. */
   withFile(file: RuleLayers): Layers {
-    const before = this.layers.file;
-    const inFile = ({ defaults, breakers }: RuleLayers, name: string): Layer => merge(defaults, breakers.get(name));
-    const updates = [...this.layers.updates].map(([name, update]): [string, Layer] => {
-      const [old, fresh] = [inFile(before, name), inFile(file, name)];
-      const kept = Object.entries(update).filter(([key]) =>
-        isDeepStrictEqual(old[key as keyof Layer], fresh[key as keyof Layer]),
-      );
-      return [name, Object.fromEntries(kept)];
-    });
     const layers = { ...this.layers, file };
-    return { ...layers, updates: new Map(updates.filter(([name]) => this.defines(name, layers))) };
+    const updates = new Map<string, Layer>();
+    for (const [name, update] of this.layers.updates) {
+      if (!this.defines(name, layers)) continue;
+      updates.set(name, unchanged(update, this.layers.file.breakers.get(name), file.breakers.get(name)));
+    }
+    return { ...layers, updates };
   }
+}
+
+/** The part of `update` on which two versions of an entry agree. */
+function unchanged(update: object, before: object = {}, after: object = {}): Layer {
+  const kept = Object.entries(update).flatMap(([option, value]: [string, unknown]) => {
+    const [old, fresh] = [Reflect.get(before, option) as unknown, Reflect.get(after, option) as unknown];
+    if (isDeepStrictEqual(old, fresh)) return [[option, value]];
+    if (!isByField(option) || value === false || fresh === false) return [];
+    const fields = unchanged(value as object, old || undefined, fresh || undefined);
+    return Object.keys(fields).length === 0 ? [] : [[option, fields]];
+  });
+  return Object.fromEntries(kept) as Layer;
+}
+
+/** Asks `merge`, which copies an option that it merges field by field and passes the others on. */
+function isByField(option: string): boolean {
+  const value = {};
+  return Reflect.get(merge({ [option]: value }), option) !== value;
 }
 
 export function checkBreaker(name: string, options: Layer, uses: readonly Use[], problems: Problems): void {

@@ -1,12 +1,12 @@
 import type { LoggerService } from '@nestjs/common';
 import { z } from 'zod';
-import { show } from '../errors/wording.js';
 import type { Rules } from '../options/options.js';
 import { Problems } from '../options/problems.js';
-import type { RulesDocument, RulesSource } from '../options/rules-source.js';
+import type { RulesSource } from '../options/rules-source.js';
 import { NO_RULES, parseRules } from '../options/rules.js';
 import { group } from '../options/schema.js';
 import type { Catalog } from './catalog.js';
+import { LiveRules } from './live-rules.js';
 import type { Runtime } from './runtime.js';
 import type { SharedState } from './shared-state.js';
 
@@ -20,7 +20,8 @@ export interface CircuitBreakerModuleOptions extends Rules {
   logger?: LoggerService | false;
 }
 
-function having<T>(method: string, expected: string): z.ZodType<T> {
+/** Validates an object from another library by one of its methods. */
+export function having<T>(method: string, expected: string): z.ZodType<T> {
   return z.custom<T>(
     (value) => typeof Object(value)[method] === 'function' && !Array.isArray(value),
     `expected ${expected}`,
@@ -51,39 +52,17 @@ export function startUp(
   const module = parseRules({ defaults, breakers }, 'Module options', problems);
   if (logger !== undefined) runtime.log.logger = logger;
 
-  const document = rules?.read();
-  const inFile = new Problems();
-  const file = document === undefined ? NO_RULES : parseRules(document.rules, 'Rules', inFile);
-  if (document !== undefined) locate(inFile, document, problems);
+  const live = rules && new LiveRules(runtime, catalog, rules);
+  const file = live?.readAtBoot(problems) ?? NO_RULES;
 
   catalog.isStarting = true;
-  catalog.book.layers = { ...catalog.book.layers, module, file };
+  const layers = (catalog.book.layers = { ...catalog.book.layers, module, file });
   declareUsers?.(problems);
-  catalog.change(catalog.book.layers, problems);
+  for (const conflict of catalog.problemsWith(layers)) problems.add(live?.place(conflict, file) ?? conflict.text);
   problems.throwIfAny();
+  catalog.commit(layers);
   catalog.isStarting = false;
 
-  if (rules !== undefined) runtime.cleanups.add(rules.watch(() => reload(runtime, catalog, rules)));
   runtime.fleet = sharedState?.join(runtime);
-}
-
-/** Copies the problems, each with its place in the document. */
-function locate(problems: Problems, document: RulesDocument, into = new Problems()): Problems {
-  for (const { path, text } of problems.found) into.add(`${document.locate(path)}: ${text}`);
-  return into;
-}
-
-function reload(runtime: Runtime, catalog: Catalog, rules: RulesSource): void {
-  try {
-    const problems = new Problems();
-    const document = rules.read();
-    catalog.change(catalog.book.withFile(parseRules(document.rules, 'Rules', problems)), problems);
-    locate(problems, document).throwIfAny();
-    runtime.log.write('log', `Rules reloaded from ${document.locate([])}`);
-  } catch (error) {
-    runtime.log.write(
-      'error',
-      `Rules not reloaded; the last good ones stay. ${(error as Error)?.message ?? show(error)}`,
-    );
-  }
+  if (live !== undefined) runtime.cleanups.add(live.watch());
 }

@@ -1,0 +1,64 @@
+// Reads the metrics of the apps that report to one place.
+import type { Engine } from './engine.js';
+import type { Tap } from './metrics-meter.js';
+import type { Metric } from './metrics.js';
+import type { CircuitBreakerRegistry } from './registry.js';
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Sample {
+  readonly labels: Labels;
+  readonly value: number;
+}
+
+/** One app's metrics, labelled as one ecosystem does it. */
+export class MetricsSource<OwnTap extends Tap = Tap> {
+  private readonly taps = new WeakMap<Engine, OwnTap>();
+
+  /** Taps every breaker, also those that come later, until the app closes. */
+  constructor(
+    private readonly registry: CircuitBreakerRegistry,
+    private readonly labelsOf: (breaker: string) => Labels,
+    private readonly labelPrefix: string,
+    makeTap: (labels: Labels) => OwnTap,
+  ) {
+    const { catalog, runtime } = registry;
+    catalog.forEachEngine((engine) => {
+      const tap = makeTap(labelsOf(engine.name));
+      this.taps.set(engine, tap);
+      engine.meter.addTap(tap);
+    });
+    runtime.cleanups.add(() => {
+      for (const engine of runtime.engines.values()) engine.meter.removeTap(this.taps.get(engine)!);
+    });
+  }
+
+  /** Zeros are included: a series that first appears at 1 shows no increase, and would raise no alert. */
+  *samples({ read, label }: Metric): Generator<Sample> {
+    const now = performance.now();
+    for (const engine of this.registry.runtime.engines.values()) {
+      const reading = read(engine, now);
+      const labels = this.labelsOf(engine.name);
+      if (typeof reading === 'number') yield { labels, value: reading };
+      else if (reading !== undefined && label !== undefined) {
+        const name = this.labelPrefix + label.name;
+        for (const each of label.values) yield { labels: { ...labels, [name]: each }, value: reading[each] ?? 0 };
+      }
+    }
+  }
+
+  allTaps(): OwnTap[] {
+    return Array.from(this.registry.runtime.engines.values(), (engine) => this.taps.get(engine)!);
+  }
+}
+
+/** Two apps in one process may each have a breaker of one name, and a series must appear only once. */
+export function addUp<Each extends Sample>(samples: Iterable<Each>): Map<string, Each> {
+  const bySeries = new Map<string, Each>();
+  for (const sample of samples) {
+    const series = JSON.stringify({ ...sample, value: undefined });
+    const earlier = bySeries.get(series);
+    bySeries.set(series, earlier === undefined ? sample : { ...sample, value: earlier.value + sample.value });
+  }
+  return bySeries;
+}

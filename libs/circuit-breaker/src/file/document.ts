@@ -1,0 +1,108 @@
+import { distance } from 'fastest-levenshtein';
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document, type Node } from 'yaml';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import type { RulesDocument } from '../options/rules-source.js';
+import { expand, isMergeKey, type Expansion } from './expand.js';
+
+/** Top-level keys that hold no rules: an editor's `$schema`, and places for anchors. */
+export const SPARE_KEYS = /^(\$schema|anchors|x-.*|\..*)$/;
+
+const SECTIONS = ['defaults', 'breakers'];
+const TEXT_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|((?<!:)\/\/.*|\/\*[\s\S]*?(?:\*\/|$))/g;
+
+/** One version of a rules file. Making one throws if the text is not one sound YAML or JSON document. */
+export class FileDocument implements RulesDocument {
+  readonly rules: unknown;
+  private readonly lines = new LineCounter();
+  private readonly root: unknown;
+
+  constructor(
+    private readonly file: string,
+    readonly text: string,
+  ) {
+    const document = this.parse();
+    const expansion = expand(document, (cause, node) => this.refuse(cause, node.range?.[0]));
+    this.root = document.contents;
+    if (isMap(this.root)) {
+      this.root.items = this.root.items.filter(({ key }) => !isSpare(key, expansion));
+      if (this.root.items.length === 0 && !this.root.flow) this.refuseAsEmpty();
+    }
+    this.rules = document.toJS();
+  }
+
+  /** The line of the deepest part of `path` that the file has. */
+  locate(path: readonly PropertyKey[]): string {
+    if (path.length === 0) return this.file;
+    let node = this.root;
+    let offset: number | undefined;
+    for (const step of path) {
+      const entry = entryOf(node, step);
+      if (entry === undefined) break;
+      offset = entry.key.range?.[0];
+      node = entry.value;
+    }
+    return this.at(offset);
+  }
+
+  refuse(cause: string, offset?: number): never {
+    throw new CircuitBreakerSetupError(`${this.at(offset)}: ${cause}`);
+  }
+
+  private at(offset: number | undefined): string {
+    // A fault at the very end belongs to the last line, and not to the empty one after it.
+    if (offset === undefined) return this.file;
+    return `${this.file}:${this.lines.linePos(Math.min(offset, this.text.length - 1)).line}`;
+  }
+
+  private parse(): Document {
+    // JSON is YAML, but for the comments that editors allow in it. Blanking them keeps every offset.
+    const text = /\.jsonc?$/i.test(this.file)
+      ? this.text.replace(TEXT_OR_COMMENT, (all, comment?: string) => comment?.replace(/[^\n]/g, ' ') ?? all)
+      : this.text;
+    const documents = parseAllDocuments(text, {
+      lineCounter: this.lines,
+      merge: true,
+      // A breaker named 007 keeps its name.
+      stringKeys: true,
+      // The parser's own check takes quadratic time; `expand` does it instead.
+      uniqueKeys: false,
+      prettyErrors: false,
+    });
+    for (const { errors, warnings } of documents) {
+      // Later faults are mostly echoes of the first. A warning, such as of an unknown tag, means a misread value.
+      const fault = errors[0] ?? warnings[0];
+      if (fault !== undefined) this.refuse(`${fault.message.slice(0, 200).replace(/\s+/g, ' ')}.`, fault.pos[0]);
+    }
+    const [first, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
+    if (first === undefined) this.refuseAsEmpty();
+    if (second !== undefined) this.refuse('a second document begins. Remove the "---" before it.', second.range[0]);
+    return first;
+  }
+
+  private refuseAsEmpty(): never {
+    this.refuse('the file is empty of rules. To have none, write {}.');
+  }
+}
+
+/** Any key may hold anchors that the rules use, unless it looks like a misspelt section. */
+function isSpare(key: unknown, { lenders }: Expansion): boolean {
+  const name = isScalar(key) ? String(key.value) : '';
+  if (SECTIONS.some((section) => distance(section, name.toLowerCase()) <= 2)) return false;
+  return SPARE_KEYS.test(name) || (lenders.has(key) && !isMergeKey(key));
+}
+
+/** A mapping's own entries beat those that it merges. */
+function entryOf(node: unknown, step: PropertyKey): { key: Node; value: unknown } | undefined {
+  if (isSeq(node)) {
+    const item = node.items[Number(step)];
+    return isNode(item) ? { key: item, value: item } : undefined;
+  }
+  if (!isMap(node)) return undefined;
+  const own = node.items.find(({ key }) => isScalar(key) && key.value === step);
+  if (own !== undefined) return { key: own.key as Node, value: own.value };
+  return node.items
+    .filter(({ key }) => isMergeKey(key))
+    .flatMap(({ value }) => (isSeq(value) ? value.items : [value]))
+    .map((merged) => entryOf(merged, step))
+    .find((entry) => entry !== undefined);
+}

@@ -1,0 +1,2 @@
+export type { RulesSource } from '../options/rules-source.js';
+export { rulesFile, type RulesFileOptions } from './rules-file.js';

@@ -1,0 +1,1 @@
+export { CircuitBreakerOtelModule, type OtelOptions } from './circuit-breaker-otel.module.js';

@@ -1,0 +1,71 @@
+import { ValueType, type BatchObservableResult, type Histogram, type Meter, type Observable } from '@opentelemetry/api';
+import { addUp, type MetricsSource, type Sample } from '../breaker/metrics-samples.js';
+import { DURATION, DURATION_BOUNDS, METRICS, PREFIX, type Metric } from '../breaker/metrics.js';
+import { processWide } from '../errors/brand.js';
+
+interface Reading {
+  readonly metric: Metric;
+  readonly instrument: Observable;
+  /** A gauge's series at the last collection. */
+  reported: Map<string, Sample>;
+  /** A counter's series when its app closed. */
+  final: Sample[];
+}
+
+const byMeter = processWide('otel', () => new WeakMap<Meter, Instruments>());
+
+/** The instruments of one meter. Apps share them, since of two observations of a series only the last would count. */
+export class Instruments {
+  readonly duration: Histogram;
+  private readonly sources = new Set<MetricsSource>();
+  private readonly readings: readonly Reading[];
+
+  private constructor(meter: Meter) {
+    this.duration = meter.createHistogram(`${PREFIX}.${DURATION.name}`, {
+      description: DURATION.help,
+      unit: DURATION.unit,
+      advice: { explicitBucketBoundaries: [...DURATION_BOUNDS] },
+    });
+    this.readings = METRICS.map((metric) => {
+      const create = metric.kind === 'counter' ? 'createObservableCounter' : 'createObservableGauge';
+      const options = { description: metric.help, unit: metric.unit, valueType: ValueType.INT };
+      return { metric, instrument: meter[create](`${PREFIX}.${metric.name}`, options), reported: new Map(), final: [] };
+    });
+    meter.addBatchObservableCallback(
+      (result) => this.observe(result),
+      this.readings.map(({ instrument }) => instrument),
+    );
+  }
+
+  static of(meter: Meter): Instruments {
+    if (!byMeter.has(meter)) byMeter.set(meter, new Instruments(meter));
+    return byMeter.get(meter)!;
+  }
+
+  add(source: MetricsSource): void {
+    // An app that starts again counts from zero, as it would in a new process.
+    if (this.sources.size === 0) for (const reading of this.readings) reading.final = [];
+    this.sources.add(source);
+  }
+
+  /** Keeps the last counts but not the app: the SDK's final export usually comes after the app has closed. */
+  remove(source: MetricsSource): void {
+    if (!this.sources.delete(source)) return;
+    for (const reading of this.readings) {
+      if (reading.metric.kind === 'gauge') continue;
+      reading.final = [...addUp([...reading.final, ...source.samples(reading.metric)]).values()];
+    }
+  }
+
+  private observe(result: BatchObservableResult): void {
+    for (const reading of this.readings) {
+      const { metric, instrument, reported, final } = reading;
+      const samples = addUp([...final, ...[...this.sources].flatMap((source) => [...source.samples(metric)])]);
+      for (const { value, labels } of samples.values()) result.observe(instrument, value, labels);
+      if (metric.kind === 'counter') continue;
+      // An SDK may repeat a series' last value for ever, and a breaker that is gone must not stay open.
+      for (const [series, { labels }] of reported) if (!samples.has(series)) result.observe(instrument, 0, labels);
+      reading.reported = samples;
+    }
+  }
+}

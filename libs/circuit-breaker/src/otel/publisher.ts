@@ -1,0 +1,54 @@
+import { metrics, trace, type Attributes, type MeterProvider } from '@opentelemetry/api';
+import type { Tap } from '../breaker/metrics-meter.js';
+import { MetricsSource, type Labels } from '../breaker/metrics-samples.js';
+import { PREFIX } from '../breaker/metrics.js';
+import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { Instruments } from './instruments.js';
+
+const SCOPE = 'nestjs-firebreak';
+
+/** Reports one app's metrics, and marks refusals and retries on its spans, until the app closes. */
+export class Publisher {
+  private readonly source: MetricsSource;
+  private instruments: Instruments | undefined = undefined;
+
+  constructor(
+    private readonly registry: CircuitBreakerRegistry,
+    private readonly provider: MeterProvider | undefined,
+    attributes: Labels,
+  ) {
+    const labelsOf = (breaker: string): Labels => ({ ...attributes, [`${PREFIX}.name`]: breaker });
+    this.source = new MetricsSource(registry, labelsOf, `${PREFIX}.`, (labels) => this.tap(labels));
+    this.connect();
+    registry.runtime.cleanups.add(() => this.instruments?.remove(this.source));
+  }
+
+  /** May be called again: the API hands out a meter that does nothing until an SDK has been registered. */
+  connect(): void {
+    const instruments = Instruments.of((this.provider ?? metrics).getMeter(SCOPE));
+    if (instruments === this.instruments) return;
+    this.instruments?.remove(this.source);
+    (this.instruments = instruments).add(this.source);
+  }
+
+  private tap(labels: Labels): Tap {
+    const mark = (event: string, details: Attributes): void => {
+      try {
+        trace.getActiveSpan()?.addEvent(`${PREFIX}.${event}`, { ...labels, ...details });
+      } catch (error) {
+        this.registry.runtime.log.failure('Writing to the active span', error);
+      }
+    };
+    return {
+      timed: (latencyMs) => {
+        try {
+          this.instruments!.duration.record(latencyMs / 1000, labels);
+        } catch (error) {
+          this.registry.runtime.log.failure('Recording a metric', error);
+        }
+      },
+      refused: (reason) => mark('refusal', { [`${PREFIX}.reason`]: reason }),
+      retried: (reason, attempt) => mark('retry', { [`${PREFIX}.reason`]: reason, [`${PREFIX}.attempt`]: attempt }),
+    };
+  }
+}

@@ -1,0 +1,1 @@
+export { CircuitBreakerPrometheusModule, type PrometheusOptions } from './circuit-breaker-prometheus.module.js';
