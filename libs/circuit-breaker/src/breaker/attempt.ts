@@ -99,7 +99,8 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     branch.tally.addInFlight(1);
     if (this.timeoutMs !== Infinity) this.alarm = call.engine.runtime.timers.set(this.timeoutMs, now, this);
     call.launched(this, now);
-    if (branch.isRationing || this.limits?.slot !== undefined || this.number > 1) this.scope = new Scope(this);
+    if (branch.isRationing || this.limits?.slot !== undefined || call.repeats?.retriesAlone)
+      this.scope = new Scope(this);
     const fault = call.engine.drawFault?.(branch);
     if (fault === undefined) return this.run();
     const suffer = (): void => {
@@ -141,8 +142,10 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     this.phase = 'streaming';
     this.firstValue = { finding, latencyMs: now - this.startedAt };
     this.alarm?.cancel();
+    const result = this.weigh(finding, now);
     // A stream may live for hours, and must not hold a probe's slot for that long.
-    if (this.branch.isRationing) this.branch.record(this, this.weigh(finding, now), now);
+    if (this.branch.isRationing) this.branch.record(this, result, now);
+    if (this.limits?.slot === undefined) this.closeScope();
   }
 
   /** Ends the attempt before its work has: by a timeout, a cancellation, or a hedge that won. */
@@ -202,6 +205,11 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     return this.limits?.slot === bulkhead;
   }
 
+  /** Calls that `work` makes are inside this attempt. */
+  inScope<T>(work: () => T): T {
+    return this.scope === undefined ? work() : this.scope.run(work);
+  }
+
   closeScope(): void {
     this.scope?.close();
   }
@@ -231,11 +239,15 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     branch.tally.addResult(result);
     if (result !== 'ignore') branch.recordLatency(latencyMs, now);
     if (this.call.engine.runtime.isObserved) this.announce(result, outcome, latencyMs);
+    if (result !== 'success' && result !== 'ignore' && this.generation === branch.generation) {
+      this.call.engine.runtime.fleet?.failed(branch, this.repeat, now);
+    }
     branch.record(this, result, now);
   }
 
   private weigh(finding: Finding, now: number): Result {
-    return this.branch.weigh(finding, this.startedAt, this.timeoutMs, now);
+    if (finding !== 'cancelled') return this.branch.weigh(finding, now);
+    return this.branch.weighVainWait(this.startedAt, Math.min(this.timeoutMs, this.call.settings.deadlineMs), now);
   }
 
   private announce(result: Result, error: unknown, latencyMs: number): void {

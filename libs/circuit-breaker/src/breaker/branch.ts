@@ -1,22 +1,17 @@
 import { Circuit } from '../circuit/circuit.js';
 import type { Result } from '../circuit/ticket.js';
 import type { CircuitState } from '../errors/circuit-state.js';
-import { DEFAULT_TIMEOUT_MS } from '../options/resolve.js';
 import type { Finding } from '../policies/recognise.js';
 import type { Engine } from './engine.js';
 import type { EventDetails, EventOrigin } from './events.js';
 import { Tally } from './tally.js';
 
-/** How long callers have waited in vain, overlaps counted once, since the dependency last answered. */
-interface Silence {
-  waitedMs: number;
-  until: number;
-}
-
 /** One circuit of a breaker: its own, a key's or a target's. */
 export class Branch extends Circuit {
   readonly tally: Tally;
-  private silence: Silence | undefined = undefined;
+  /** How long callers have waited in vain since the last answer, overlaps counted once. Whole numbers keep a key small. */
+  private silentMs = 0;
+  private silenceCountedUntil = 0;
 
   constructor(
     readonly engine: Engine,
@@ -40,29 +35,34 @@ export class Branch extends Circuit {
     this.engine.latency.record(ms, now);
   }
 
+  /** What a finding means for the circuit. */
+  weigh(finding: Exclude<Finding, 'cancelled'>, now: number): Result {
+    if (finding === 'success' || finding === 'failure') this.endSilence(now);
+    return finding === 'refused' ? 'ignore' : finding;
+  }
+
   /**
-   * What a finding means for the circuit. A cancellation is ignored, until callers have together waited a whole
-   * timeout with no answer: a dependency that hangs must not hide behind callers who give up first.
+   * A cancellation is ignored, until callers have together waited `limitMs` with no answer: a dependency that hangs
+   * must not hide behind callers who give up first. Where no wait is too long, as for a quiet feed, none counts.
    */
-  weigh(finding: Finding, startedAt: number, timeoutMs: number, now: number): Result {
-    if (finding === 'success' || finding === 'failure') {
-      this.silence = undefined;
-      return finding;
-    }
-    if (finding === 'timeout') return finding;
-    if (finding !== 'cancelled') return 'ignore';
-    const silence = (this.silence ??= { waitedMs: 0, until: startedAt });
-    silence.waitedMs += now - Math.max(startedAt, silence.until);
-    silence.until = now;
-    return silence.waitedMs >= (timeoutMs === Infinity ? DEFAULT_TIMEOUT_MS : timeoutMs) ? 'timeout' : 'ignore';
+  weighVainWait(startedAt: number, limitMs: number, now: number): Result {
+    if (limitMs === Infinity) return 'ignore';
+    this.silentMs += Math.floor(now) - Math.max(Math.floor(startedAt), this.silenceCountedUntil);
+    this.silenceCountedUntil = Math.floor(now);
+    return this.silentMs >= limitMs ? 'timeout' : 'ignore';
   }
 
   protected changed(from: CircuitState, to: CircuitState, now: number): void {
-    if (to === 'closed') this.silence = undefined;
+    if (to === 'closed') this.endSilence(now);
     this.engine.changed(this, from, to, now);
   }
 
   protected mayProbe(now: number): boolean {
     return this.engine.runtime.fleet?.mayProbe(this, now) ?? true;
+  }
+
+  private endSilence(now: number): void {
+    this.silentMs = 0;
+    this.silenceCountedUntil = Math.floor(now);
   }
 }

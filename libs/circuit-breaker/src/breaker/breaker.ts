@@ -9,6 +9,7 @@ import {
   requireFunction,
   signalFrom,
   siteFor,
+  statelessFallbackFrom,
   type AttemptContext,
   type ExecuteOptions,
   type ProxyOptions,
@@ -183,16 +184,16 @@ export class Breaker {
       args: NO_ARGS,
       key: toKey(options.key, label) ?? this.key,
       signal: signalFrom(options.signal, label),
-      fallback: fallbackFrom(options.fallback, label),
+      fallback: statelessFallbackFrom(options.fallback, label),
       invoke,
     };
   }
 
   private protect(signature: Signature, options: { key?: unknown; fallback?: unknown }, extras: string[]): AnyFunction {
     const { key, engine } = this;
+    const site = siteFor(this.site, options, extras);
     const ownKey = key === undefined ? undefined : () => key;
     const keyOf = options.key === undefined ? ownKey : requireFunction(options.key, 'key', engine.label);
-    const site = siteFor(this.site, options, extras);
     const guarded = new ProtectedFunction(site, signature, keyOf, fallbackFrom(options.fallback, engine.label));
     return disguise(function (this: unknown, ...args: unknown[]) {
       return guarded.call(this, args);

@@ -53,6 +53,9 @@ export interface ProxyOptions<Client> extends CallOptions {
 
 /** The site for the call options among `options`. `others` are the names that the caller handles itself. */
 export function siteFor(plain: Site, options: object, others: readonly string[]): Site {
+  if (typeof options !== 'object' || options === null) {
+    throw new CircuitBreakerSetupError(`${plain.engine.label}: the options are ${show(options)}: expected an object.`);
+  }
   let own: Record<string, unknown> | undefined;
   for (const name in options) {
     if (!others.includes(name)) (own ??= {})[name] = options[name as keyof object];
@@ -72,6 +75,14 @@ export function siteFor(plain: Site, options: object, others: readonly string[])
 export function fallbackFrom(fallback: unknown, owner: string): FallbackPolicy | undefined {
   if (fallback === undefined) return undefined;
   return toFallbackPolicy(isStatefulFallback(fallback) ? fallback : requireFunction(fallback, 'fallback', owner));
+}
+
+/** For a single call, which would make a store and throw it away. */
+export function statelessFallbackFrom(fallback: unknown, owner: string): FallbackPolicy | undefined {
+  if (!isStatefulFallback(fallback)) return fallbackFrom(fallback, owner);
+  throw new CircuitBreakerSetupError(
+    `${owner}: lastGood() cannot remember across single calls. Use wrap() or @Fallback().`,
+  );
 }
 
 export function signalFrom(signal: unknown, owner: string): AbortSignal | undefined {

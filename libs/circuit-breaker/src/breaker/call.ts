@@ -3,10 +3,12 @@ import { CallTimeoutError } from '../errors/errors.js';
 import type { CallSettings } from '../options/settings.js';
 import { unwatchAbort, watchAbort, type AbortWatcher } from '../policies/abort-watch.js';
 import { allows, classifyError, type Judged } from '../policies/classify.js';
+import { chainOf } from '../policies/error-fields.js';
 import type { FallbackPolicy, StoredAnswer } from '../policies/fallback.js';
 import { isTimeout, type Finding } from '../policies/recognise.js';
+import { markSpent } from '../policies/spent-failures.js';
 import type { Alarm } from '../policies/timers.js';
-import { discard } from '../policies/unread-body.js';
+import { discard, sharesBody } from '../policies/unread-body.js';
 import { Attempt } from './attempt.js';
 import type { Branch } from './branch.js';
 import type { Engine } from './engine.js';
@@ -125,25 +127,30 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
   /** The caller's signal fired. */
   cancel(reason: unknown): void {
     this.runInAsyncScope(() => {
-      this.end(isTimeout(reason) ? 'timeout' : 'cancelled', reason);
+      this.end(this.running !== undefined && isTimeout(reason) ? classifyError(this, reason) : 'cancelled', reason);
       this.answer(reason, true);
     });
   }
 
   /** The call has failed or was refused for good. */
   giveUp(branch: Branch, outcome: unknown, thrown: boolean): void {
-    const { fallback, self, args } = this.request;
+    const { fallback, self, args, signal } = this.request;
     if (fallback === undefined || !allows(this, fallback.when, outcome)) return this.finish(outcome, thrown);
     this.end('cancelled', undefined);
     branch.tally.add('fallbacks');
     if (this.engine.runtime.isObserved) branch.emit({ type: 'fallback', error: outcome });
+    if (signal?.aborted) {
+      discard(outcome);
+      return this.answer(signal.reason, true);
+    }
+    if (signal !== undefined) watchAbort(signal, this);
     // A fallback that throws the failing Response back has declined, and the caller gets it as a value after all.
     const failed = (error: unknown): void => {
-      if (error !== outcome) discard(outcome);
+      if (!chainOf(error).some((link) => link === outcome)) discard(outcome);
       this.answer(error, thrown || error !== outcome);
     };
     const answered = (value: unknown): void => {
-      if (value !== outcome) discard(outcome);
+      if (!sharesBody(value, outcome)) discard(outcome);
     };
     try {
       this.runInAsyncScope(() => this.answerLater(fallback.run(self, outcome, args, this.stored), failed, answered));
@@ -176,9 +183,13 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
   /** Lets go of everything, and stops the attempts that are left. */
   protected end(finding: Finding, reason: unknown, abort = true): void {
     this.isDone = true;
-    if (this.request.signal !== undefined) unwatchAbort(this.request.signal, this);
+    this.stopWatching();
     this.stopWaiting();
     while (this.running !== undefined) this.running.stop(finding, reason, performance.now(), abort);
+  }
+
+  protected stopWatching(): void {
+    if (this.request.signal !== undefined) unwatchAbort(this.request.signal, this);
   }
 
   private findStore(fallback: FallbackPolicy): void {
@@ -203,6 +214,9 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
     const error = new CallTimeoutError(this.engine.name, this.settings.deadlineMs);
     const branch = this.running?.branch ?? this.engine.root;
     const finding = classifyError(this, error);
+    if (this.isDone) return;
+    // An outer layer must not repeat what was repeated here, or what may not be.
+    if (this.attempts > 1 || !this.settings.idempotent) markSpent(error, this.repeats?.firstTurn ?? this.running!.turn);
     this.end(finding, error);
     if (finding === 'timeout') this.giveUp(branch, error, true);
     else this.answer(error, true);

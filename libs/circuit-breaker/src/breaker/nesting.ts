@@ -7,10 +7,9 @@ import type { Attempt } from './attempt.js';
 
 const LINGER_MS = 1000;
 
-const nesting = processWide('nesting', () => ({
-  storage: new AsyncLocalStorage<Scope>(),
-  open: 0,
-  switchingOff: false,
+// One level down, because Jest empties what a test file left on the global object before the timer below has fired.
+const { nesting } = processWide('nesting', () => ({
+  nesting: { storage: new AsyncLocalStorage<Scope>(), open: 0, switchingOff: false },
 }));
 
 export class Scope {
@@ -33,8 +32,8 @@ export class Scope {
     return false;
   }
 
-  run(work: () => void): void {
-    nesting.storage.run(this, work);
+  run<T>(work: () => T): T {
+    return nesting.storage.run(this, work);
   }
 
   close(): void {

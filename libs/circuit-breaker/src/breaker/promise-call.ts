@@ -1,3 +1,5 @@
+import { isObservable } from 'rxjs';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
 import type { Attempt } from './attempt.js';
 import { Call } from './call.js';
 
@@ -19,7 +21,7 @@ export class PromiseCall extends Call {
     let result: unknown;
     try {
       result = attempt.invoke();
-      if (!(result instanceof Promise) && this.divert(attempt, result)) return;
+      if (this.divert(attempt, result)) return;
     } catch (error) {
       result = Promise.reject(error);
     }
@@ -30,11 +32,16 @@ export class PromiseCall extends Call {
   }
 
   /** Lets a subclass take over when the work returned something else than a Promise. */
-  protected divert(_attempt: Attempt, _result: unknown): boolean {
-    return false;
+  protected divert(_attempt: Attempt, result: unknown): boolean {
+    if (result instanceof Promise || !isObservable(result) || 'then' in result) return false;
+    // It would count as a success at once, and then run unprotected.
+    throw new CircuitBreakerSetupError(
+      `${this.engine.label}: the work of execute() returned an Observable. Use observe().`,
+    );
   }
 
   protected answer(outcome: unknown, thrown: boolean): void {
+    this.stopWatching();
     if (thrown) this.reject!(outcome);
     else this.resolve!(outcome);
   }
@@ -42,7 +49,7 @@ export class PromiseCall extends Call {
   protected answerLater(result: unknown, failed: (error: unknown) => void, answered: (value: unknown) => void): void {
     Promise.resolve(result).then((value) => {
       answered(value);
-      this.resolve!(value);
+      this.answer(value, false);
     }, failed);
   }
 }

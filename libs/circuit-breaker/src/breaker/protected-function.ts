@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { connectable, isObservable, ReplaySubject, throwError } from 'rxjs';
 import { isAbortSignal } from '../policies/abort-watch.js';
 import type { FallbackPolicy } from '../policies/fallback.js';
@@ -90,11 +91,22 @@ function openStream(kind: Kind, request: Request, headStart?: HeadStart): unknow
     const fallback = request.fallback && { ...request.fallback, storeFor: undefined };
     return new ProtectedGenerator((adapt) => observeRequest({ ...request, fallback }, headStart, adapt));
   }
-  const observable = observeRequest(request, headStart);
+  const observable = observeRequest(inCallersContext(request), headStart);
   if (kind !== 'hot') return observable;
   const hot = connectable(observable, { connector: () => new ReplaySubject(1), resetOnDisconnect: false });
   hot.connect();
   return hot;
+}
+
+/** The method runs only on subscription, which another request may cause: by ending its turn in `concatMap`, say. */
+function inCallersContext(request: Request): Request {
+  const caller = new AsyncResource('CircuitBreakerCaller');
+  const { fallback } = request;
+  return {
+    ...request,
+    invoke: (same, attempt) => caller.runInAsyncScope(() => attempt.inScope(() => request.invoke(same, attempt))),
+    fallback: fallback && { ...fallback, run: (...args) => caller.runInAsyncScope(fallback.run, undefined, ...args) },
+  };
 }
 
 /** Runs as a Promise, and hands over to a stream if that is what the function turns out to return. */
@@ -109,6 +121,10 @@ class SightingCall extends PromiseCall {
   }
 
   protected override divert(attempt: Attempt, result: unknown): boolean {
+    if (result instanceof Promise) {
+      this.signature.kind = 'promise';
+      return false;
+    }
     // Another protected method's answer, which shows nothing of this one's kind.
     if (result instanceof Undecided) return false;
     const kind = (this.signature.kind = kindOf(result));

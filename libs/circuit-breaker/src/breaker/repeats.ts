@@ -1,7 +1,9 @@
 import { backoffMs } from '../circuit/backoff.js';
+import { UNCOUNTED } from '../circuit/ticket.js';
+import { CallTimeoutError } from '../errors/errors.js';
 import { allows } from '../policies/classify.js';
 import { hintsOf, type FailureHints } from '../policies/failure-hints.js';
-import { isSpent, markSpent } from '../policies/spent-failures.js';
+import { isAnySpent, isSpent, markSpent } from '../policies/spent-failures.js';
 import type { Alarm } from '../policies/timers.js';
 import { discard } from '../policies/unread-body.js';
 import type { Attempt } from './attempt.js';
@@ -23,6 +25,8 @@ type Decision = { readonly reason: RetryReason; readonly waitMs: number } | 'spe
 /** Decides on a call's further attempts: retries, hedges and failovers. A call that needs none never has one. */
 export class Repeats implements BackingOff {
   readonly tried = new Set<Branch>();
+  /** A layer inside may have retried unseen, so calls inside the further attempts get no retries of their own. */
+  retriesAlone = false;
   /** Kept unread until another attempt really starts, because the caller may yet get it. */
   private last: Failure | undefined = undefined;
   private alarm: Alarm | undefined = undefined;
@@ -32,7 +36,7 @@ export class Repeats implements BackingOff {
 
   constructor(
     private readonly call: Call,
-    private readonly firstTurn: number,
+    readonly firstTurn: number,
   ) {}
 
   launched(attempt: Attempt, now: number): void {
@@ -59,7 +63,8 @@ export class Repeats implements BackingOff {
     const target = branch.id === undefined ? undefined : call.engine.pool?.peek(branch.id);
     const isPlain = call.settings.retry === undefined && call.settings.idempotent && call.engine.pool === undefined;
     const hints = isPlain ? undefined : hintsOf(outcome);
-    target?.heed(hints!, now);
+    // A result that was too late to count keeps its old generation, and must prolong nothing.
+    if (attempt.generation === UNCOUNTED) target?.heed(hints!, now);
     if (call.isDone || call.running !== undefined) return;
 
     const decision = hints === undefined ? 'unspent' : this.decide(attempt, outcome, hints, now);
@@ -93,7 +98,10 @@ export class Repeats implements BackingOff {
     if (!idempotent && !hints.neverLeft) return 'spent';
     if (retry === undefined || retry.attempts === 1 || !allows(call, retry.when, failure)) return 'unspent';
     if (this.attemptsUsed >= retry.attempts || !this.canRetry(attempt.branch, now)) return 'spent';
-    if (isSpent(failure, attempt.turn) || Scope.within(isRetryAround, call)) return 'spent';
+    if (isSpent(failure, attempt.turn)) return 'spent';
+    if (Scope.within(isRetryAround, call)) return 'unspent';
+    // An inner layer's failure does not show when its error was replaced, or when our timeout came first.
+    this.retriesAlone ||= isAnySpent(attempt.turn) || failure instanceof CallTimeoutError;
     // Moving to another instance adds no load to the one that failed, so it needs no wait and no budget.
     if (canFailOver) return { reason: 'failover', waitMs: 0 };
 
@@ -152,7 +160,6 @@ export class Repeats implements BackingOff {
   }
 }
 
-/** An outer layer that is already on a repeat leaves none to the calls inside it. */
 function isRetryAround(attempt: Attempt, call: Call): boolean {
-  return attempt.number > 1 && attempt.call !== call;
+  return attempt.call !== call && attempt.call.repeats?.retriesAlone === true;
 }

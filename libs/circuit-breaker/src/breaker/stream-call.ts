@@ -92,7 +92,10 @@ class StreamCall extends Call {
   protected answerLater(result: unknown, failed: (error: unknown) => void, answered: (value: unknown) => void): void {
     const { subscriber } = this;
     let first: ((value: unknown) => void) | undefined = answered;
-    subscriber.add(() => first?.(undefined));
+    subscriber.add(() => {
+      this.stopWatching();
+      first?.(undefined);
+    });
     subscribeInto(subscriber, this.adapt(result), {
       next: (value) => {
         first?.(value);

@@ -31,10 +31,14 @@ const DEEPEST = 10;
 export function chainOf(error: unknown): ErrorFields[] {
   const chain: ErrorFields[] = [];
   let link = error as ErrorFields | null;
-  while (typeof link === 'object' && link !== null && chain.length < DEEPEST) {
-    chain.push(link);
-    // `driverError` is TypeORM's word for a cause, and `original` Sequelize's.
-    link = (link.cause ?? link.driverError ?? link.original) as ErrorFields | null;
+  try {
+    while (typeof link === 'object' && link !== null && chain.length < DEEPEST) {
+      chain.push(link);
+      // `driverError` is TypeORM's word for a cause, and `original` Sequelize's.
+      link = (link.cause ?? link.driverError ?? link.original) as ErrorFields | null;
+    }
+  } catch {
+    // A getter that throws ends the chain.
   }
   return chain;
 }

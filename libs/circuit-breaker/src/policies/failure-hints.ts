@@ -54,6 +54,7 @@ function retryAfterOf(error: ErrorFields): number | undefined {
     headers?.get?.('retry-after') ?? headers?.['retry-after'] ?? headers?.['Retry-After'] ?? '',
   ).trim();
   if (/^\d+(\.\d+)?$/.test(text)) return Number(text) * 1000;
-  const date = /^[a-z]{3}/i.test(text) ? Date.parse(text) : NaN;
+  // An HTTP date is in GMT, also in the old form that does not say so.
+  const date = /^[a-z]{3}/i.test(text) ? Date.parse(text.replace(/(:\d\d \d{4})$/, '$1 GMT')) : NaN;
   return Number.isNaN(date) ? undefined : Math.max(0, date - Date.now());
 }

@@ -21,17 +21,19 @@ const GRPC_DEADLINE_EXCEEDED = 4;
 const GRPC_FAILURES = new Set([2, 8, 13, 14, 15]);
 
 const TIMEOUT_CODES = /^(ETIMEDOUT|ECONNABORTED|UND_ERR_(CONNECT|HEADERS|BODY)_TIMEOUT)$/;
+const TIMEOUT_NAMES = /^(TimeoutError|APIConnectionTimeoutError)$/;
 const CANCELLATION_NAMES = /^(AbortError|CanceledError|CancelError|APIUserAbortError)$/;
 const BULLMQ_CONTROL_NAMES = /^(DelayedError|WaitingError|WaitingChildrenError|UnrecoverableError)$/;
 /** AWS and Stripe may report these with status 400. */
 const THROTTLING_NAMES =
-  /Throttl|^(ProvisionedThroughputExceededException|RequestLimitExceeded|TooManyRequestsException|SlowDown|RequestTimeout(Exception)?|StripeRateLimitError)$/;
+  /Throttl|^(ProvisionedThroughputExceededException|(Request|Bandwidth)LimitExceeded|LimitExceededException|PriorRequestNotComplete|TooManyRequestsException|SlowDown|RequestTimeout(Exception)?|StripeRateLimitError)$/;
 
 /** SQLSTATE classes 22 (data) and 23 (constraint). */
 const SQL_DATA_STATES = /^2[23][0-9A-Z]{3}$/;
 /** Prisma's too long, not found, unique, foreign key and null errors, then MySQL's and SQLite's names. */
 const DATA_CODES = /^(P200[0-3]$|P2011$|P2025$|ER_DUP_ENTRY$|SQLITE_CONSTRAINT)/;
-const DATA_NAMES = /^(EntityNotFoundError|DocumentNotFoundError|SequelizeEmptyResultError)$/;
+/** Mongoose throws `CastError` for a malformed id. */
+const DATA_NAMES = /^(EntityNotFoundError|DocumentNotFoundError|CastError|SequelizeEmptyResultError)$/;
 
 export function recogniseValue(value: unknown): Finding {
   const status = statusOfAnswer(value);
@@ -72,8 +74,10 @@ function local(error: ErrorFields): Finding | undefined {
 }
 
 function interrupted(error: ErrorFields): Finding | undefined {
-  if (error.name === 'TimeoutError' || matches(TIMEOUT_CODES, error.code)) return 'timeout';
-  if (!matches(CANCELLATION_NAMES, error.name) && error.code !== 'ERR_CANCELED') return undefined;
+  // OpenAI's errors, and those of SDKs built the same way, are all named 'Error'.
+  const name = error.name === 'Error' ? error.constructor?.name : error.name;
+  if (matches(TIMEOUT_NAMES, name) || matches(TIMEOUT_CODES, error.code)) return 'timeout';
+  if (!matches(CANCELLATION_NAMES, name) && error.code !== 'ERR_CANCELED') return undefined;
   // axios drops the reason, but keeps the signal.
   return isTimeout(error) || isTimeout(error.config?.signal?.reason) ? 'timeout' : 'cancelled';
 }

@@ -5,6 +5,7 @@ import { chainOf } from './error-fields.js';
 
 const state = processWide('spent-failures', () => ({
   turn: 0,
+  latestSpentTurn: 0,
   objects: new WeakMap<object, number>(),
   /** A string has no identity, but it climbs through its layers before the next one arrives. */
   primitive: { value: undefined as unknown, turn: 0 },
@@ -16,8 +17,14 @@ export function nextTurn(): number {
 }
 
 export function markSpent(failure: unknown, turn: number): void {
+  state.latestSpentTurn = Math.max(state.latestSpentTurn, turn);
   if (typeof failure === 'object' && failure !== null) state.objects.set(failure, turn);
   else state.primitive = { value: failure, turn };
+}
+
+/** Whether any call that began during the attempt of this `turn`, inside it or not, has used up its retries. */
+export function isAnySpent(turn: number): boolean {
+  return state.latestSpentTurn > turn;
 }
 
 /** Whether a call that began during the attempt of this `turn` already retried the failure or its cause. */

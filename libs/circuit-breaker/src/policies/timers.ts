@@ -27,6 +27,15 @@ export class Alarm implements Linked<Alarm> {
   }
 }
 
+/** Closed timers that still have alarms. One listener serves them all, since Node warns of a leak past ten. */
+const closing = new Set<Timers>();
+
+function ringBeforeExit(): void {
+  for (const timers of closing) timers.ringAll();
+  // One more turn of the loop, for waits that the woken calls start.
+  setImmediate(() => {});
+}
+
 /**
  * Every wait of one app. Alarms of the same length fall due in the order they were set, so they share a queue and one
  * Node timer: setting and cancelling one costs a few pointer writes.
@@ -51,27 +60,34 @@ export class Timers {
     if (this.isClosed) return;
     this.isClosed = true;
     for (const lane of this.lanes) lane.unref();
-    if (this.lanes.size > 0) process.on('beforeExit', this.ringAll);
+    this.watchExit();
+  }
+
+  ringAll(): void {
+    for (const lane of this.lanes) lane.ringUntil(Infinity);
   }
 
   private openLane(ms: number): Lane {
     const lane: Lane = new Lane(ms, () => {
       if (this.byLength.get(ms) === lane) this.byLength.delete(ms);
       this.lanes.delete(lane);
-      if (this.isClosed && this.lanes.size === 0) process.off('beforeExit', this.ringAll);
+      if (this.isClosed) this.watchExit();
     });
-    if (this.isClosed) lane.unref();
-    if (this.isClosed && this.lanes.size === 0) process.on('beforeExit', this.ringAll);
     this.byLength.set(ms, lane);
     this.lanes.add(lane);
+    if (this.isClosed) {
+      lane.unref();
+      this.watchExit();
+    }
     return lane;
   }
 
-  private readonly ringAll = (): void => {
-    for (const lane of this.lanes) lane.ringUntil(Infinity);
-    // One more turn of the loop, for waits that the woken calls start.
-    setImmediate(() => {});
-  };
+  private watchExit(): void {
+    if (this.lanes.size > 0) closing.add(this);
+    else closing.delete(this);
+    process.off('beforeExit', ringBeforeExit);
+    if (closing.size > 0) process.on('beforeExit', ringBeforeExit);
+  }
 }
 
 class Lane {

@@ -4,10 +4,21 @@ interface Answer {
   status?: unknown;
   statusCode?: unknown;
   ok?: unknown;
-  bodyUsed?: boolean;
   headers?: { get?: unknown };
-  body?: { locked?: boolean; cancel?(): Promise<void>; dump?(): Promise<void>; destroy?(): void } | null;
-  data?: { pipe?: unknown; getReader?: unknown };
+  body?: Body | null;
+  data?: Body;
+}
+
+/** A web stream or a Node stream. */
+interface Body {
+  locked?: boolean;
+  getReader?: unknown;
+  cancel?(): Promise<void>;
+  bodyUsed?: boolean;
+  readableFlowing?: boolean | null;
+  pipe?: unknown;
+  dump?: unknown;
+  on?(event: 'error', listener: () => void): { destroy(): void };
 }
 
 /** The status of an HTTP answer, or `undefined` for any other value, also one that has a `status` of its own. */
@@ -30,16 +41,33 @@ export function hasUnreadBody(value: unknown): boolean {
   return statusOfAnswer(value) !== undefined || typeof (data?.pipe ?? data?.getReader) === 'function';
 }
 
-/** Frees the connection of an answer that nobody will read. Never throws. */
-export function discard(value: unknown): void {
+/** Whether `value` is the answer, its body, or another Response around that body. Never throws. */
+export function sharesBody(value: unknown, answer: unknown): boolean {
   try {
-    if (statusOfAnswer(value) === undefined) return;
-    const { body, bodyUsed } = value as Answer;
-    if (!body || bodyUsed || body.locked) return;
-    const released = body.cancel?.() ?? body.dump?.();
-    if (released === undefined) body.destroy?.();
-    else released.catch(() => {});
+    const body = bodyOf(answer);
+    return body !== undefined && (value === body || bodyOf(value) === body);
+  } catch {
+    return false;
+  }
+}
+
+/** Frees the connection of an answer that nobody will read, or of the error that carries one. Never throws. */
+export function discard(outcome: unknown): void {
+  try {
+    const body = bodyOf(outcome);
+    // Whoever has begun to read it will finish.
+    if (body === undefined || body.locked || body.bodyUsed || body.readableFlowing) return;
+    if (body.cancel !== undefined) body.cancel().catch(() => {});
+    else body.on?.('error', () => {}).destroy();
   } catch {
     // A value whose getters throw is no HTTP answer.
   }
+}
+
+function bodyOf(outcome: unknown): Body | undefined {
+  if (statusOfAnswer(outcome) !== undefined) return (outcome as Answer).body ?? undefined;
+  // ky's error holds the Response, and that of axios a stream if one was asked for.
+  const { response, stack } = Object(outcome) as { response?: Answer; stack?: unknown };
+  if (stack === undefined || !hasUnreadBody(response)) return undefined;
+  return response!.body ?? response!.data;
 }
