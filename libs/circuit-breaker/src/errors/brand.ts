@@ -16,6 +16,9 @@ export function brand(type: { prototype: object }, name: string): void {
 
 /** One value for the whole process, whichever build asks for it. */
 export function processWide<T>(name: string, create: () => T): T {
-  const holder = globalThis as Record<symbol, T | undefined>;
-  return (holder[Symbol.for(`nestjs-firebreak.${name}`)] ??= create());
+  // In a Map, because after each test file Jest empties the objects on `globalThis`, which a late timer may still use.
+  const holder = globalThis as Record<symbol, Map<string, unknown> | undefined>;
+  const values = (holder[Symbol.for('nestjs-firebreak.process')] ??= new Map());
+  if (!values.has(name)) values.set(name, create());
+  return values.get(name) as T;
 }

@@ -45,6 +45,8 @@ export class App implements OnModuleInit, OnApplicationShutdown {
       );
     }
     const app = new App(modules);
+    // Nest 10 starts even a global module by its distance, and the hooks of deeper modules need the app initialised.
+    for (const { host } of [...options, ...preparations]) host!.distance = Infinity;
     for (const { instance } of preparations) (instance as (registry: CircuitBreakerRegistry) => void)(app.registry);
     adoptInstances(modules, app.registry);
     const [root] = options;

@@ -8,10 +8,11 @@ import { show } from '../errors/wording.js';
 import type { CallOptions } from '../options/options.js';
 import { parseOrThrow } from '../options/problems.js';
 import { toKey, type Key } from '../policies/key.js';
-import { methodSchema } from './guards.js';
+import { freeName, methodSchema } from './guards.js';
 import { isHealthCheck, mayChangeThings } from './handlers.js';
 import { injectHome, registryOf } from './home.js';
 import { addDependency } from './protection.js';
+import { NEVER_SHED } from './tokens.js';
 import { kindOf } from './wrap-method.js';
 
 /** Options for one use of `CircuitBreakerInterceptor`. */
@@ -21,6 +22,8 @@ export interface InterceptorOptions extends CallOptions {
 }
 
 type Handler = (context: ExecutionContext, next: CallHandler) => Observable<unknown>;
+
+const labels = new WeakMap<CircuitBreakerRegistry, Map<Type, string>>();
 
 /**
  * A breaker in front of a handler, a controller or the whole app, for a service that sheds its own load.
@@ -33,12 +36,13 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
 
   function createHandler(registry: CircuitBreakerRegistry, type: Type, method: object & { name: string }): Handler {
     const isAskedFor = (Reflect.getMetadata('__interceptors__', method) ?? []).includes(BreakerInterceptor);
-    if (isHealthCheck(method) && !isAskedFor) return (_context, next) => next.handle();
+    const isExempt = isHealthCheck(method) || Reflect.hasMetadata(NEVER_SHED, type);
+    if (isExempt && !isAskedFor) return (_context, next) => next.handle();
 
     const { key: keyOf, ...own } = parseOrThrow(methodSchema, options, user);
     const builtIn = { timeout: false as const, idempotent: !mayChangeThings(method) };
     const site = new Site(registry.catalog.engine(name), { builtIn, own });
-    const handlerKey = `${type.name}.${method.name}`;
+    const handlerKey = `${labelOf(type, registry)}.${method.name}`;
     const isAsync = kindOf(method, Reflect.getMetadata('design:returntype', type.prototype, method.name)) === 'promise';
     return (context, next) =>
       observeRequest({
@@ -68,6 +72,14 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
   injectHome(BreakerInterceptor.prototype);
   addDependency(BreakerInterceptor, { name, interceptor: { options } });
   return mixin(BreakerInterceptor);
+}
+
+/** Two versions of an API often have controllers of one name. */
+function labelOf(type: Type, registry: CircuitBreakerRegistry): string {
+  const known = labels.get(registry) ?? new Map<Type, string>();
+  const label = known.get(type) ?? freeName(type.name, new Set(known.values()));
+  labels.set(registry, known.set(type, label));
+  return label;
 }
 
 /** Unsubscribing does not stop an async handler, so it keeps its bulkhead slot until it really answers. */

@@ -33,6 +33,11 @@ export function classOf({ inject, metatype, instance }: Wrapper): { name: string
   return typeof type === 'function' && type !== Object ? type : undefined;
 }
 
+/** A transient provider has one for each of its consumers. */
+export function instancesOf(wrapper: Wrapper): unknown[] {
+  return [wrapper.instance, ...wrapper.getStaticTransientInstances().map((host) => host?.instance)];
+}
+
 /** Nest injects nothing into the instances of `useValue` and `useFactory`, so they are told their registry here. */
 export function adoptInstances(modules: ModulesContainer, registry: CircuitBreakerRegistry): void {
   const adopt = (instance: unknown): unknown => {
@@ -45,7 +50,7 @@ export function adoptInstances(modules: ModulesContainer, registry: CircuitBreak
   };
   for (const wrapper of wrappersOf(modules)) {
     const { inject, metatype } = wrapper;
-    if (inject || !metatype) adopt(wrapper.instance);
+    if (inject || !metatype) instancesOf(wrapper).forEach(adopt);
     if (!inject || !metatype || watchedFactories.has(wrapper)) continue;
     // A request-scoped or transient factory's instances can be found nowhere but at the factory.
     watchedFactories.add(wrapper);
@@ -73,7 +78,7 @@ export function declareUsers(modules: ModulesContainer, registry: CircuitBreaker
         registry.catalog.use(name, { user: `@InjectBreaker() in ${type.name}` }, problems);
       } else {
         const user = `CircuitBreakerInterceptor(${show(name)})`;
-        const { key, ...own } = problems.parse(methodSchema, interceptor.options, user) ?? {};
+        const { key, ...own } = problems.parseEach(methodSchema, interceptor.options, user);
         registry.catalog.use(name, { user, own, builtIn: { timeout: false }, hasKey: true }, problems);
       }
     }

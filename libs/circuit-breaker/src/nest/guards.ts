@@ -6,15 +6,15 @@ import { Site, type SiteOptions } from '../breaker/site.js';
 import { processWide } from '../errors/brand.js';
 import { show, suggest } from '../errors/wording.js';
 import { Problems } from '../options/problems.js';
-import { breakerSchema, callSchema, group } from '../options/schema.js';
+import { BREAKER_HINTS, breakerSchema, CALL_HINTS, callSchema, group } from '../options/schema.js';
 import { callback } from '../options/values.js';
 import { isStatefulFallback, toFallbackPolicy, type FallbackPolicy } from '../policies/fallback.js';
 import { mayChangeThings } from './handlers.js';
 import type { Protection } from './protection.js';
 
 const key = callback<AnyFunction>('expected a function of the arguments, such as (tenant) => tenant');
-export const methodSchema = group({ ...callSchema.shape, key });
-const ownBreakerSchema = group({ ...breakerSchema.shape, key });
+export const methodSchema = group({ ...callSchema.shape, key }, CALL_HINTS);
+const ownBreakerSchema = group({ ...breakerSchema.shape, key }, BREAKER_HINTS);
 const fallbackSchema = group({ when: callback<(error: unknown) => boolean>() });
 
 /** The engine may not exist while the app is starting, so a guard is built when it is first called for. */
@@ -73,8 +73,11 @@ function declareBreaker(
   const isOwn = breaker.name === undefined;
   const name = breaker.name ?? freeName(user, catalog.book.added);
   const owner = isOwn ? `Breaker ${show(name)}` : `Breaker ${show(name)}, in ${user}`;
-  const { key: keyOf, ...layer } =
-    problems.parse(isOwn ? ownBreakerSchema : methodSchema, breaker.options ?? {}, owner) ?? {};
+  const { key: keyOf, ...layer } = problems.parseEach(
+    isOwn ? ownBreakerSchema : methodSchema,
+    breaker.options ?? {},
+    owner,
+  );
   const builtIn = mayChangeThings(Reflect.get(prototype, method)) ? { idempotent: false } : undefined;
   const options: SiteOptions = { builtIn, own: isOwn ? undefined : layer };
   if (isOwn) catalog.add(name, layer, problems);
@@ -84,7 +87,7 @@ function declareBreaker(
 }
 
 /** Two modules may each have a class of one name, and the two must not share a circuit. */
-function freeName(wanted: string, taken: ReadonlyMap<string, unknown>): string {
+export function freeName(wanted: string, taken: Pick<Set<string>, 'has'>): string {
   let name = wanted;
   for (let number = 2; taken.has(name); number++) name = `${wanted}#${number}`;
   return name;
@@ -92,12 +95,12 @@ function freeName(wanted: string, taken: ReadonlyMap<string, unknown>): string {
 
 function declareFallback(
   prototype: object,
-  { fallback, method }: Protection,
+  { breaker, fallback, method }: Protection,
   user: string,
   problems: Problems,
 ): FallbackPolicy | undefined {
   if (fallback === undefined) return undefined;
-  const owner = `@Fallback() on ${user}`;
+  const owner = `@Fallback() on ${user}${breaker?.name === undefined ? '' : ` (breaker ${show(breaker.name)})`}`;
   const { when } = problems.parse(fallbackSchema, fallback.options ?? {}, owner) ?? {};
   const { answer = `${String(method)}Fallback` } = fallback;
   if (typeof answer === 'function' || isStatefulFallback(answer))

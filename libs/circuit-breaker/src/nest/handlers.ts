@@ -24,6 +24,7 @@ export function mayChangeThings(handler: object): boolean {
 
 /** `@HealthCheck()` leaves no mark of its own, only a header and Swagger's description. */
 export function isHealthCheck(handler: object): boolean {
+  if (mayChangeThings(handler)) return false;
   const headers: { name: string; value: unknown }[] = Reflect.getMetadata('__headers__', handler) ?? [];
   return (
     headers.some(({ name, value }) => name === 'Cache-Control' && value === HEALTH_CHECK_CACHE_CONTROL) ||

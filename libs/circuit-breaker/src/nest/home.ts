@@ -1,12 +1,12 @@
 // Finds the registry that an instance belongs to.
 import { Inject } from '@nestjs/common';
-import { ModuleRef, type ModulesContainer } from '@nestjs/core';
+import { ModuleRef } from '@nestjs/core';
 import { HOME, homeOf, setHome } from '../breaker/attachments.js';
 import { CircuitBreakerRegistry } from '../breaker/registry.js';
 import { processWide } from '../errors/brand.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { App } from './app.js';
-import { wrappersOf } from './discovery.js';
+import { instancesOf, wrappersOf } from './discovery.js';
 
 const ownRegistries = processWide('own-registries', () => new WeakMap<object, CircuitBreakerRegistry>());
 
@@ -35,8 +35,9 @@ export function missingModule(user: string): CircuitBreakerSetupError {
 export function registryOf(instance: object, user: () => string, needsApp: boolean): CircuitBreakerRegistry {
   const home = homeOf(instance);
   if (home instanceof CircuitBreakerRegistry) return home;
-  if (home !== undefined) {
-    const app = App.of((home as { container: { getModules(): ModulesContainer } }).container.getModules());
+  // An auto-mocking library may have injected a mock in its place.
+  if (home instanceof ModuleRef) {
+    const app = App.of(home['container'].getModules());
     if (app === undefined && needsApp) throw missingModule(user());
     return app?.registry ?? ownRegistry(home);
   }
@@ -44,8 +45,8 @@ export function registryOf(instance: object, user: () => string, needsApp: boole
   const open = App.open();
   const { initialised } = App;
   if (open.length !== 1 || initialised.size !== 1) {
-    // A lazily loaded `useValue` or `useFactory` provider.
-    const owner = open.find(({ modules }) => wrappersOf(modules).some((wrapper) => wrapper.instance === instance));
+    // It may be a `useValue` or `useFactory` provider that is lazily loaded, or was being made when the app started.
+    const owner = open.find(({ modules }) => wrappersOf(modules).flatMap(instancesOf).includes(instance));
     if (owner !== undefined) setHome(instance, owner.registry);
     if (owner !== undefined) return owner.registry;
   }

@@ -46,8 +46,9 @@ export function breakerProvider(name: string, registryToken: symbol): FactoryPro
   };
 }
 
+/** Nest quotes the token when it cannot resolve it, so the token names the import to add. */
 function tokenOf(name: string): string {
-  return `CircuitBreaker(${name})`;
+  return `breaker '${name}', from CircuitBreakerModule.forRoot()`;
 }
 
 /** The name may be another app's, so it is an error only when someone uses the breaker. */

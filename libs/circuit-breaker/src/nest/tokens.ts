@@ -10,3 +10,5 @@ export const OPTIONS = Symbol.for('nestjs-firebreak.options');
 export const FEATURE = Symbol.for('nestjs-firebreak.feature');
 /** A value provider: a function that adjusts the registry before any call. It stands in for the root module. */
 export const PREPARE = Symbol.for('nestjs-firebreak.prepare');
+/** Metadata on a controller that `CircuitBreakerInterceptor` must leave alone. */
+export const NEVER_SHED = Symbol.for('nestjs-firebreak.never-shed');

@@ -59,7 +59,7 @@ export interface OpenForOptions {
 /** A recovery that admits stated shares of the traffic in turn. */
 export interface RecoverySteps {
   /** Rising shares, such as `['10%', '20%', '50%']`. */
-  steps: readonly Share[] | string;
+  steps: readonly Share[] | string | undefined;
   /** How long each step lasts at least. Default: `'5s'`. */
   stepFor?: Duration;
 }
@@ -144,7 +144,7 @@ export interface BreakerOptions<This = unknown> extends CallOptions<This> {
   /** Rules that open the circuit. `false`: never. Default: self-tuning. */
   trip?: TripOptions | false;
   /** What the rules look at. Default: 10 s, stretched to hold `minimumCalls`. */
-  window?: Duration | { calls: Numeric };
+  window?: Duration | { calls: Numeric | undefined };
   /** With fewer calls in the window, rates and averages decide nothing. Default: 10. */
   minimumCalls?: Numeric;
   /** With less traffic, rates and averages decide nothing. Default: none. */
@@ -156,7 +156,7 @@ export interface BreakerOptions<This = unknown> extends CallOptions<This> {
   /** Trial calls in half-open. All must succeed. Default: 1. */
   probes?: Numeric;
   /** How traffic returns after the probes. Default: `'adaptive'`. */
-  recovery?: 'adaptive' | 'immediate' | RecoverySteps;
+  recovery?: 'adaptive' | 'immediate' | RecoverySteps | (string & {});
   /** Refuses a share of calls as the dependency accepts fewer. Default: off. */
   throttle?: ThrottleOptions | Flag;
   /** Limits calls at once. Default: off. */

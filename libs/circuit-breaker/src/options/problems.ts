@@ -33,6 +33,19 @@ export class Problems {
     return undefined;
   }
 
+  /** Like `parse`, but the sound options survive a faulty one, so that conflicts among them are found in the same run. */
+  parseEach<Schema extends z.ZodObject>(
+    schema: Schema,
+    input: unknown,
+    owner: string,
+    at: readonly PropertyKey[] = [],
+  ): Partial<z.output<Schema>> {
+    const parsed = this.parse(schema, input, owner, at);
+    if (parsed !== undefined) return parsed as z.output<Schema>;
+    const each = Object.keys(schema.shape).map((name) => schema.safeParse({ [name]: Object(input)[name] }).data);
+    return Object.assign({}, ...each);
+  }
+
   throwIfAny(): void {
     if (this.found.length > 0) throw new CircuitBreakerSetupError(this.found.map(({ text }) => text));
   }

@@ -7,7 +7,7 @@ const DEFAULT_BUDGET = 0.2;
 const NO_ERRORS: readonly never[] = [];
 
 /** The other options are replaced whole. */
-const MERGED_BY_FIELD = new Set(['retry', 'hedge', 'throttle', 'bulkhead', 'rateLimit']);
+export const MERGED_BY_FIELD = new Set(['retry', 'hedge', 'throttle', 'bulkhead', 'rateLimit']);
 
 /** Later layers win. `undefined` inherits. */
 export function merge(...layers: readonly (Layer | undefined)[]): Layer {
@@ -17,10 +17,17 @@ export function merge(...layers: readonly (Layer | undefined)[]): Layer {
       const value = layer[option];
       if (value === undefined) continue;
       const byField = typeof value === 'object' && MERGED_BY_FIELD.has(option);
+      if (!byField && isUnset(value)) continue;
       merged[option] = byField ? merge((merged[option] || undefined) as Layer, value as Layer) : value;
     }
   }
   return merged;
+}
+
+/** As `{ failureRate: process.env.RATE }` is when the variable is missing. */
+function isUnset(value: unknown): boolean {
+  const fields = typeof value === 'object' ? Object.values(value!) : [];
+  return fields.length > 0 && fields.every((field) => field === undefined);
 }
 
 export function resolveCall(options: Layer): CallSettings {

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { breakerLabel, type Problems } from './problems.js';
-import { merge } from './resolve.js';
 import { breakerSchema, group, nameSchema, type Layer } from './schema.js';
 
 /** `defaults` and `breakers` from one place, validated. */
@@ -28,7 +27,7 @@ export function parseRules(input: unknown, owner: string, problems: Problems): R
   const { defaults, breakers } = Object(input) as { defaults?: unknown; breakers?: unknown };
   const entries = outline.shape.breakers.safeParse(breakers).data ?? {};
   return {
-    defaults: parseLayer(defaults, 'Defaults', ['defaults'], problems),
+    defaults: problems.parseEach(breakerSchema, defaults ?? {}, 'Defaults', ['defaults']),
     breakers: new Map(Object.entries(entries).map(([name, options]) => [name, parseBreaker(name, options, problems)])),
   };
 }
@@ -37,13 +36,5 @@ export function parseBreaker(name: string, options: unknown, problems: Problems)
   const at = ['breakers', name];
   const nameIssue = nameSchema.safeParse(name).error?.issues[0];
   if (nameIssue !== undefined) problems.add(`${breakerLabel(name)}: ${nameIssue.message}.`, at);
-  return parseLayer(options, breakerLabel(name), at, problems);
-}
-
-/** The sound options survive a faulty one, so that conflicts among them are found in the same run. */
-function parseLayer(options: unknown, owner: string, at: readonly string[], problems: Problems): Layer {
-  const parsed = problems.parse(breakerSchema, options ?? {}, owner, at);
-  if (parsed !== undefined) return parsed;
-  const each = Object.keys(breakerSchema.shape).map((name) => ({ [name]: Object(options)[name] }));
-  return merge(...each.map((option) => breakerSchema.safeParse(option).data));
+  return problems.parseEach(breakerSchema, options ?? {}, breakerLabel(name), at);
 }

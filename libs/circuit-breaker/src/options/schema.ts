@@ -8,14 +8,16 @@ type Group<Shape extends z.ZodRawShape> = z.ZodObject<
   z.core.$strict
 >;
 
-/** Options that are all optional, and refuse a misspelt name. */
-export function group<Shape extends z.ZodRawShape>(shape: Shape): Group<Shape> {
+type Hints = ReadonlyMap<string, string>;
+
+/** Options that are all optional, and refuse a misspelt name. `hints` has advice for names that belong elsewhere. */
+export function group<Shape extends z.ZodRawShape>(shape: Shape, hints: Hints = new Map()): Group<Shape> {
   const known = Object.keys(shape);
+  const advice = (key: string): string =>
+    hints.get(key) ?? `unknown option.${suggest(key, known) || ` Expected one of: ${known.join(', ')}.`}`;
   const error = (issue: z.core.$ZodRawIssue): string =>
     issue.code === 'unrecognized_keys'
-      ? issue.keys
-          .map((key) => `unknown option.${suggest(key, known) || ` Expected one of: ${known.join(', ')}.`}`)
-          .join('\n')
+      ? issue.keys.map(advice).join('\n')
       : `expected an object with any of: ${known.join(', ')}`;
   return z.strictObject(shape, { error }).partial();
 }
@@ -68,9 +70,7 @@ const callShape = {
 
 const throttle = group({ k: atLeast(1), window: duration() });
 
-export const callSchema = group(callShape);
-
-export const breakerSchema = group({
+const breakerShape = {
   ...callShape,
   trip: either([trip, no], "rules such as { failureRate: '50%' }, or false").describe(
     'Rules that open the circuit. false: never. Default: self-tuning.',
@@ -113,7 +113,17 @@ export const breakerSchema = group({
   maxKeys: count(1, 10 * MILLION).describe('Most per-key circuits kept. Default: 10000.'),
   critical: flag.describe('Health is down while this breaker refuses every call. Default: false.'),
   observeOnly: flag.describe('Tracks and reports states, but refuses nothing. Default: false.'),
-});
+};
+
+export const BREAKER_HINTS: Hints = new Map(
+  Object.keys(trip.shape).map((rule) => [rule, `unknown option. Did you mean "trip.${rule}"?`]),
+);
+export const CALL_HINTS: Hints = new Map(
+  Object.keys(breakerShape).map((name) => [name, 'it applies to the whole breaker, so set it where that is defined']),
+);
+
+export const breakerSchema = group(breakerShape, BREAKER_HINTS);
+export const callSchema = group(callShape, CALL_HINTS);
 
 export const nameSchema = z
   .string('a name is text')

@@ -1,4 +1,5 @@
 // Validators for single values. Each accepts the text that an environment variable or a quoted YAML value holds.
+// `meta` repeats its range for the JSON Schema, whose generator cannot see into a transform.
 import ms from 'ms';
 import { z } from 'zod';
 
@@ -24,6 +25,10 @@ function numberOrText(error: string): z.ZodType<number | string> {
   return z.union([z.number(), z.string()], { error });
 }
 
+function from(allowZero: boolean): object {
+  return allowZero ? { minimum: 0 } : { exclusiveMinimum: 0 };
+}
+
 function toNumber(value: unknown): number {
   return value === '' ? NaN : Number(value);
 }
@@ -36,7 +41,7 @@ export function duration({ allowZero = false } = {}): Validator<number> {
     if (millis < 0) return 'a duration cannot be negative';
     if (millis === 0 && !allowZero) return 'expected a duration above zero';
     return millis > LONGEST_MS ? `timers hold at most ${LONGEST_MS} ms (about 24 days)` : millis;
-  });
+  }).meta({ ...from(allowZero), maximum: LONGEST_MS, pattern: '^\\s*\\d*\\.?\\d+\\s*([mMsShHdDwW][A-Za-z]*)?\\s*$' });
 }
 
 export function share({ allowZero = false } = {}): Validator<number> {
@@ -53,7 +58,7 @@ export function share({ allowZero = false } = {}): Validator<number> {
       return `expected a share ${allowZero ? 'from 0' : 'above 0 and'} up to 1, such as 0.5 or '50%'`;
     }
     return fraction;
-  });
+  }).meta({ ...from(allowZero), maximum: 1, pattern: '^\\s*(\\d*\\.?\\d+\\s*%|0?\\.\\d+|[01](\\.0+)?)\\s*$' });
 }
 
 export function count(least: number, most: number): Validator<number> {
@@ -61,7 +66,7 @@ export function count(least: number, most: number): Validator<number> {
   return scalar(numberOrText(expected), (value) => {
     const number = toNumber(value);
     return Number.isInteger(number) && number >= least && number <= most ? number : expected;
-  });
+  }).meta({ minimum: least, maximum: most, multipleOf: 1, pattern: '^\\s*\\d+\\s*$' });
 }
 
 export function atLeast(least: number): Validator<number> {
@@ -69,7 +74,7 @@ export function atLeast(least: number): Validator<number> {
   return scalar(numberOrText(expected), (value) => {
     const number = toNumber(value);
     return Number.isFinite(number) && number >= least ? number : expected;
-  });
+  }).meta({ minimum: least, pattern: '^\\s*\\d*\\.?\\d+\\s*$' });
 }
 
 const TRUE = /^\s*([Tt]rue|TRUE|[Yy]es|YES|[Oo]n|ON)\s*$/;

@@ -68,5 +68,7 @@ function entryOf(engine: Engine, now: number): Entry {
 
 function isDown(engine: Engine, downAfterMs: number, now: number): boolean {
   if (!engine.settings.critical || !engine.refusesAll(engine.root, now)) return false;
+  // The breaker's own circuit may have tripped on calls without a key, while those with one still pass.
+  if (!engine.children().every((child) => child.refusesAll(now))) return false;
   return (engine.pool?.targets ?? [engine.root]).every(({ outage }) => now - outage!.trippedAt >= downAfterMs);
 }
