@@ -10,6 +10,7 @@ import { Branch } from './branch.js';
 import { Controls } from './controls.js';
 import { Keys } from './keys.js';
 import { Latency } from './latency.js';
+import { Meter } from './metrics-meter.js';
 import { Pool } from './pool.js';
 import type { Runtime } from './runtime.js';
 import { takeSnapshot } from './take-snapshot.js';
@@ -33,6 +34,7 @@ export class Engine {
   readonly label: string;
   readonly root: Branch;
   readonly latency = new Latency();
+  readonly meter = new Meter();
   readonly budget = new RetryBudget();
   readonly controls: Controls = new Controls(this);
   keys: Keys | undefined = undefined;
@@ -102,6 +104,7 @@ export class Engine {
     if (branch.id !== undefined) this.keys?.refile(branch, now);
     if (this.controls.spreading) return;
     if (to === 'open') branch.tally.add('opens');
+    this.meter.changed(to);
     const snapshot = takeSnapshot(branch, now);
     this.runtime.fleet?.changed(branch, from, to, now);
     this.runtime.log.transition(from, snapshot);
