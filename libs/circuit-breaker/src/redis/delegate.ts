@@ -1,0 +1,184 @@
+import type { Branch } from '../breaker/branch.js';
+import { backoffMs } from '../circuit/backoff.js';
+import type { CircuitState } from '../errors/circuit-state.js';
+import type { RedisClock } from './clock.js';
+import { idOf } from './names.js';
+import { rulesBroken, rulesSuffered, type Rule } from './pooled-rules.js';
+import type { Counts, Member, Report, Verdict } from './protocol.js';
+import { Traffic } from './traffic.js';
+
+/** The first wait of a self-tuning circuit that opens on pooled counts, which means that traffic is light. */
+const POOLED_WAIT_MS = 1000;
+
+/** Speaks for one local circuit in the fleet, and makes the circuit follow the fleet's verdict. */
+export class Delegate {
+  readonly id: string;
+  readonly traffic: Traffic;
+  verdict: Verdict | undefined = undefined;
+  /** The outcome of this instance's probes, until the fleet has moved on. */
+  private probe: Report['probe'] = undefined;
+  /** What the fleet was last told. */
+  private told: Member | undefined = undefined;
+  private followedRound: number | undefined = undefined;
+  private isSteering = false;
+  /** The rules that the pooled counts break, each with the time since when. */
+  private broken = new Map<Rule, number>();
+
+  constructor(
+    readonly branch: Branch,
+    private readonly clock: RedisClock,
+    now: number,
+  ) {
+    this.id = idOf(branch);
+    this.traffic = new Traffic(branch, now);
+  }
+
+  /** A circuit that is forced, held by a gauge or told never to trip neither votes nor follows. */
+  get takesPart(): boolean {
+    const { engine, directive } = this.branch;
+    const isPool = this.branch === engine.root && engine.pool !== undefined;
+    return directive === undefined && engine.settings.trip !== false && !isPool;
+  }
+
+  /** Whether the circuit is in trouble, here or as far as the fleet knows. */
+  isTroubled(now: number): boolean {
+    const { verdict } = this;
+    if (verdict?.open !== undefined || verdict?.troubled) return true;
+    return [this.told, this.member(now)].some((member) => (member?.stance ?? 'well') !== 'well');
+  }
+
+  /** Whether dropping the delegate would lose anything. */
+  isNeeded(now: number): boolean {
+    const { traffic } = this;
+    if (this.verdict?.open !== undefined || this.isShut(now)) return true;
+    return traffic.isCalling(now) && (traffic.streak > 0 || this.isTroubled(now));
+  }
+
+  /** Looks at the circuit, and says whether a report is due. */
+  hasNews(now: number): boolean {
+    const isCalled = this.traffic.look(now);
+    const { told } = this;
+    const member = this.member(now);
+    if (member === undefined || told === undefined) return member !== told;
+    return (
+      isCalled ||
+      member.stance !== told.stance ||
+      member.gapMs !== told.gapMs ||
+      member.counts?.calls !== told.counts?.calls ||
+      // The others' counts move, and a roll call or a dead holder's lease ends, only when someone asks.
+      member.stance === 'suffers' ||
+      member.stance === 'agrees' ||
+      this.verdict?.asking !== undefined ||
+      (member.gapMs !== undefined && this.verdict?.open !== undefined)
+    );
+  }
+
+  report(now: number): Report {
+    this.traffic.look(now);
+    const member = (this.told = this.member(now));
+    const { id, probe } = this;
+    const waitMs = probe !== undefined || member?.stance !== 'well' ? this.waitMs(now) : undefined;
+    return { id, cleared: this.verdict?.cleared ?? 0, member, waitMs, probe };
+  }
+
+  /** Returns whether the fleet should hear from this circuit at once. */
+  hear(verdict: Verdict, pool: readonly Counts[] | undefined, now: number): boolean {
+    const before = this.verdict;
+    const isCleared = verdict.cleared > (before?.cleared ?? 0);
+    this.verdict = verdict;
+    if (verdict.open?.round !== this.probe?.round) this.probe = undefined;
+    if (isCleared) this.told = undefined;
+    if (isCleared && before?.open !== undefined && verdict.open === undefined && this.takesPart)
+      this.steer(() => this.branch.recover(now));
+    if (pool !== undefined) {
+      const rules = rulesBroken(pool, this.branch.engine.settings);
+      this.broken = new Map(rules.map((rule) => [rule, this.broken.get(rule) ?? now]));
+    } else if (verdict.asking === undefined && (verdict.open !== undefined || !verdict.troubled)) {
+      this.broken.clear();
+    }
+    this.follow(now);
+    if (verdict.asking !== undefined && verdict.asking !== before?.asking) return true;
+    return this.member(now)?.stance !== this.told?.stance;
+  }
+
+  /** Opens the circuit until the fleet's deadline, once for each round. */
+  follow(now: number): void {
+    const { branch } = this;
+    const open = this.verdict?.open;
+    if (open === undefined || this.probe !== undefined || !this.takesPart) return;
+    const isShut = this.isShut(now);
+    if (isShut && this.followedRound === open.round) return;
+    this.followedRound = open.round;
+    const ownTrip = isShut ? branch.lastTrip : undefined;
+    const trip = ownTrip ?? { rule: 'fleet', value: open.votes, threshold: open.quorum };
+    this.steer(() => branch.open(trip, now, Math.max(0, this.clock.toLocal(open.deadline) - now)));
+    // A failed probe is no new trip.
+    if (ownTrip !== undefined) branch.lastTrip = ownTrip;
+  }
+
+  /** Returns whether the fleet should hear of the change at once. */
+  changed(from: CircuitState, to: CircuitState): boolean {
+    if (to === 'recovering' || (to === 'closed' && from !== 'recovering')) this.restart();
+    if (this.isSteering || to === 'half-open' || (from === 'recovering' && to === 'closed')) return false;
+    const round = this.verdict?.open?.round;
+    const isProbed = from === 'half-open' && this.takesPart;
+    if (isProbed && round !== undefined) this.probe = { round, passed: to !== 'open' };
+    // A probe that fails with no quorum behind it changes no vote.
+    return !isProbed || round !== undefined || to !== 'open';
+  }
+
+  holdsLease(instance: string): boolean {
+    // Telling the fleet that no call is expected gives the lease up.
+    return this.verdict?.open?.lease === instance && this.isInLine && this.probe === undefined;
+  }
+
+  get isInLine(): boolean {
+    return this.told?.gapMs !== undefined;
+  }
+
+  /** After a reset, or once Redis has lost its contents. */
+  forget(): void {
+    this.verdict = this.probe = this.told = this.followedRound = undefined;
+    this.broken.clear();
+  }
+
+  restart(): void {
+    this.traffic.restart();
+    this.broken.clear();
+  }
+
+  private member(now: number): Member | undefined {
+    const { branch, traffic } = this;
+    const isProbing = branch.probesOut(now) > 0;
+    if (!this.takesPart || !(isProbing || traffic.isCalling(now))) return undefined;
+    const { settings } = branch.engine;
+    const gapMs = traffic.expectedGapMs(now) ?? (isProbing ? 0 : undefined);
+    const observeOnly = settings.observeOnly || undefined;
+    if (this.isShut(now)) return { stance: 'open', gapMs, observeOnly };
+    const counts = traffic.counts(this.clock, now);
+    const suffered = rulesSuffered(counts, settings);
+    const agrees = suffered.some((rule) => now - (this.broken.get(rule) ?? Infinity) >= settings.sustainForMs);
+    return { stance: agrees ? 'agrees' : suffered.length > 0 ? 'suffers' : 'well', counts, gapMs, observeOnly };
+  }
+
+  /** The circuit's own wait, so that the fleet together probes as often as one instance would. */
+  private waitMs(now: number): number {
+    const { openFor } = this.branch.engine.settings;
+    const ownMs = this.branch.retryAfterMs(now);
+    if (openFor === 'self-tuning') return ownMs ?? POOLED_WAIT_MS;
+    const open = this.verdict?.open;
+    if (open === undefined) return ownMs ?? backoffMs(openFor, 0);
+    return backoffMs(openFor, open.failedProbes + 1);
+  }
+
+  private isShut(now: number): boolean {
+    const state = this.branch.stateAt(now);
+    return state === 'open' || state === 'half-open';
+  }
+
+  private steer(move: () => void): void {
+    this.isSteering = true;
+    move();
+    this.isSteering = false;
+  }
+}

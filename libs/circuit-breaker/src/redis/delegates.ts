@@ -1,0 +1,155 @@
+import type { Branch } from '../breaker/branch.js';
+import type { Engine } from '../breaker/engine.js';
+import type { Runtime } from '../breaker/runtime.js';
+import type { RedisClock } from './clock.js';
+import { Delegate } from './delegate.js';
+import { branchOf, breakerOf, idOf } from './names.js';
+import { BATCH, LAPSE_MS, type Counts, type Report, type Verdict } from './protocol.js';
+
+/**
+ * The circuits that the fleet hears about, and whose turn it is. A breaker's own circuit and its targets are always
+ * among them; a key only while it is in trouble somewhere, so healthy keys cost nothing here or in Redis.
+ */
+export class Delegates {
+  private readonly byBranch = new Map<Branch, Delegate>();
+  /** Open verdicts on circuits that this instance does not have yet. */
+  private readonly waiting = new Map<string, Verdict>();
+  /** By id. `undefined` answers a roll call about a circuit that this instance does not have. */
+  private readonly urgent = new Map<string, Delegate | undefined>();
+  private readonly routine = new Set<Delegate>();
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly clock: RedisClock,
+  ) {}
+
+  get hasUrgent(): boolean {
+    return this.urgent.size > 0;
+  }
+
+  peek(branch: Branch): Delegate | undefined {
+    return this.byBranch.get(branch);
+  }
+
+  of(branch: Branch, now: number): Delegate {
+    let delegate = this.byBranch.get(branch);
+    if (delegate === undefined) this.byBranch.set(branch, (delegate = new Delegate(branch, this.clock, now)));
+    return delegate;
+  }
+
+  /** A circuit that is made during a fleet-wide open joins it. */
+  welcome(branch: Branch, now: number): void {
+    if (!isKey(branch)) this.of(branch, now);
+    const verdict = this.waiting.size === 0 ? undefined : this.waiting.get(idOf(branch));
+    if (verdict === undefined) return;
+    this.waiting.delete(verdict.id);
+    this.of(branch, now).hear(verdict, undefined, now);
+  }
+
+  press(delegate: Delegate): void {
+    this.urgent.set(delegate.id, delegate);
+  }
+
+  /** Queues the circuits that have news, and drops those that are gone or need no more attention. */
+  survey(isConnected: boolean, now: number): void {
+    for (const engine of this.runtime.engines.values()) this.findSlowKeys(engine, now);
+    for (const [id, verdict] of this.waiting) if (this.hasLapsed(verdict, now)) this.waiting.delete(id);
+    for (const [branch, delegate] of this.byBranch) {
+      const { engine } = branch;
+      if (this.hasLapsed(delegate.verdict, now)) delegate.forget();
+      const hasNews = delegate.hasNews(now);
+      const isGone = this.runtime.engines.get(engine.name) !== engine || engine.peek(branch.id) !== branch;
+      if (isGone || (isKey(branch) && !delegate.isNeeded(now))) {
+        if (delegate.verdict?.open !== undefined) this.waiting.set(delegate.id, delegate.verdict);
+        this.byBranch.delete(branch);
+        this.routine.delete(delegate);
+        this.urgent.delete(delegate.id);
+        continue;
+      }
+      if (isConnected) delegate.follow(now);
+      if (hasNews && (!isKey(branch) || delegate.isTroubled(now))) this.routine.add(delegate);
+    }
+  }
+
+  /** Takes the next reports off the queues. */
+  reports(withRoutine: boolean, now: number): Report[] {
+    const reports: Report[] = [];
+    for (const [id, delegate] of this.urgent) {
+      if (reports.length === BATCH) break;
+      this.urgent.delete(id);
+      this.routine.delete(delegate!);
+      reports.push(delegate?.report(now) ?? { id, cleared: 0 });
+    }
+    for (const delegate of withRoutine ? this.routine : []) {
+      if (reports.length === BATCH) break;
+      this.routine.delete(delegate);
+      reports.push(delegate.report(now));
+    }
+    return reports;
+  }
+
+  /** Queues again reports that the fleet did not take. */
+  resend(reports: readonly Report[], now: number): void {
+    for (const { id } of reports) {
+      const branch = this.find(id, false, now);
+      this.urgent.set(id, branch && this.of(branch, now));
+    }
+  }
+
+  resendAll(now: number): void {
+    for (const delegate of this.byBranch.values()) if (delegate.isTroubled(now)) this.press(delegate);
+  }
+
+  hear(verdict: Verdict, pool: readonly Counts[] | undefined, isAnswer: boolean, now: number): void {
+    const { id, open, asking } = verdict;
+    this.waiting.delete(id);
+    const branch = this.find(id, open !== undefined, now);
+    if (branch === undefined) {
+      if (open !== undefined) this.waiting.set(id, verdict);
+      if (asking !== undefined && !isAnswer) this.urgent.set(id, undefined);
+    } else if (open !== undefined || verdict.troubled || this.byBranch.has(branch)) {
+      const delegate = this.of(branch, now);
+      if (delegate.hear(verdict, pool, now)) this.press(delegate);
+    }
+  }
+
+  /** Forgets the verdict on a circuit, on all those of a breaker, or with no `id` on all. */
+  forget(id?: string): void {
+    const covers = (other: string): boolean => id === undefined || other === id || other.startsWith(`${id}:`);
+    for (const other of this.waiting.keys()) if (covers(other)) this.waiting.delete(other);
+    for (const delegate of this.byBranch.values()) {
+      if (!covers(delegate.id)) continue;
+      delegate.forget();
+      if (id === undefined) continue;
+      delegate.restart();
+      if (!isKey(delegate.branch)) this.press(delegate);
+    }
+  }
+
+  private hasLapsed(verdict: Verdict | undefined, now: number): boolean {
+    return verdict?.open !== undefined && now > this.clock.toLocal(verdict.open.deadline) + LAPSE_MS;
+  }
+
+  /** The fleet's keys take only spare room: they never evict one that is in use here. */
+  private find(id: string, mayAdd: boolean, now: number): Branch | undefined {
+    const engine = this.runtime.engines.get(breakerOf(id));
+    return engine && branchOf(engine, id, mayAdd && (engine.keys?.size ?? 0) < engine.settings.maxKeys, now);
+  }
+
+  /** A failing key announces itself, but a slow one has to be looked for. */
+  private findSlowKeys({ keys, settings: { trip } }: Engine, now: number): void {
+    if (typeof trip !== 'object' || (trip.slowCallRate ?? trip.averageLatency) === undefined) return;
+    for (const key of keys?.all() ?? []) {
+      const { calls, slowCalls, latencySumMs } = key.window;
+      if (
+        slowCalls / calls >= (trip.slowCallRate ?? Infinity) ||
+        latencySumMs / calls >= (trip.averageLatency ?? Infinity)
+      )
+        this.of(key, now);
+    }
+  }
+}
+
+function isKey(branch: Branch): boolean {
+  return branch.origin.key !== undefined;
+}

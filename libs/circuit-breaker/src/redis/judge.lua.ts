@@ -1,0 +1,118 @@
+import { CALLING_MS, TICK_MS } from './protocol.js';
+
+/** The part of the script that decides about one circuit. It uses `now`, `request`, `alive` and `announce`. */
+export const JUDGE = `
+local ROLL_CALL_MS = ${1.5 * TICK_MS}
+local STALE_MS = ${CALLING_MS + 5 * TICK_MS}
+local CONCERN = { well = 0, suffers = 1, agrees = 2, open = 2 }
+
+local function clear(id, record)
+  record.members, record.concern, record.open, record.asking = {}, 0, nil, nil
+  record.clearedAt, record.cleared = now, announce(id, true)
+end
+
+-- Instances that only observe have a say only among themselves.
+local function callersOf(record)
+  local enforcing, observing = {}, {}
+  for instance, member in pairs(record.members) do
+    if now - member.at > STALE_MS then
+      record.members[instance] = nil
+    elseif alive()[instance] then
+      (member.observeOnly and observing or enforcing)[instance] = member
+    end
+  end
+  return next(enforcing) and enforcing or observing
+end
+
+local function countVotes(callers)
+  local count = { callers = 0, votes = 0, tripped = 0, concern = 0 }
+  for _, member in pairs(callers) do
+    count.callers = count.callers + 1
+    count.concern = math.max(count.concern, CONCERN[member.stance])
+    if CONCERN[member.stance] == 2 then count.votes = count.votes + 1 end
+    if member.stance == 'open' then count.tripped = count.tripped + 1 end
+  end
+  return count
+end
+
+-- Healthy instances may not have spoken yet. Until they answer, each counts as a caller that sees nothing wrong.
+local function countSilent(record, callers)
+  local silent, unknown = 0, 0
+  if record.asking and now - record.askedAt < ROLL_CALL_MS then
+    for instance, answered in pairs(alive()) do
+      if answered < record.asking then
+        silent = silent + 1
+        if not callers[instance] then unknown = unknown + 1 end
+      end
+    end
+  end
+  if silent == 0 then record.asking = nil end
+  return unknown
+end
+
+local function quorumOf(callers)
+  local share = request.quorum.share
+  return request.quorum.instances or math.max(2, share and math.ceil(share * callers - 1e-9) or math.floor(callers / 2) + 1)
+end
+
+local function startRound(id, open, waitMs)
+  open.round, open.deadline, open.lease = announce(id, true), now + math.ceil(waitMs), nil
+end
+
+-- Instances with traffic take turns, so a sick one cannot keep the fleet open. A quiet one would sit on the lease
+-- until its next call, so its turn comes less often.
+local function passLease(id, open, callers)
+  if callers[open.lease] and callers[open.lease].gapMs then return end
+  local heir, soonest
+  for instance, member in pairs(callers) do
+    local turn = member.gapMs and (open.turns[instance] or open.since - ${TICK_MS}) + 4 * member.gapMs
+    if turn and (not heir or turn < soonest) then heir, soonest = instance, turn end
+  end
+  open.lease = heir
+  if heir then
+    open.turns[heir] = math.max(now, open.deadline)
+    announce(id, true)
+  end
+end
+
+local function hear(id, record, report)
+  local open, probe, member = record.open, report.probe, report.member
+  if open and probe and probe.round == open.round then
+    if probe.passed then return clear(id, record) end
+    open.failedProbes, open.turns[request.instance] = open.failedProbes + 1, now
+    startRound(id, open, report.waitMs)
+  end
+  if member then member.at = now end
+  record.members[request.instance] = member
+  if member and CONCERN[member.stance] == 2 then record.waitMs = report.waitMs end
+end
+
+local function judge(id, record, report)
+  if report and report.cleared >= record.cleared then hear(id, record, report) end
+  local callers = callersOf(record)
+  local count = countVotes(callers)
+  if report and not record.open then
+    if count.concern > record.concern then record.asking, record.askedAt = announce(id, count.concern == 2), now end
+    record.concern = count.concern
+    local quorum = quorumOf(count.callers + countSilent(record, callers))
+    if count.votes >= quorum then
+      record.asking = nil
+      record.open = { since = now, failedProbes = 0, votes = count.votes, quorum = quorum, turns = {} }
+      startRound(id, record.open, record.waitMs)
+    end
+  end
+  if report and record.open then passLease(id, record.open, callers) end
+
+  local verdict = { id = id, cleared = record.cleared, callers = count.callers, tripped = count.tripped }
+  verdict.troubled, verdict.asking, verdict.open = count.concern > 0, record.asking, record.open
+  if report and report.member and report.member.stance ~= 'well' and not record.open and not record.asking then
+    for _, member in pairs(callers) do
+      if member.counts then
+        verdict.pool = verdict.pool or {}
+        table.insert(verdict.pool, member.counts)
+      end
+    end
+  end
+  return verdict
+end
+`;

@@ -1,0 +1,39 @@
+// How circuits are named in Redis. docs/redis.md describes the format; a change to it needs a new version.
+import { createHash } from 'node:crypto';
+import type { Branch } from '../breaker/branch.js';
+import type { Engine } from '../breaker/engine.js';
+
+/** Starts every key. The braces keep a fleet in one slot of a cluster, so that one script can reach all of it. */
+export function namespaceOf(prefix: string): string {
+  return `${prefix.endsWith(':') ? prefix : `${prefix}:`}v1:{fleet}:`;
+}
+
+/** `name`, `name:key:<key>` or `name:target:<hash>`. A target is hashed, because a URL may hold a password. */
+export function idOf({ origin: { breaker, key, target } }: Branch): string {
+  if (target === undefined) return key === undefined ? escape(breaker) : `${escape(breaker)}:key:${escape(key)}`;
+  return `${escape(breaker)}:target:${createHash('sha256').update(target).digest('hex').slice(0, 16)}`;
+}
+
+/** The name of the breaker that a circuit belongs to. */
+export function breakerOf(id: string): string {
+  return unescape(id.split(':', 1)[0]!);
+}
+
+/** The breaker's circuit with this id. A key that it lacks is made if `mayAdd`. */
+export function branchOf(engine: Engine, id: string, mayAdd: boolean, now: number): Branch | undefined {
+  const [, kind, part] = id.split(':');
+  if (kind === undefined) return engine.root;
+  if (engine.pool !== undefined) return engine.pool.targets.find((target) => idOf(target) === id);
+  if (kind !== 'key' || !part) return undefined;
+  const key = unescape(part);
+  return engine.peek(key) ?? (mayAdd ? engine.branch(key, now) : undefined);
+}
+
+// By UTF-16 unit, since `encodeURIComponent` throws on half a surrogate pair, which a user's key may hold.
+function escape(text: string): string {
+  return text.replace(/[^\w.-]/g, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+function unescape(text: string): string {
+  return text.replace(/%([0-9a-f]{4})/g, (_match, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+}

@@ -1,0 +1,50 @@
+import type { Cluster, Redis } from 'ioredis';
+import { z } from 'zod';
+import type { SharedState } from '../breaker/shared-state.js';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import type { Share } from '../options/options.js';
+import { parseOrThrow } from '../options/problems.js';
+import { group } from '../options/schema.js';
+import { count, share } from '../options/values.js';
+import { RedisFleet } from './fleet.js';
+
+/** What `redisState()` takes. */
+export interface RedisStateOptions {
+  /** Names the fleet, and starts its keys. Apps with different prefixes share nothing. Default: `'firebreak'`. */
+  prefix?: string;
+  /**
+   * How many instances must agree before the whole fleet opens: a number of them, or a share such as `'75%'` of those
+   * that have been calling the dependency. A share never means fewer than two. Default: more than half.
+   */
+  quorum?: number | Share;
+}
+
+const QUORUM = "expected a number of instances such as 3, or a share such as '75%'";
+
+const schema = group({
+  prefix: z
+    .string('expected text')
+    .regex(/\S/, "expected a name such as 'shop'")
+    .max(200, 'expected at most 200 characters')
+    .refine((prefix) => !prefix.includes('{}'), "Redis Cluster cannot keep keys with '{}' together"),
+  quorum: z
+    .unknown()
+    .transform((value) => {
+      const instances = count(1, 10_000).safeParse(value).data;
+      return { instances, share: instances === undefined ? share().safeParse(value).data : undefined };
+    })
+    .refine((quorum) => (quorum.instances ?? quorum.share) !== undefined, QUORUM),
+});
+
+/**
+ * Shares verdicts and overrides between an app's instances: pass it as the module's `sharedState`. No call waits for
+ * Redis. The library opens two connections of its own with the client's options, and leaves the client as it is.
+ */
+export function redisState(client: Redis | Cluster, options: RedisStateOptions = {}): SharedState {
+  // The value is not shown: it may be a URL with a password.
+  if (typeof client?.duplicate !== 'function' || typeof client.defineCommand !== 'function') {
+    throw new CircuitBreakerSetupError('redisState(): expected an ioredis client, such as new Redis(url).');
+  }
+  const { prefix = 'firebreak', quorum = {} } = parseOrThrow(schema, options, 'redisState()');
+  return { join: (runtime) => new RedisFleet(runtime, client, prefix, quorum) };
+}
