@@ -3,10 +3,8 @@ import type { Totals } from './snapshot.js';
 
 type RareTotals = Omit<Totals, 'successes' | 'failures' | 'rejected'>;
 
-const NONE: RareTotals = { ignored: 0, timeouts: 0, retries: 0, fallbacks: 0, opens: 0 };
-
 /** A circuit's counts. Those of a key or a target also add to their breaker's. */
-export class Tally {
+export class Tally implements Totals {
   successes = 0;
   failures = 0;
   rejected = 0;
@@ -16,9 +14,29 @@ export class Tally {
 
   constructor(private readonly parent: Tally | undefined) {}
 
+  get ignored(): number {
+    return this.rare?.ignored ?? 0;
+  }
+
+  get timeouts(): number {
+    return this.rare?.timeouts ?? 0;
+  }
+
+  get retries(): number {
+    return this.rare?.retries ?? 0;
+  }
+
+  get fallbacks(): number {
+    return this.rare?.fallbacks ?? 0;
+  }
+
+  get opens(): number {
+    return this.rare?.opens ?? 0;
+  }
+
   add(total: 'rejected' | keyof RareTotals): void {
     if (total === 'rejected') this.rejected++;
-    else (this.rare ??= { ...NONE })[total]++;
+    else (this.rare ??= { ignored: 0, timeouts: 0, retries: 0, fallbacks: 0, opens: 0 })[total]++;
     this.parent?.add(total);
   }
 
@@ -34,8 +52,7 @@ export class Tally {
   }
 
   totals(): Totals {
-    const { successes, failures, rejected } = this;
-    const { ignored, timeouts, retries, fallbacks, opens } = this.rare ?? NONE;
+    const { successes, failures, ignored, timeouts, rejected, retries, fallbacks, opens } = this;
     return { successes, failures, ignored, timeouts, rejected, retries, fallbacks, opens };
   }
 
