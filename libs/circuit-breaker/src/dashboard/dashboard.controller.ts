@@ -13,16 +13,15 @@ import {
   VERSION_NEUTRAL,
   type Type,
 } from '@nestjs/common';
-import { show } from '../errors/wording.js';
+import { NEVER_SHED } from '../nest/tokens.js';
+import { SCRIPT, STYLES } from './assets.generated.js';
 import { Board } from './board.js';
 import { applyControl } from './controls.js';
 import { isCrossSite, send, sendJson, urlOf, type HttpRequest, type HttpResponse } from './http.js';
 import { SETTINGS, type DashboardSettings } from './options.js';
-import { ASSETS, pageAt } from './page.js';
+import { ICON, pageAt } from './page.js';
 import { controlQuery, queryOf, viewQuery } from './query.js';
 import { Viewers } from './viewers.js';
-
-const NEVER_SHED = Symbol.for('nestjs-firebreak.never-shed');
 
 /** A class for each app, since path and guards are kept on it. Handlers take `@Req()`, which no pipe touches. */
 export function controllerFor({ path, guards, decorators }: DashboardSettings): Type {
@@ -37,14 +36,26 @@ export function controllerFor({ path, guards, decorators }: DashboardSettings): 
       @Inject(Viewers) private readonly viewers: Viewers,
     ) {}
 
-    // An empty `:file` is how Fastify matches a trailing slash, whether or not the app has it ignore them.
-    @Get(['', ':file'])
+    @Get()
     page(@Req() request: HttpRequest, @Res() response: HttpResponse): Promise<void> {
-      const { file } = request.params;
-      if (!file) return send(response, 'text/html', pageAt(this.settings.path, urlOf(request).pathname.endsWith('/')));
-      const asset = ASSETS.get(file);
-      if (asset === undefined) throw new NotFoundException(`The dashboard has no file named ${show(file)}.`);
-      return send(response, asset.type, asset.body);
+      const { pathname } = urlOf(request);
+      if (request.params['*']) throw new NotFoundException(`Cannot GET ${pathname}`);
+      return send(response, 'text/html', pageAt(this.settings.path, pathname.endsWith('/')));
+    }
+
+    @Get('app.js')
+    script(@Res() response: HttpResponse): Promise<void> {
+      return send(response, 'text/javascript', SCRIPT);
+    }
+
+    @Get('app.css')
+    styles(@Res() response: HttpResponse): Promise<void> {
+      return send(response, 'text/css', STYLES);
+    }
+
+    @Get('icon.svg')
+    icon(@Res() response: HttpResponse): Promise<void> {
+      return send(response, 'image/svg+xml', ICON);
     }
 
     @Get('api/breakers')
@@ -72,4 +83,9 @@ export function controllerFor({ path, guards, decorators }: DashboardSettings): 
     }
   }
   return Reflect.decorate([...decorators], CircuitBreakerDashboardController) as Type;
+}
+
+/** Fastify tells `/breakers/` from `/breakers`, and Nest drops a route's trailing slash. An empty wildcard matches it. */
+export function matchTrailingSlashOnFastify({ prototype }: Type): void {
+  Get(['', '*'])(prototype, 'page', Object.getOwnPropertyDescriptor(prototype, 'page')!);
 }

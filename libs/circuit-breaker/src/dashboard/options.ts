@@ -6,7 +6,7 @@ import { callback, flag } from '../options/values.js';
 
 /** Where the dashboard is served, to whom, and what they may do. It needs either `guards` or `public: true`. */
 export interface DashboardOptions {
-  /** The page's path, below the app's global prefix. Everything below it is the dashboard's. Default: `'breakers'`. */
+  /** The page's path, below the app's global prefix. Default: `'breakers'`. */
   path?: string;
   /** Guards for the page, its assets, the API and the controls, as in `@UseGuards()`. Default: none. */
   guards?: readonly (Type<CanActivate> | CanActivate)[];

@@ -1,15 +1,6 @@
-import { SCRIPT, STYLES } from './assets.generated.js';
-
-const ICON =
+export const ICON =
   '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><rect width="16" height="16" rx="4" fill="#d9480f"/>' +
   '<path d="M2 11h3l6-6M11 11h3" fill="none" stroke="#fff" stroke-width="1.8" stroke-linecap="round"/></svg>';
-
-/** Compiled into the package, so that they are found from either build and from an app's bundle. */
-export const ASSETS = new Map([
-  ['app.js', { type: 'text/javascript', body: SCRIPT }],
-  ['app.css', { type: 'text/css', body: STYLES }],
-  ['icon.svg', { type: 'image/svg+xml', body: ICON }],
-]);
 
 /** Links are relative, so the page need not know of a global prefix or a proxy's. `path` was checked to be plain. */
 export function pageAt(path: string, hasTrailingSlash: boolean): string {

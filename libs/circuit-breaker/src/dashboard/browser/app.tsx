@@ -24,6 +24,8 @@ export function App(): JSX.Element {
     document.title = `${refusing ? `(${refusing} open) ` : ''}Circuit breakers`;
   }, [refusing]);
 
+  useEffect(() => void scrollTo(0, 0), [chosen]);
+
   if (view === undefined) {
     return <p class="empty">{isStale ? 'The app does not answer. Trying again…' : 'Connecting…'}</p>;
   }
@@ -49,7 +51,7 @@ export function App(): JSX.Element {
         <div class="column focus">
           {chosen !== undefined && (
             <a class="back" href="#">
-              ← All breakers, worst first
+              ← All breakers
             </a>
           )}
           {view.detail && (

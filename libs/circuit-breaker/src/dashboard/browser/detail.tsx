@@ -30,40 +30,47 @@ export function Detail({ breaker, now, onOrder }: Props): JSX.Element {
         </header>
         <Verdict breaker={breaker} now={now} />
         <Figures breaker={breaker} />
+      </section>
+      <Parts breaker={breaker} onOrder={onOrder} />
+      <section class="card" aria-label="Charts">
         <Chart
           title="Calls a second"
-          note="by outcome; a retry counts as a call"
+          note="retries included"
           at={history.at}
           lines={stack(history).map((layer) => ({ ...layer, colour: layer.outcome }))}
           format={amount}
         />
         <Chart
           title="Latency"
-          note="each point covers the 30 to 60 s before it"
+          note="over the 30 to 60 s before each point"
           at={history.at}
           lines={(['p50', 'p95'] as const).map((label) => ({ label, colour: label, values: history[label] }))}
           format={latency}
         />
       </section>
-      <Parts breaker={breaker} onOrder={onOrder} />
       <Timeline title="This breaker's changes" changes={breaker.timeline} />
     </>
   );
 }
 
 function Verdict({ breaker, now }: Omit<Props, 'onOrder'>): JSX.Element {
-  const { state, since, lastTrip, fleet, standing } = breaker;
+  const { state, since, lastTrip, fleet, standing, parts } = breaker;
   const when = (at: string): string => `${timeOfDay(at)}, ${span(now - Date.parse(at))} ago`;
   // `since` starts again with every probe, so an outage is dated by its trip.
   const isTripped = lastTrip !== null && (state === 'open' || state === 'half-open' || state === 'recovering');
-  const facts = [outlook(breaker), isTripped ? `Opened at ${when(lastTrip.at)}` : `In this state since ${when(since)}`];
+  const facts = [
+    outlook(breaker),
+    isTripped
+      ? `Opened at ${when(lastTrip.at)}`
+      : `${state === 'closed' ? 'Closed since' : 'Forced at'} ${when(since)}`,
+  ];
   return (
     <div class="verdict" data-tone={standing}>
-      <p class="why">{trouble(breaker) ?? (state === 'closed' ? 'Calls are getting through' : state)}</p>
+      <p class="why">{trouble(breaker) ?? (state === 'closed' ? 'Admitting calls' : state)}</p>
       <p>{facts.filter(Boolean).join(' · ')}</p>
       {lastTrip && !isTripped && (
         <p>
-          Last opened at {when(lastTrip.at)}: {cause(lastTrip)}
+          {parts?.kind === 'target' ? 'A target last' : 'Last'} opened at {when(lastTrip.at)}: {cause(lastTrip)}
         </p>
       )}
       {fleet && <p>{fleetView(fleet)}</p>}

@@ -13,7 +13,11 @@ const LABELS: [Standing, string][] = [
 export function Header({ view, isStale }: { view: DashboardView; isStale: boolean }): JSX.Element {
   return (
     <header class="top">
-      <h1>Circuit breakers</h1>
+      <h1>
+        <a href="#" title="Follow the worst breaker">
+          Circuit breakers
+        </a>
+      </h1>
       <ul class="counts" aria-label="Breakers by standing">
         {LABELS.filter(([standing]) => view.counts[standing] > 0).map(([standing, label]) => (
           <li key={standing} class="badge" data-tone={standing}>
