@@ -1,0 +1,127 @@
+import { expect, it } from '@jest/globals';
+import { Controller, Get, Injectable, Scope, UseInterceptors } from '@nestjs/common';
+import { APP_INTERCEPTOR } from '@nestjs/core';
+import {
+  CircuitBreaker,
+  CircuitBreakerInterceptor,
+  CircuitBreakerSetupError,
+  Fallback,
+  InjectBreaker,
+  Signal,
+} from 'nestjs-firebreak';
+import { outcomeOf } from '../support/calls.js';
+import { boot, root } from './support.js';
+
+async function problemsOf(metadata) {
+  const error = await outcomeOf(boot(metadata));
+  expect(error).toBeInstanceOf(CircuitBreakerSetupError);
+  return error.problems;
+}
+
+it.each([
+  [{ timout: '2s' }, 'timout is "2s": unknown option. Did you mean "timeout"?'],
+  [{ retry: { atempts: 2 } }, 'retry.atempts is 2: unknown option. Did you mean "attempts"?'],
+  [{ failureRate: 0.5 }, 'failureRate is 0.5: unknown option. Did you mean "trip.failureRate"?'],
+  [{ timeout: NaN }, 'timeout is NaN'],
+  [{ timeout: Infinity }, 'timeout is Infinity'],
+  [{ timeout: -1 }, 'timeout is -1: a duration cannot be negative'],
+  [{ timeout: 0 }, 'timeout is 0'],
+  [{ timeout: '' }, 'timeout is ""'],
+  [{ timeout: null }, 'timeout is null'],
+  [{ timeout: 'soon' }, 'timeout is "soon"'],
+  [{ openFor: '30d' }, 'openFor is "30d": timers hold at most'],
+  [{ minimumCalls: ' ' }, 'minimumCalls is " "'],
+  [{ probes: 1.5 }, 'probes is 1.5: expected a whole number'],
+  [{ critical: 'maybe' }, 'critical is "maybe": expected true or false'],
+  [{ retry: 3 }, 'retry is 3: expected { attempts: 3 }'],
+  [{ retry: { attempts: 0 } }, 'retry.attempts is 0'],
+  [{ trip: { failureRate: 50 } }, "trip.failureRate is 50: a share is at most 1: write 0.5 or '50%'"],
+  [{ trip: { failureRate: '150%' } }, 'trip.failureRate is "150%"'],
+  [{ trip: {} }, 'trip is {}'],
+  [{ trip: { slowCallRate: 0.5 } }, 'trip.slowCallDuration is missing'],
+  [{ targets: [] }, 'targets is []: the list is empty'],
+  [{ ignoreErrors: [undefined] }, 'ignoreErrors.0 is undefined: expected an error class'],
+  [{ bulkhead: { maxQueued: 5 } }, 'bulkhead.maxConcurrent is missing'],
+  [{ minimumCalls: 20, window: { calls: 10 } }, 'minimumCalls is 20, which window.calls (10) can never hold'],
+  [{ trip: { slowCallRate: 1, slowCallDuration: '2s' }, timeout: '2s' }, 'trip.slowCallDuration is 2000 ms'],
+  [{ trip: { slowCallRate: 1, slowCallDuration: '10s' } }, 'timeout (10000 ms) ends a call first'],
+  [{ hedge: { after: '3s' }, timeout: '2s' }, 'hedge.after is 3000 ms, but timeout (2000 ms)'],
+  [{ retry: { delay: '2s', maxDelay: '1s' } }, 'retry.delay is 2000 ms'],
+  [{ recovery: { steps: ['50%', '10%'] } }, 'the shares must rise'],
+])('the boot fails on %j, naming the breaker, the option and the value', async (api, text) => {
+  const problems = await problemsOf({ imports: [root({ breakers: { api } })] });
+  expect(problems).toEqual([expect.stringContaining(text)]);
+  expect(problems[0]).toMatch(/^Breaker "api": /);
+});
+
+it('the default minimumCalls yields to a small window', async () => {
+  await expect(boot({ imports: [root({ breakers: { api: { window: { calls: 5 } } } })] })).resolves.toBeDefined();
+});
+
+it('the boot reports every mistake at once, in options and in decorators', async () => {
+  @Injectable({ scope: Scope.REQUEST })
+  class Client {
+    constructor(@InjectBreaker('mial') readonly mail) {}
+
+    @CircuitBreaker('paymnets')
+    async misspelt() {}
+
+    @CircuitBreaker({ probes: -2, minimumCalls: 9, window: { calls: 3 } })
+    async own() {}
+
+    @CircuitBreaker('mail', { timeout: '1s' })
+    async tooQuick() {}
+
+    @CircuitBreaker('mail', { openFor: '1s' })
+    async overreaching() {}
+
+    @CircuitBreaker('mail')
+    @Fallback()
+    async list() {}
+
+    listFalback() {}
+
+    async bare(@Signal() _signal) {}
+  }
+  @Controller()
+  class Routes {
+    @Get()
+    @UseInterceptors(CircuitBreakerInterceptor('mail', { deadline: 'never' }))
+    get() {}
+  }
+  const breakers = { payments: { timeout: NaN }, mail: { trip: { slowCallRate: 0.5, slowCallDuration: '2s' } } };
+  const problems = await problemsOf({
+    imports: [root({ default: {}, defaults: { maxKeys: 0 }, breakers })],
+    providers: [Client, { provide: APP_INTERCEPTOR, useClass: CircuitBreakerInterceptor('inbound') }],
+    controllers: [Routes],
+  });
+  const expected = [
+    /default is \{\}.*Did you mean "defaults"/,
+    /Defaults: maxKeys is 0/,
+    /"payments": timeout is NaN/,
+    /@InjectBreaker\(\) in Client.*"mial".*Did you mean "mail"/,
+    /Client\.misspelt.*"paymnets".*Did you mean "payments"/,
+    /"Client\.own": probes is -2/,
+    /"Client\.own": minimumCalls is 9/,
+    /"mail", in Client\.tooQuick: trip\.slowCallDuration is 2000 ms/,
+    /"mail", in Client\.overreaching: openFor is "1s": .*whole breaker/,
+    /Client\.list.*"mail".*no method "listFallback".*Did you mean "listFalback"/,
+    /Client\.bare has @Signal\(\)/,
+    /CircuitBreakerInterceptor\("mail"\): deadline is "never"/,
+    /CircuitBreakerInterceptor\("inbound"\): There is no breaker named "inbound"/,
+  ];
+  expect(problems).toEqual(expect.arrayContaining(expected.map((pattern) => expect.stringMatching(pattern))));
+  expect(problems).toHaveLength(expected.length);
+});
+
+it.each([
+  ['value', (Type) => ({ useValue: new Type() })],
+  ['factory', (Type) => ({ useFactory: () => new Promise((resolve) => setImmediate(resolve, new Type())) })],
+])("the boot checks the class of a %s provider's instance", async (_, provider) => {
+  class Client {
+    @CircuitBreaker('apo')
+    async get() {}
+  }
+  const problems = await problemsOf({ providers: [{ provide: 'client', ...provider(Client) }] });
+  expect(problems).toEqual([expect.stringContaining('Did you mean "api"?')]);
+});

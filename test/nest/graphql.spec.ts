@@ -1,0 +1,95 @@
+import { expect, it } from '@jest/globals';
+import { ApolloDriver } from '@nestjs/apollo';
+import { Catch, UseFilters, UseGuards } from '@nestjs/common';
+import { Args, GraphQLModule, Mutation, Query, ResolveField, Resolver } from '@nestjs/graphql';
+import { CircuitBreaker, CircuitOpenError } from 'nestjs-firebreak';
+import { CODES, Refusing, RefusingGuard, refusingRoot } from './refusing.js';
+import { serve } from './support.js';
+
+const typeDefs = `
+  type Item { price: String }
+  type Query { handler(code: String): String, guard: String, filtered: String, item: Item }
+  type Mutation { pay: String }
+`;
+
+@Catch(CircuitOpenError)
+class Filter {
+  catch(error) {
+    return new Error(`own ${error.breaker}`);
+  }
+}
+
+@Resolver('Item')
+class Items {
+  payments = 0;
+
+  constructor(private readonly refusing: Refusing) {}
+
+  @Query()
+  handler(@Args('code') code: string) {
+    return this.refusing.with(code);
+  }
+
+  @Query()
+  @UseGuards(RefusingGuard)
+  guard() {}
+
+  @Query()
+  @UseFilters(Filter)
+  filtered() {
+    return this.refusing.with('CIRCUIT_OPEN');
+  }
+
+  @Query()
+  item() {
+    return {};
+  }
+
+  @ResolveField()
+  price() {
+    return this.refusing.with('CIRCUIT_OPEN');
+  }
+
+  @CircuitBreaker({ retry: { delay: 0 } })
+  @Mutation()
+  async pay() {
+    throw new Error(`attempt ${++this.payments}`);
+  }
+}
+
+async function start(options = {}) {
+  const graphql = GraphQLModule.forRoot({ driver: ApolloDriver, typeDefs, ...options });
+  const { app, request } = await serve({ imports: [refusingRoot(), graphql], providers: [Refusing, Items] });
+  app.useLogger(false);
+  return async (query) => {
+    const headers = { 'content-type': 'application/json' };
+    const response = await request('/graphql', { method: 'POST', headers, body: JSON.stringify({ query }) });
+    return (await response.json()).errors[0];
+  };
+}
+
+it('a GraphQL client gets the code in extensions, from resolvers and guards', async () => {
+  const errorOf = await start();
+  for (const code of CODES) expect((await errorOf(`{ handler(code: "${code}") }`)).extensions).toMatchObject({ code });
+  const error = await errorOf('{ guard }');
+  expect(error).toMatchObject({
+    path: ['guard'],
+    extensions: { code: 'CIRCUIT_OPEN', retryAfterMs: expect.any(Number) },
+  });
+  expect(JSON.stringify(error)).not.toMatch(/secret|tenant/);
+});
+
+it("a resolver's filter for our error answers", async () => {
+  expect((await (await start())('{ filtered }')).message).toBe('own CIRCUIT_OPEN');
+});
+
+it("a field resolver gives the code in extensions with filters on, and otherwise in Apollo's originalError", async () => {
+  const query = '{ item { price } }';
+  const code = { code: 'CIRCUIT_OPEN' };
+  expect((await (await start({ fieldResolverEnhancers: ['filters'] }))(query)).extensions).toMatchObject(code);
+  expect((await (await start())(query)).extensions.originalError).toMatchObject(code);
+});
+
+it('a mutation is not retried', async () => {
+  expect((await (await start())('mutation { pay }')).message).toBe('attempt 1');
+});

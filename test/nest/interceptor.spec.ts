@@ -1,0 +1,140 @@
+import { describe, expect, it, jest } from '@jest/globals';
+import { Controller, Get, Header, Param, ParseIntPipe, Post, Scope, UseInterceptors } from '@nestjs/common';
+import { APP_INTERCEPTOR } from '@nestjs/core';
+import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
+import { ExpressAdapter } from '@nestjs/platform-express';
+import { FastifyAdapter } from '../support/fastify.js';
+import { HealthCheck } from '@nestjs/terminus';
+import { CircuitBreakerInterceptor } from 'nestjs-firebreak';
+import { NEVER } from 'rxjs';
+import { deferred, never } from '../support/calls.js';
+import { boot, root, serve } from './support.js';
+
+const Nothing = () => {};
+const tripsAtOnce = { trip: { consecutiveFailures: 1 }, openFor: '1h' };
+
+async function start({ api = tripsAtOnce, options = {}, place = 'app', adapter = undefined, scope = undefined }) {
+  const interceptor = CircuitBreakerInterceptor('api', options);
+  const At = (wanted) => (place === wanted ? UseInterceptors(interceptor) : Nothing);
+  const seen = { failures: 0, work: deferred() };
+  const fail = () => Promise.reject(new Error(`down ${++seen.failures}`));
+
+  @Controller({ scope })
+  @At('controller')
+  class Routes {
+    @Get('fail')
+    @At('handler')
+    fail() {
+      return fail();
+    }
+
+    @Post('fail')
+    @Header('Cache-Control', 'no-cache, no-store, must-revalidate')
+    post() {
+      return fail();
+    }
+
+    @Get('ok/:id')
+    @At('handler')
+    ok(@Param('id', ParseIntPipe) id: number) {
+      return { id };
+    }
+
+    @Get('slow')
+    async slow() {
+      return seen.work.promise;
+    }
+
+    @Get('health')
+    @HealthCheck()
+    health() {}
+  }
+  const providers = place === 'app' ? [{ provide: APP_INTERCEPTOR, useClass: interceptor }] : [];
+  const served = await serve(
+    { imports: [root({ breakers: { api } })], controllers: [Routes], providers },
+    adapter,
+    (app) => {
+      app.useLogger(false);
+      if (place === 'app, with new') app.useGlobalInterceptors(new interceptor());
+    },
+  );
+  return { ...served, seen, status: async (path, init?) => (await served.request(path, init)).status };
+}
+
+describe.each([
+  ['Express', ExpressAdapter],
+  ['Fastify', FastifyAdapter],
+])('on %s', (_, Adapter) => {
+  it.each(['handler', 'controller', 'app', 'app, with new'])('on the %s, each handler has a circuit', async (place) => {
+    const { request, status, seen } = await start({ place, adapter: new Adapter() });
+    expect(await status('/fail')).toBe(500);
+    const refused = await request('/fail');
+    expect([refused.status, refused.headers.has('retry-after'), seen.failures]).toEqual([503, true, 1]);
+    expect(await (await request('/ok/7')).json()).toEqual({ id: 7 });
+  });
+});
+
+it("a request-scoped controller's requests share their handler's circuit", async () => {
+  const { status } = await start({ place: 'controller', scope: Scope.REQUEST });
+  expect([await status('/fail'), await status('/fail')]).toEqual([500, 503]);
+});
+
+it('controllers of one name have separate circuits', async () => {
+  const version = (path) => {
+    @Controller(path)
+    @UseInterceptors(CircuitBreakerInterceptor('api'))
+    class Users {
+      @Get()
+      list() {}
+    }
+    return Users;
+  };
+  const { request, registry } = await serve({ controllers: [version('v1'), version('v2')] });
+  registry.get('api').forKey('Users.list').forceOpen();
+  expect([(await request('/v1')).status, (await request('/v2')).status]).toEqual([503, 200]);
+});
+
+it('key chooses the circuit', async () => {
+  const { status } = await start({ options: { key: (context) => context.switchToHttp().getRequest().query.tenant } });
+  await status('/fail?tenant=a');
+  expect([await status('/ok/1?tenant=a'), await status('/ok/1?tenant=b')]).toEqual([503, 200]);
+});
+
+it("a client's bad input opens nothing", async () => {
+  const { status } = await start({});
+  expect([await status('/ok/x'), await status('/ok/x'), await status('/ok/1')]).toEqual([400, 400, 200]);
+});
+
+it('a health check is never refused, and a POST with its header is', async () => {
+  const { status, registry } = await start({});
+  registry.get('api').forceOpen();
+  expect([await status('/health'), await status('/fail', { method: 'POST' })]).toEqual([200, 503]);
+});
+
+it('retries a GET and not a POST', async () => {
+  const { status, seen } = await start({ api: { trip: false }, options: { retry: { delay: 0 } } });
+  await status('/fail', { method: 'POST' });
+  expect(seen.failures).toBe(1);
+  await status('/fail');
+  expect(seen.failures).toBe(4);
+});
+
+it('a handler that timed out keeps its bulkhead slot until it answers', async () => {
+  const { request, status, seen } = await start({ api: { timeout: 1, bulkhead: { maxConcurrent: 1 } } });
+  expect(await status('/slow')).toBe(504);
+  expect(await (await request('/slow')).json()).toMatchObject({ code: 'BULKHEAD_FULL' });
+  seen.work.resolve('done');
+  expect(await status('/slow')).not.toBe(503);
+});
+
+it('has no timeout unless one is set', async () => {
+  const Interceptor = CircuitBreakerInterceptor('api');
+  const interceptor = (await boot({ providers: [Interceptor] })).get(Interceptor);
+  jest.useFakeTimers();
+  const context = new ExecutionContextHost([], class Routes {}, never);
+  const subscription = interceptor.intercept(context, { handle: () => NEVER }).subscribe({ error() {} });
+  jest.advanceTimersByTime(3_600_000);
+  jest.useRealTimers();
+  expect(subscription.closed).toBe(false);
+  subscription.unsubscribe();
+});

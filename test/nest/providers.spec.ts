@@ -1,0 +1,190 @@
+import { describe, expect, it } from '@jest/globals';
+import { forwardRef, Inject, Injectable, Module, Scope } from '@nestjs/common';
+import { LazyModuleLoader } from '@nestjs/core';
+import { CircuitBreaker, CircuitBreakerModule, CircuitOpenError, Fallback, InjectBreaker } from 'nestjs-firebreak';
+import { boot, compile, registryOf, root, successes } from './support.js';
+
+@Injectable()
+class Client {
+  @CircuitBreaker('api')
+  async get() {
+    return 'ok';
+  }
+}
+
+@Injectable()
+class Heir extends Client {}
+
+@Injectable()
+class Consumer {
+  constructor(@Inject('client') readonly client) {}
+}
+
+const slowly = () => new Promise((resolve) => setImmediate(() => resolve(new Client())));
+
+const kinds = {
+  singleton: () => ({ useClass: Client }),
+  'request-scoped': () => ({ useClass: Client, scope: Scope.REQUEST }),
+  transient: () => ({ useClass: Client, scope: Scope.TRANSIENT }),
+  inheriting: () => ({ useClass: Heir }),
+  value: () => ({ useValue: new Client() }),
+  'frozen value': () => ({ useValue: Object.freeze(new Client()) }),
+  factory: () => ({ useFactory: () => new Client() }),
+  'async factory': () => ({ useFactory: slowly }),
+  'request-scoped factory': () => ({ useFactory: () => new Client(), scope: Scope.REQUEST }),
+  'transient factory': () => ({ useFactory: () => new Client(), scope: Scope.TRANSIENT }),
+  'transient async factory': () => ({ useFactory: slowly, scope: Scope.TRANSIENT }),
+};
+
+describe.each(Object.keys(kinds))('a %s provider', (kind) => {
+  const providers = () => [{ provide: 'client', ...kinds[kind]() }, Consumer];
+
+  it.each([
+    ['initialised', boot],
+    ['only compiled', compile],
+  ])("uses its own app's breaker, among two that are %s", async (_, start) => {
+    const [first, second] = [await start({ providers: providers() }), await start({ providers: providers() })];
+    registryOf(first).get('api').forceOpen();
+    await expect((await first.resolve(Consumer)).client.get()).rejects.toBeInstanceOf(CircuitOpenError);
+    expect(await (await second.resolve(Consumer)).client.get()).toBe('ok');
+    expect([successes(first), successes(second)]).toEqual([0, 1]);
+  });
+
+  it("uses its own app's breaker when it is loaded lazily", async () => {
+    // Nest keeps no list of a request-scoped factory's instances, so they count as made with `new`.
+    const [app, other] = [await boot({}), await (kind === 'request-scoped factory' ? compile : boot)({})];
+    @Module({ providers: providers() })
+    class Lazy {}
+    const lazy = await app.get(LazyModuleLoader).load(() => Lazy);
+    await (await lazy.resolve(Consumer)).client.get();
+    expect([successes(app), successes(other)]).toEqual([1, 0]);
+  });
+});
+
+it('protects this.method(), and calls in onModuleInit and in a factory', async () => {
+  @Injectable()
+  class Warm extends Client {
+    onModuleInit() {
+      return this.get();
+    }
+  }
+  const warmed = { provide: 'warmed', inject: [Warm], useFactory: (warm) => warm.get() };
+  expect(successes(await boot({ providers: [Warm, warmed] }))).toBe(2);
+});
+
+it('protects providers that depend on each other', async () => {
+  @Injectable()
+  class First extends Client {
+    @Inject(forwardRef(() => Second)) second;
+  }
+  @Injectable()
+  class Second extends Client {
+    constructor(@Inject(forwardRef(() => First)) readonly first) {
+      super();
+    }
+  }
+  const app = await compile({ providers: [First, Second] });
+  await Promise.all([app.get(First).second.get(), app.get(Second).first.get()]);
+  expect(successes(app)).toBe(2);
+});
+
+it('shares one circuit between the instances of a request-scoped class', async () => {
+  @Injectable({ scope: Scope.REQUEST })
+  class PerRequest {
+    @CircuitBreaker({ trip: { consecutiveFailures: 2 } })
+    @Fallback((error) => error.code ?? 'failed')
+    async get() {
+      throw new Error('down');
+    }
+  }
+  const app = await boot({ providers: [PerRequest] });
+  const call = async () => (await app.resolve(PerRequest)).get();
+  expect([await call(), await call(), await call()]).toEqual(['failed', 'failed', 'CIRCUIT_OPEN']);
+});
+
+it('names an own breaker Class.method, apart for each subclass and for classes of one name', async () => {
+  const declare = () => {
+    class Base {
+      @CircuitBreaker()
+      async get() {}
+    }
+    return Base;
+  };
+  class Sub extends declare() {}
+  const app = await compile({ providers: [declare(), declare(), Sub] });
+  const names = registryOf(app).list();
+  expect(names.map(({ name }) => name).sort()).toEqual(['Base.get', 'Base.get#2', 'Sub.get', 'api']);
+});
+
+it("calls a subclass's fallback for an inherited method", async () => {
+  class Base {
+    @Fallback()
+    async get() {
+      throw new Error('down');
+    }
+  }
+  class Sub extends Base {
+    getFallback() {
+      return this.constructor.name;
+    }
+  }
+  expect(await (await boot({ providers: [Sub] })).get(Sub).get()).toBe('Sub');
+});
+
+it('adds no visible property to an instance', async () => {
+  const client = (await boot({ providers: [Client] })).get(Client);
+  await client.get();
+  expect(Reflect.ownKeys({ ...client })).toEqual([]);
+});
+
+describe('@InjectBreaker', () => {
+  it('injects into a constructor and a property', async () => {
+    @Injectable()
+    class User {
+      @InjectBreaker('api') property;
+      constructor(@InjectBreaker('api') readonly parameter) {}
+    }
+    const app = await compile({ providers: [User] });
+    expect(app.get(User).property).toBe(registryOf(app).get('api'));
+    expect(app.get(User).parameter).toBe(registryOf(app).get('api'));
+  });
+
+  it("gives a lazy module the root's breakers and those of its own forFeature", async () => {
+    const app = await boot({ imports: [root({ defaults: { timeout: 1 }, breakers: { early: {} } })] });
+    @Injectable()
+    class User {
+      constructor(
+        @InjectBreaker('early') readonly early,
+        @InjectBreaker('late') readonly late,
+      ) {}
+
+      @CircuitBreaker('late')
+      hang() {
+        return new Promise(() => {});
+      }
+    }
+    @Module({ imports: [CircuitBreakerModule.forFeature({ breakers: { late: {} } })], providers: [User] })
+    class Lazy {}
+    await app.get(LazyModuleLoader).load(() => Lazy);
+    const user = (await app.get(LazyModuleLoader).load(() => Lazy)).get(User);
+    expect(user.early).toBe(registryOf(app).get('early'));
+    expect(user.late).toBe(registryOf(app).get('late'));
+    await expect(user.hang()).rejects.toMatchObject({ breaker: 'late', timeoutMs: 1 });
+  });
+
+  it("gives one lazy module the real breaker of another's forFeature", async () => {
+    @Injectable()
+    class User {
+      constructor(@InjectBreaker('shared') readonly shared) {}
+    }
+    @Module({ imports: [CircuitBreakerModule.forFeature({ breakers: { shared: {} } })] })
+    class Definer {}
+    @Module({ providers: [User] })
+    class Lazy {}
+    const app = await boot({});
+    await app.get(LazyModuleLoader).load(() => Definer);
+    const { shared } = (await app.get(LazyModuleLoader).load(() => Lazy)).get(User);
+    await shared.execute(() => 'ok');
+    expect([shared.name, successes(app, 'shared')]).toEqual(['shared', 1]);
+  });
+});

@@ -1,0 +1,117 @@
+import { describe, expect, it } from '@jest/globals';
+import { Injectable } from '@nestjs/common';
+import {
+  CircuitBreaker,
+  CircuitBreakerModule,
+  CircuitBreakerSetupError,
+  Fallback,
+  InjectBreaker,
+} from 'nestjs-firebreak';
+import { firstValueFrom, Observable, of } from 'rxjs';
+import { outcomeOf } from '../support/calls.js';
+import { boot, compile, registryOf, successes } from './support.js';
+
+@Injectable()
+class Client {
+  @CircuitBreaker('api')
+  @Fallback(() => 'fallback')
+  async get() {
+    return 'ok';
+  }
+
+  @CircuitBreaker('api')
+  @Fallback(() => of('fallback'))
+  stream(): Observable<string> {
+    return of('ok');
+  }
+
+  @CircuitBreaker({ trip: { consecutiveFailures: 1 } })
+  async fail() {
+    throw new Error('down');
+  }
+
+  @Fallback(() => 'fallback')
+  async unguarded() {
+    throw new Error('down');
+  }
+}
+
+describe('in an app without the module', () => {
+  it('a call fails with a setup error that no fallback hides, and that names both imports', async () => {
+    const client = (await boot({ imports: [], providers: [Client] })).get(Client);
+    for (const error of [await outcomeOf(client.get()), await outcomeOf(firstValueFrom(client.stream()))]) {
+      expect(error).toBeInstanceOf(CircuitBreakerSetupError);
+      expect(error.message).toMatch(/^Client\.\w+ .*CircuitBreakerModule\.forRoot\(\).*CircuitBreakerTestingModule/);
+    }
+  });
+
+  it("a call does not borrow another app's registry", async () => {
+    await boot({ providers: [Client] });
+    const client = (await boot({ imports: [], providers: [Client] })).get(Client);
+    await expect(client.get()).rejects.toBeInstanceOf(CircuitBreakerSetupError);
+  });
+
+  it('a fallback alone works', async () => {
+    expect(await (await boot({ imports: [], providers: [Client] })).get(Client).unguarded()).toBe('fallback');
+  });
+
+  it('forFeature and @InjectBreaker fail the boot, naming forRoot', async () => {
+    @Injectable()
+    class User {
+      constructor(@InjectBreaker('api') readonly breaker) {}
+    }
+    const feature = CircuitBreakerModule.forFeature({ breakers: { api: {} } });
+    await expect(compile({ imports: [feature] })).rejects.toThrow('CircuitBreakerModule.forRoot()');
+    await expect(compile({ imports: [], providers: [User] })).rejects.toThrow('CircuitBreakerModule.forRoot()');
+  });
+});
+
+describe('an instance made with new', () => {
+  it("has breakers of its own, on the decorator's options, when no app runs", async () => {
+    const [first, second] = [new Client(), new Client()];
+    expect(await first.get()).toBe('ok');
+    await expect(first.fail()).rejects.toThrow('down');
+    await expect(first.fail()).rejects.toMatchObject({ code: 'CIRCUIT_OPEN' });
+    await expect(second.fail()).rejects.toThrow('down');
+  });
+
+  it('uses the one initialised app, and lets go of it when it closes', async () => {
+    const client = new Client();
+    await client.get();
+    await compile({});
+    const app = await boot({});
+    registryOf(app).get('api').forceOpen();
+    expect(await client.get()).toBe('fallback');
+    await app.close();
+    expect(await client.get()).toBe('ok');
+  });
+
+  it("uses the app in a nested module's onModuleInit", async () => {
+    const starter = { provide: 'starter', useValue: { onModuleInit: () => new Client().get() } };
+    const deep = { module: class Deep {}, providers: [starter] };
+    const feature = { module: class Feature {}, imports: [deep] };
+    const root = CircuitBreakerModule.forRoot({ breakers: { api: {} } });
+    expect(successes(await boot({ imports: [feature, root] }))).toBe(1);
+  });
+
+  it('fails among several apps, naming attach(), which then settles it', async () => {
+    const [first, second] = [await boot({}), await boot({})];
+    const client = new Client();
+    await expect(client.get()).rejects.toThrow('registry.attach(instance)');
+    await registryOf(second).attach(client).get();
+    expect([successes(first), successes(second)]).toEqual([0, 1]);
+  });
+
+  it('fails on a name that the app lacks, and on faulty options', async () => {
+    class Faulty {
+      @CircuitBreaker('apo')
+      async misspelt() {}
+
+      @CircuitBreaker({ timeout: -1 })
+      async negative() {}
+    }
+    await expect(new Faulty().negative()).rejects.toThrow(/Faulty\.negative.*timeout is -1/);
+    await boot({});
+    await expect(new Faulty().misspelt()).rejects.toThrow('Did you mean "api"?');
+  });
+});
