@@ -184,6 +184,7 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     const { branch, call } = this;
     this.withdraw(now);
     branch.tally.add('rejected');
+    call.engine.meter.refused(reason);
     if (call.engine.runtime.isObserved) branch.emit({ type: 'rejected', reason, error });
     call.attemptEnded(this, 'refused', error, true, now);
   }

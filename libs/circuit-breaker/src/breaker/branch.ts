@@ -33,6 +33,7 @@ export class Branch extends Circuit {
 
   recordLatency(ms: number, now: number): void {
     this.engine.latency.record(ms, now);
+    this.engine.meter.timed(ms);
   }
 
   /** What a finding means for the circuit. */

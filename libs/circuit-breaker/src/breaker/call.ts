@@ -93,6 +93,7 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
     }
     if (reason !== undefined) {
       attempt.branch.tally.add('retries');
+      this.engine.meter.retried(reason, attempt.number);
       attempt.branch.emit({ type: 'retry', reason, attempt: attempt.number });
     }
     // A listener may have cancelled the call.

@@ -7,9 +7,10 @@ import type { Attempt } from './attempt.js';
 
 const LINGER_MS = 1000;
 
-// One level down, because Jest empties what a test file left on the global object before the timer below has fired.
-const { nesting } = processWide('nesting', () => ({
-  nesting: { storage: new AsyncLocalStorage<Scope>(), open: 0, switchingOff: false },
+const nesting = processWide('nesting', () => ({
+  storage: new AsyncLocalStorage<Scope>(),
+  open: 0,
+  switchingOff: false,
 }));
 
 export class Scope {
