@@ -102,7 +102,7 @@ export abstract class Circuit {
     this.throttle = undefined;
     if (typeof directive === 'object') this.lastTrip = { ...directive, at: Date.now() };
     const state = typeof directive === 'object' ? 'open' : (directive ?? 'closed');
-    if (state === 'open' || state === 'forced-open') this.outage ??= new Outage(now);
+    if (state === 'open' || state === 'forced-open') this.outage ??= this.startOutage(now);
     this.enter(state, now);
   }
 
@@ -143,7 +143,7 @@ export abstract class Circuit {
   private admitUnclosed(ticket: Ticket, now: number): boolean {
     const state = this.stateAt(now);
     if (state === 'closed') return this.admit(ticket, now);
-    this.outage?.noteCall();
+    this.outage?.noteCall(this.recovery === undefined);
     if (this.probes !== undefined) {
       if (!ticket.nested) {
         if (!this.probes.hasSlot(this.settings.probes, now) || !this.mayProbe(now)) return false;
@@ -167,12 +167,16 @@ export abstract class Circuit {
 
   private recordProbe(probes: Probes, ticket: Ticket, result: Result, now: number): void {
     probes.giveBack(ticket);
-    if (result === 'failure' || result === 'timeout') this.reopen(now);
+    if (result === 'failure' || result === 'timeout') this.reopen(now, undefined, now - ticket.startedAt);
     else if (result === 'success' && !ticket.nested && ++probes.passed >= this.settings.probes) this.recover(now);
   }
 
-  private reopen(now: number, forMs?: number): void {
-    (this.outage ??= new Outage(now)).scheduleProbe(this.settings, this.window, now, forMs);
+  private startOutage(now: number): Outage {
+    return new Outage(now, this.window, this.judge.usual?.());
+  }
+
+  private reopen(now: number, forMs?: number, probeMs = 0): void {
+    (this.outage ??= this.startOutage(now)).scheduleProbe(this.settings, now, forMs, probeMs);
     this.enter('open', now);
   }
 
@@ -183,7 +187,7 @@ export abstract class Circuit {
     this.generation++;
     this.judge.restart();
     this.probes = to === 'half-open' ? new Probes() : undefined;
-    this.recovery = to === 'recovering' ? createRecovery(settings, now) : undefined;
+    this.recovery = to === 'recovering' ? createRecovery(settings, this.outage!, now) : undefined;
     // An open circuit keeps the window that opened it, for its snapshot.
     if (to === 'closed' || to === 'recovering') this.window = createWindow(settings);
     if (to === 'closed' || to === 'forced-closed') this.outage = this.throttle = undefined;
@@ -197,6 +201,8 @@ function createJudge({ trip }: CircuitSettings): Judge {
   return trip === 'self-tuning' ? new SelfTuningTrip() : new StatedRules();
 }
 
-function createRecovery({ recovery }: CircuitSettings, now: number): Recovery {
-  return typeof recovery === 'object' ? new SteppedRecovery(recovery, now) : new AdaptiveRecovery(now);
+function createRecovery({ recovery }: CircuitSettings, outage: Outage, now: number): Recovery {
+  return typeof recovery === 'object'
+    ? new SteppedRecovery(recovery, now)
+    : new AdaptiveRecovery(outage.usual, outage.recoveries++ > 0, now);
 }

@@ -1,9 +1,13 @@
 import type { CircuitSettings } from '../options/settings.js';
 import type { Result, Ticket, Trip } from './ticket.js';
+import type { Usual } from './usual.js';
 import type { Window } from './window.js';
 
 /** Decides when a circuit that admits calls should open. It sees only tickets of the current state. */
 export interface Judge {
+  /** How the dependency behaved before the present trouble, if the judge keeps track of it. */
+  usual?(): Usual;
+
   begin(ticket: Ticket, now: number): void;
 
   /** The window already holds this result. */

@@ -2,7 +2,7 @@
 const FORGET_AFTER_MS = 60_000;
 
 /** No lead is counted beyond this, so a long outage is forgotten after as many good calls. */
-const CEILING = 48;
+export const LEAD_CEILING = 48;
 
 /** A call in flight, with a summary of the settled calls that began between the previous one in flight and it. */
 export class Place {
@@ -35,14 +35,14 @@ export class Lead {
   }
 
   /** `value` is 1 for a failure, -1 for a success, or 0. Returns the greatest lead of a stretch that holds the call. */
-  settle(place: Place, value: number): number {
+  settle(place: Place | undefined, value: number): number {
+    // A call that lost its place, or began under other options and never had one, counts as the newest.
+    if (place?.next === undefined) return this.settle(this.append(), value);
     const { previous, next } = place;
-    // A call that lost its place counts as the newest.
-    if (next === undefined) return this.settle(this.append(), value);
     const lead = place.tail + value + next.head;
-    next.head = Math.min(CEILING, Math.max(place.head, place.sum + value + next.head));
-    next.tail = Math.min(CEILING, Math.max(next.tail, place.tail + value + next.sum));
-    next.sum = Math.max(-2 * CEILING, Math.min(2 * CEILING, place.sum + value + next.sum));
+    next.head = Math.min(LEAD_CEILING, Math.max(place.head, place.sum + value + next.head));
+    next.tail = Math.min(LEAD_CEILING, Math.max(next.tail, place.tail + value + next.sum));
+    next.sum = Math.max(-2 * LEAD_CEILING, Math.min(2 * LEAD_CEILING, place.sum + value + next.sum));
     next.previous = previous;
     if (previous === undefined) this.first = next;
     else previous.next = next;

@@ -14,6 +14,9 @@ export abstract class Window {
 
   abstract callsPerSecond(now: number): number;
 
+  /** Time since the oldest call that it holds. */
+  abstract ageMs(now: number): number;
+
   protected add(calls: number, failures: number, slowCalls: number, latencySumMs: number): void {
     this.calls += calls;
     this.failures += failures;
@@ -73,7 +76,11 @@ export class TimeWindow extends Window {
   }
 
   callsPerSecond(now: number): number {
-    return (this.calls * 1000) / Math.max(this.durationMs, now - (this.oldest?.startedAt ?? now));
+    return (this.calls * 1000) / Math.max(this.durationMs, this.ageMs(now));
+  }
+
+  ageMs(now: number): number {
+    return now - (this.oldest?.startedAt ?? now);
   }
 
   /** Keeps only as much of an expired bucket as `holdCalls` needs, so an old burst cannot outvote new calls. */
@@ -129,7 +136,10 @@ class CountWindow extends Window {
   advance(): void {}
 
   callsPerSecond(now: number): number {
-    const oldest = this.ring[this.cursor] ?? this.ring[0];
-    return oldest === undefined ? 0 : (this.calls * 1000) / Math.max(1, now - oldest.at);
+    return (this.calls * 1000) / Math.max(1, this.ageMs(now));
+  }
+
+  ageMs(now: number): number {
+    return now - ((this.ring[this.cursor] ?? this.ring[0])?.at ?? now);
   }
 }
