@@ -1,9 +1,12 @@
 import { UnauthorizedException } from '@nestjs/common';
 import helmet from 'helmet';
+import { Redis } from 'ioredis';
+import { redisState } from 'nestjs-firebreak/redis';
 import type { Browser, Page } from 'playwright-core';
 import { play } from '../support/calls.js';
 import { launchChromium } from '../support/chromium.js';
 import { PLATFORMS, startDashboard } from '../support/dashboard.js';
+import { startRedis } from '../support/redis-server.js';
 
 let browser: Browser;
 let page: Page;
@@ -93,6 +96,26 @@ test('a recovering breaker says how much it admits, and with controls off the pa
   await play(registry.get('payments'), 'S');
   await shows('Chosen breaker', 'Admitting 20% of calls');
   expect(await page.getByRole('button').count()).toBe(0);
+});
+
+test("with shared state it shows the fleet's view, and a control reaches the other instances", async () => {
+  const redis = await startRedis();
+  const client = new Redis(redis.port, '127.0.0.1');
+  const start = () => startDashboard({ sharedState: redisState(client) });
+  const [one, other] = [await start(), await start()];
+  try {
+    await play(one.registry.get('payments'), 'S');
+    await page.goto(one.url);
+    await shows('Chosen breaker', /^Fleet: closed, open on 0 of/);
+    await press('Force open');
+    await shows('Chosen breaker', 'Set by an operator');
+    await page.goto(other.url);
+    await shows('Chosen breaker', 'Set by an operator');
+  } finally {
+    await Promise.all([one.close(), other.close()]);
+    client.disconnect();
+    await redis.stop();
+  }
 });
 
 test('it works behind Basic authentication, and a control that is refused says so', async () => {

@@ -19,11 +19,6 @@ export function App(): JSX.Element {
   const [order, setOrder] = useState<Order>();
   const { view, isStale } = useLiveView({ search, limit, breaker: chosen });
 
-  const refusing = view?.counts.refusing;
-  useEffect(() => {
-    document.title = `${refusing ? `(${refusing} open) ` : ''}Circuit breakers`;
-  }, [refusing]);
-
   useEffect(() => void scrollTo(0, 0), [chosen]);
 
   if (view === undefined) {
@@ -65,7 +60,13 @@ export function App(): JSX.Element {
           {!view.detail && chosen !== undefined && <p class="card empty">There is no breaker named “{chosen}”.</p>}
         </div>
       </main>
-      {order && <Confirmation order={order} onClose={() => setOrder(undefined)} />}
+      {order && (
+        <Confirmation
+          order={order}
+          reach={view.detail?.fleet ? 'every instance that shares its state' : `this instance only (${view.instance})`}
+          onClose={() => setOrder(undefined)}
+        />
+      )}
     </>
   );
 }

@@ -60,7 +60,7 @@ function Row({ row, isCurrent }: { row: BreakerRow; isCurrent: boolean }): JSX.E
           <Trend trend={row.trend} />
           <p class="muted">
             {rate === 0 ? 'no calls' : `${amount(rate)}/s`}
-            {isAnswering && ` · p95 ${latency(row.latency.p95)}`}
+            {isAnswering && <span class="tail"> · p95 {latency(row.latency.p95)}</span>}
           </p>
         </div>
       </a>

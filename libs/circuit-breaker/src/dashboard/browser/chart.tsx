@@ -70,6 +70,13 @@ function paint(name: string): () => string {
   return () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
+/** A value between two gaps, such as a probe's, has no line to be seen on. */
+function lonePoints(plot: uPlot, series: number): number[] {
+  const values = Array.from(plot.data[series]!, (value) => value ?? undefined);
+  const has = (step: number): boolean => values[step] !== undefined;
+  return [...values.keys()].filter((step) => has(step) && !has(step - 1) && !has(step + 1));
+}
+
 function optionsFor(props: () => Props): uPlot.Options {
   const { lines, format } = props();
   const axis = { stroke: paint('muted'), font: '11px system-ui, sans-serif', ticks: { show: false } };
@@ -101,8 +108,7 @@ function optionsFor(props: () => Props): uPlot.Options {
         value: (_plot, _top, _series, step) => legend(props().lines[index]!.values, step, format),
         ...(tops
           ? { fill: paint(colour), width: 0, points: { show: false }, paths: uPlot.paths.stepped!({ align: -1 }) }
-          : // Dots, or a lone probe between two gaps would not show.
-            { width: 1.5, points: { show: true, size: 3, width: 0, fill: paint(colour) } }),
+          : { width: 1.5, points: { show: false, filter: lonePoints, size: 4, width: 0, fill: paint(colour) } }),
       })),
     ],
   };

@@ -1,16 +1,16 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { CircuitView, Control } from '../api.js';
+import type { BreakerRow, Control } from '../api.js';
 import { sendControl, type Address } from './server.js';
 import { linkTo } from './use-chosen.js';
 
 /** A control that waits to be confirmed. */
 export interface Order {
   control: Control;
-  circuit: Address;
+  circuit: Address & Partial<Pick<BreakerRow, 'state' | 'parts'>>;
 }
 
-const CONTROLS: Record<Control, { label: string; effect: string; leadsTo?: CircuitView['state'] }> = {
+const CONTROLS: Record<Control, { label: string; effect: string; leadsTo?: BreakerRow['state'] }> = {
   'force-open': {
     label: 'Force open',
     effect: 'It refuses every call until someone resets it.',
@@ -28,7 +28,7 @@ const CONTROLS: Record<Control, { label: string; effect: string; leadsTo?: Circu
 };
 
 interface Props {
-  circuit: Address & Partial<Pick<CircuitView, 'state'>>;
+  circuit: Order['circuit'];
   disabled?: boolean;
   onOrder(order: Order): void;
 }
@@ -49,8 +49,15 @@ export function Controls({ circuit, disabled, onOrder }: Props): JSX.Element {
   );
 }
 
+interface ConfirmationProps {
+  order: Order;
+  /** Which instances it affects. */
+  reach: string;
+  onClose(): void;
+}
+
 /** Names the circuit before acting on it, because rows move as states change. */
-export function Confirmation({ order, onClose }: { order: Order; onClose(): void }): JSX.Element {
+export function Confirmation({ order, reach, onClose }: ConfirmationProps): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   const [isSending, setSending] = useState(false);
   const [failure, setFailure] = useState<string>();
@@ -81,7 +88,8 @@ export function Confirmation({ order, onClose }: { order: Order; onClose(): void
         <bdi>{circuit.name}</bdi>?
       </h2>
       <p>
-        {effect} {part === undefined && 'This reaches all its keys and targets.'}
+        {effect} This affects {part === undefined && circuit.parts && `all its ${circuit.parts.kind}s, on `}
+        {reach}.
       </p>
       {failure && (
         <p class="banner" role="alert">

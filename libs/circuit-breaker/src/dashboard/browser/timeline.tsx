@@ -32,7 +32,9 @@ export function Timeline({ title, changes, namesBreakers }: Props): JSX.Element 
                   </a>
                 )}
                 {(key ?? target) && <bdi>{key ?? target}</bdi>}
-                <span class="muted">{from} →</span> <StateBadge state={to} />
+                <span class="move">
+                  <span class="muted">{from} →</span> <StateBadge state={to} />
+                </span>
               </p>
               {trip && (
                 <p class="muted">

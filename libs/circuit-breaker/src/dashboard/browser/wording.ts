@@ -19,6 +19,10 @@ export function cause({ rule, value, threshold }: Trip): string {
       return `${amount(value)} more failures than successes (self-tuned limit ${amount(threshold)})`;
     case 'recoveryFailureRate':
       return `${percent(value)} of calls failed while recovering (limit ${percent(threshold)})`;
+    case 'recoveryFailures':
+      return `${amount(value)} more failures than successes while recovering (limit ${amount(threshold)})`;
+    case 'fleet':
+      return `Opened by the fleet: ${counted(value, 'instance')} agreed (quorum ${threshold})`;
     case 'gauge':
       return `A gauge reached ${amount(value)} (limit ${amount(threshold)})`;
     case 'retryAfter':
@@ -61,8 +65,8 @@ export function trouble(row: BreakerRow): string | undefined {
   if (parts?.notClosed) return `${parts.notClosed} of ${counted(parts.count, parts.kind)} not closed`;
   if (fleet && fleet.state !== 'closed') return `The fleet's verdict is ${fleet.state}`;
   return traffic.failures >= traffic.rejected
-    ? `${shareOf(traffic, 'failures')} of calls are failing`
-    : `${shareOf(traffic, 'rejected')} of calls are being refused`;
+    ? `${shareOf(traffic, 'failures')} of calls failed in the last 10 s`
+    : `${shareOf(traffic, 'rejected')} of calls refused in the last 10 s`;
 }
 
 export function attempts({ successes, failures, rejected, ignored }: Traffic): number {
