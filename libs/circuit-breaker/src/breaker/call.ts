@@ -3,7 +3,6 @@ import { CallTimeoutError } from '../errors/errors.js';
 import type { CallSettings } from '../options/settings.js';
 import { unwatchAbort, watchAbort, type AbortWatcher } from '../policies/abort-watch.js';
 import { allows, classifyError, type Judged } from '../policies/classify.js';
-import { chainOf } from '../policies/error-fields.js';
 import type { FallbackPolicy, StoredAnswer } from '../policies/fallback.js';
 import { isTimeout, type Finding } from '../policies/recognise.js';
 import { markSpent } from '../policies/spent-failures.js';
@@ -145,13 +144,13 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
       return this.answer(signal.reason, true);
     }
     if (signal !== undefined) watchAbort(signal, this);
-    // A fallback that throws the failing Response back has declined, and the caller gets it as a value after all.
-    const failed = (error: unknown): void => {
-      if (!chainOf(error).some((link) => link === outcome)) discard(outcome);
-      this.answer(error, thrown || error !== outcome);
-    };
     const answered = (value: unknown): void => {
       if (!sharesBody(value, outcome)) discard(outcome);
+    };
+    // A fallback that throws the failing Response back has declined, and the caller gets it as a value after all.
+    const failed = (error: unknown): void => {
+      answered(error);
+      this.answer(error, thrown || error !== outcome);
     };
     try {
       this.runInAsyncScope(() => this.answerLater(fallback.run(self, outcome, args, this.stored), failed, answered));

@@ -28,8 +28,12 @@ export class Log {
   /** Logs at most once in 10 s for each `what`. */
   failure(what: string, error: unknown): void {
     if (!this.isNews(what)) return;
-    const { message, stack } = Object(error) as { message?: unknown; stack?: unknown };
-    this.write('error', `${what} failed: ${show(message ?? error)}`, typeof stack === 'string' ? stack : undefined);
+    try {
+      const { message, stack } = Object(error) as { message?: unknown; stack?: unknown };
+      this.write('error', `${what} failed: ${show(message ?? error)}`, typeof stack === 'string' ? stack : undefined);
+    } catch {
+      this.write('error', `${what} failed: its error cannot be read`);
+    }
   }
 
   /** The last resort, for when the logger itself throws. */
@@ -63,5 +67,6 @@ export class Log {
 
 /** A target as people may see it: a URL loses its user and password. */
 export function hideLogin(target: string): string {
-  return target.replace(/\/\/[^/]*@/, '//');
+  // Up to the last `@`, since people leave a `/` or an `@` in a password unescaped.
+  return target.replace(/^([a-z][\w+.:-]*:\/\/)?.*@/is, '$1');
 }

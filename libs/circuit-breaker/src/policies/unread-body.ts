@@ -1,4 +1,5 @@
 // HTTP answers that resolve before their body is read: fetch's Response, and the result of `undici.request`.
+import { chainOf } from './error-fields.js';
 
 interface Answer {
   status?: unknown;
@@ -41,7 +42,7 @@ export function hasUnreadBody(value: unknown): boolean {
   return statusOfAnswer(value) !== undefined || typeof (data?.pipe ?? data?.getReader) === 'function';
 }
 
-/** Whether `value` is the answer, its body, or another Response around that body. Never throws. */
+/** Whether `value` is the answer's body, or a Response or an error that holds it. Never throws. */
 export function sharesBody(value: unknown, answer: unknown): boolean {
   try {
     const body = bodyOf(answer);
@@ -65,9 +66,10 @@ export function discard(outcome: unknown): void {
 }
 
 function bodyOf(outcome: unknown): Body | undefined {
-  if (statusOfAnswer(outcome) !== undefined) return (outcome as Answer).body ?? undefined;
-  // ky's error holds the Response, and that of axios a stream if one was asked for.
-  const { response, stack } = Object(outcome) as { response?: Answer; stack?: unknown };
-  if (stack === undefined || !hasUnreadBody(response)) return undefined;
-  return response!.body ?? response!.data;
+  const isError = (outcome as Partial<Error> | null | undefined)?.stack !== undefined;
+  if (!isError && statusOfAnswer(outcome) === undefined) return undefined;
+  // An error may hold the Response as its `cause` or, as ky's does, as `response`. That of axios may hold a stream.
+  const answers = chainOf(outcome).flatMap((link) => [link, link.response]);
+  const answer = answers.find(hasUnreadBody) as Answer | undefined;
+  return answer?.body ?? answer?.data;
 }
