@@ -1,0 +1,37 @@
+import { expect, it } from '@jest/globals';
+import type { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BehaviorSubject } from 'rxjs';
+import { breakerWith, play } from '../../../../test/support/calls.js';
+import { processWide } from '../errors/brand.js';
+
+const { storage } = processWide<{ storage: AsyncLocalStorage<unknown> }>('nesting', () => {
+  throw new Error('The library keeps its async context under another name.');
+});
+
+it('uses no async context while admission is free, also for a retry', async () => {
+  const stores: unknown[] = [];
+  await breakerWith({ retry: { delay: 0 } }).execute(({ attempt }) => {
+    stores.push(storage.getStore());
+    return attempt === 1 ? Promise.reject(new Error('down')) : 'ok';
+  });
+  expect(stores).toEqual([undefined, undefined]);
+});
+
+it('switches async context off again once a probe has passed, though its stream lives on', async () => {
+  const breaker = breakerWith({ trip: { failureCount: 1 }, openFor: 1, recovery: 'immediate' });
+  await play(breaker, 'F');
+  while (breaker.state === 'open') await sleep(1);
+  let switchedOff!: Promise<void>;
+  const disable = storage.disable.bind(storage);
+  const subscription = breaker
+    .observe(() => {
+      expect(storage.getStore()).toBeDefined();
+      switchedOff = new Promise((resolve) => (storage.disable = () => resolve(disable())));
+      return new BehaviorSubject(1);
+    })
+    .subscribe();
+  await switchedOff;
+  expect(breaker.snapshot()).toMatchObject({ state: 'closed', inFlight: 1 });
+  subscription.unsubscribe();
+});

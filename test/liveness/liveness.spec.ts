@@ -1,0 +1,27 @@
+import { expect, it } from '@jest/globals';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+
+const LIMIT_MS = 90_000;
+
+it.each([
+  [
+    'a pending timeout, deadline or backoff keeps the process alive',
+    'waiting',
+    'CALL_TIMEOUT CALL_TIMEOUT retried CALL_TIMEOUT',
+  ],
+  ['an idle or open breaker lets the process end', 'idle', 'left ok down down open'],
+  [
+    'a closed registry lets it end, once every call has settled',
+    'closed',
+    'down CALL_TIMEOUT finished CALL_TIMEOUT CALL_TIMEOUT CALL_TIMEOUT',
+  ],
+])(
+  '%s, with no warning or unhandled error',
+  async (_, scenario, outcomes) => {
+    const args = ['--import', 'tsx', 'test/liveness/scenarios.ts', scenario];
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { timeout: LIMIT_MS });
+    expect([stdout.trim(), stderr]).toEqual([outcomes, '']);
+  },
+  LIMIT_MS + 5000,
+);
