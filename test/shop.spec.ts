@@ -93,6 +93,12 @@ describe('the sample shop', () => {
     expect(await shop.post(path)).toMatchObject({ status: 404, body: { message: expect.stringContaining(hint) } });
   });
 
+  it('serves the dashboard, with every breaker on it', async () => {
+    expect(await (await fetch(`${shop.url}/breakers`)).text()).toMatch(/^<!doctype html>/i);
+    const board = JSON.stringify((await shop.get('/breakers/api/breakers')).body);
+    for (const name of ['recommendations', 'shippingQuotes', 'payments', 'supplier']) expect(board).toContain(name);
+  });
+
   it('answers 404 for a breaker that does not exist', async () => {
     expect((await shop.get('/status/nothing')).status).toBe(404);
   });
