@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { conflictsIn } from '../options/conflicts.js';
 import { breakerLabel, type Problems } from '../options/problems.js';
-import { merge } from '../options/resolve.js';
+import { merge, MERGED_BY_FIELD } from '../options/resolve.js';
 import { NO_RULES, type RuleLayers } from '../options/rules.js';
 import type { Layer } from '../options/schema.js';
 import type { SiteOptions } from './site.js';
@@ -78,17 +78,11 @@ function unchanged(update: object, before: object = {}, after: object = {}): Lay
   const kept = Object.entries(update).flatMap(([option, value]: [string, unknown]) => {
     const [old, fresh] = [Reflect.get(before, option) as unknown, Reflect.get(after, option) as unknown];
     if (isDeepStrictEqual(old, fresh)) return [[option, value]];
-    if (!isByField(option) || value === false || fresh === false) return [];
+    if (!MERGED_BY_FIELD.has(option) || value === false || fresh === false) return [];
     const fields = unchanged(value as object, old || undefined, fresh || undefined);
     return Object.keys(fields).length === 0 ? [] : [[option, fields]];
   });
   return Object.fromEntries(kept) as Layer;
-}
-
-/** Asks `merge`, which copies an option that it merges field by field and passes the others on. */
-function isByField(option: string): boolean {
-  const value = {};
-  return Reflect.get(merge({ [option]: value }), option) !== value;
 }
 
 export function checkBreaker(name: string, options: Layer, uses: readonly Use[], problems: Problems): void {

@@ -1,6 +1,8 @@
 import { distance } from 'fastest-levenshtein';
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document, type Node } from 'yaml';
+import { hideLogin } from '../breaker/log.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { show } from '../errors/wording.js';
 import type { RulesDocument } from '../options/rules-source.js';
 import { expand, isMergeKey, type Expansion } from './expand.js';
 
@@ -49,9 +51,12 @@ export class FileDocument implements RulesDocument {
   }
 
   private at(offset: number | undefined): string {
-    // A fault at the very end belongs to the last line, and not to the empty one after it.
-    if (offset === undefined) return this.file;
-    return `${this.file}:${this.lines.linePos(Math.min(offset, this.text.length - 1)).line}`;
+    return offset === undefined ? this.file : `${this.file}:${this.lineAt(offset)}`;
+  }
+
+  /** A fault at the very end belongs to the last line, and not to the empty one after it. */
+  private lineAt(offset: number): number {
+    return this.lines.linePos(Math.min(offset, this.text.length - 1)).line;
   }
 
   private parse(): Document {
@@ -71,12 +76,21 @@ export class FileDocument implements RulesDocument {
     for (const { errors, warnings } of documents) {
       // Later faults are mostly echoes of the first. A warning, such as of an unknown tag, means a misread value.
       const fault = errors[0] ?? warnings[0];
-      if (fault !== undefined) this.refuse(`${fault.message.slice(0, 200).replace(/\s+/g, ' ')}.`, fault.pos[0]);
+      if (fault !== undefined) this.refuseSyntax(fault.message, fault.pos[0]);
     }
     const [first, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
     if (first === undefined) this.refuseAsEmpty();
     if (second !== undefined) this.refuse('a second document begins. Remove the "---" before it.', second.range[0]);
     return first;
+  }
+
+  /** The parser's words are often obscure without the text that they are about. */
+  private refuseSyntax(message: string, offset: number): never {
+    const line = this.text.split('\n')[this.lineAt(offset) - 1]!;
+    this.refuse(
+      `cannot read ${show(hideLogin(line.slice(0, 1000)).trim())}: ${message.slice(0, 200).replace(/\s+/g, ' ')}.`,
+      offset,
+    );
   }
 
   private refuseAsEmpty(): never {

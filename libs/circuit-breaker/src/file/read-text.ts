@@ -14,7 +14,8 @@ export function readText(file: string): string {
   }
   // YAML allows UTF-16 after a byte order mark, and Windows PowerShell's `>` writes it.
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+  // Text pasted from a web page has no-break spaces, which YAML would take as part of a name.
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
 }
 
 function readBytes(file: string): Buffer {

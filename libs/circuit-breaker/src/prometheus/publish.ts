@@ -33,7 +33,7 @@ class Collector {
 
   async get(): Promise<object> {
     const { name, type, help, aggregator } = this;
-    return { name, type, help, aggregator, values: [...addUp(this.read()).values()] };
+    return { name, type, help, aggregator, values: this.read() };
   }
 
   /** The counts are the breakers' own, and `resetMetrics()` must not part them from `snapshot()`. */
@@ -63,8 +63,10 @@ export function publish(registry: CircuitBreakerRegistry, target: PromRegistry, 
 
 function createPublication(): Publication {
   const sources = new Map<CircuitBreakerRegistry, Source>();
-  const fromAll = (read: (source: Source) => Iterable<Sample>) => () =>
-    [...sources.values()].flatMap((source) => [...read(source)]);
+  const fromAll = (read: (source: Source) => Iterable<Sample>) => () => {
+    const samples = [...sources.values()].flatMap((source) => [...read(source)]);
+    return sources.size > 1 ? [...addUp(samples).values()] : samples;
+  };
 
   const collectors = METRICS.map((metric) => {
     const name = nameOf(metric) + (metric.kind === 'counter' ? '_total' : '');

@@ -15,7 +15,8 @@ export function scrapeController(path: string, registry: PromRegistry): Type {
     async scrape(@Res() response: unknown): Promise<void> {
       const text = await registry.metrics();
       this.host.httpAdapter.setHeader(response, 'Content-Type', registry.contentType);
-      this.host.httpAdapter.reply(response, text, 200);
+      // Fastify would send an empty body if the handler ended before an asynchronous hook.
+      await this.host.httpAdapter.reply(response, text, 200);
     }
   }
   return CircuitBreakerMetricsController;

@@ -1,0 +1,157 @@
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { Injectable } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
+import { execFile } from 'node:child_process';
+import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
+import { rulesFile } from 'nestjs-firebreak/file';
+import { play } from '../support/calls.js';
+import { fileWith, following, optionsIn, recordingLogger, scratchFolder, until } from '../support/rules-files.js';
+
+const withProbes = (probes) => `breakers:\n  a:\n    probes: ${probes}\n`;
+const probesOf = (registry) => optionsIn(registry).a.probes;
+
+afterEach(() => void jest.useRealTimers());
+
+describe('a reload follows', () => {
+  it.each([
+    ['a write in place', (path, text) => writeFileSync(path, text)],
+    ['a rename over the file', (path, text) => (writeFileSync(`${path}.tmp`, text), renameSync(`${path}.tmp`, path))],
+    ['a rename away and a new file', (path, text) => (renameSync(path, `${path}~`), writeFileSync(path, text))],
+    [
+      'a new folder',
+      (path, text) => (rmSync(dirname(path), { recursive: true }), mkdirSync(dirname(path)), writeFileSync(path, text)),
+    ],
+  ])('%s, time after time', async (_, save) => {
+    const path = fileWith(withProbes(1));
+    const { registry, errors } = following(path);
+    for (const probes of [2, 3, 4]) {
+      save(path, withProbes(probes));
+      await until(() => probesOf(registry) === probes);
+    }
+    expect(errors).toEqual([]);
+  });
+
+  it("a ConfigMap's symlink swap, time after time", async () => {
+    const at = join.bind(null, scratchFolder());
+    const publish = (version) => {
+      mkdirSync(at(`..v${version}`));
+      writeFileSync(at(`..v${version}/rules.yaml`), withProbes(version));
+      symlinkSync(`..v${version}`, at('..data_tmp'));
+      renameSync(at('..data_tmp'), at('..data'));
+      rmSync(at(`..v${version - 1}`), { recursive: true, force: true });
+    };
+    publish(1);
+    symlinkSync('..data/rules.yaml', at('rules.yaml'));
+    const { registry, errors } = following(at('rules.yaml'));
+    for (const version of [2, 3, 4]) {
+      publish(version);
+      await until(() => probesOf(registry) === version);
+    }
+    expect(errors).toEqual([]);
+  });
+});
+
+it('keeps states and overrides, and logs what changed', async () => {
+  const path = fileWith('breakers:\n  a: { trip: { consecutiveFailures: 1 }, openFor: 1h }\n  b:\n  c:\n');
+  const { registry, logs } = following(path);
+  await play(registry.get('a'), 'F');
+  registry.get('b').forceOpen();
+  writeFileSync(path, 'defaults: { timeout: 1s }\nbreakers:\n  a: { openFor: 2h }\n  b:\n  d:\n');
+  await until(() => logs.length > 0);
+  expect(logs).toEqual([
+    `Rules reloaded from ${path}: changed defaults, changed [ 'a' ], added [ 'd' ], removed [ 'c' ].`,
+  ]);
+  expect(registry.list().map(({ name, state }) => `${name} ${state}`)).toEqual(['a open', 'b forced-open', 'd closed']);
+});
+
+describe('the last good rules stay, until the file is mended, when it', () => {
+  const GOOD = 'breakers:\n  a:\n    timeout: 30s\n  b:\n    timeout: 30s\n';
+  it.each([
+    [
+      'has one bad value',
+      GOOD,
+      GOOD.replace('30s', '1s').replace('30s', 'soon'),
+      /yaml:5: Breaker "b": timeout is "soon"/,
+    ],
+    ['has a conflict', GOOD, `${GOOD}    hedge: { after: 1m }\n`, /yaml:6: Breaker "b": hedge.after/],
+    ['has bad syntax', GOOD, `${GOOD}  c: {\n`, /yaml:6: cannot read "c: {"/],
+    ['is empty', GOOD, '', /is empty/],
+    ['is gone', GOOD, undefined, /no such rules file/],
+    ['is too large', GOOD, `${GOOD}#`.padEnd(2 ** 20 + 1), /at most 1 MB/],
+    ['stops inside a value', GOOD, GOOD.slice(0, -3), /yaml:5: .*half-written/],
+    ['stops after a heading', GOOD, 'breakers:\n', /yaml:1: .*half-written/],
+    ['has lost its end mark', `${GOOD}...\n`, 'breakers:\n  a:\n    timeout: 5s\n', /yaml:3: .*half-written/],
+  ])('%s', async (_, good, bad, message) => {
+    const path = fileWith(good);
+    const { registry, errors, logs } = following(path);
+    if (bad === undefined) rmSync(path);
+    else writeFileSync(path, bad);
+    await until(() => errors.length > 0);
+    expect(errors[0]).toMatch(message);
+    expect(optionsIn(registry)).toEqual({ a: { timeout: 30_000 }, b: { timeout: 30_000 } });
+
+    writeFileSync(path, good.replace('30s', '2s'));
+    await until(() => logs.length > 0);
+    expect(optionsIn(registry).a).toEqual({ timeout: 2000 });
+  });
+});
+
+it('waits for a writer that has stalled at the end of a line, yet takes a file that really got shorter', () => {
+  jest.useFakeTimers();
+  const whole = `${withProbes(1)}  b:\n`;
+  const path = fileWith(whole);
+  const { registry } = following(path, {}, 250);
+  writeFileSync(path, withProbes(2));
+  jest.advanceTimersByTime(1700);
+  expect(optionsIn(registry)).toEqual({ a: { probes: 1 }, b: {} });
+  jest.advanceTimersByTime(100);
+  expect(optionsIn(registry)).toEqual({ a: { probes: 2 } });
+});
+
+it('lets a change to an entry replace an update of the same field, and of no other', async () => {
+  const path = fileWith('breakers:\n  a: { probes: 1, retry: { delay: 1, factor: 1 } }\n');
+  const { registry, logs } = following(path);
+  registry.update('a', { probes: 5, timeout: 5, retry: { attempts: 5, delay: 5 } });
+  writeFileSync(path, 'defaults: { timeout: 2 }\nbreakers:\n  a: { probes: 2, retry: { delay: 2, factor: 1 } }\n');
+  await until(() => logs.length > 0);
+  expect(optionsIn(registry).a).toEqual({ probes: 2, timeout: 5, retry: { attempts: 5, delay: 2, factor: 1 } });
+});
+
+it('refuses to remove a breaker that a decorator uses, in each of two apps that share the source', async () => {
+  @Injectable()
+  class Quotes {
+    @CircuitBreaker('a')
+    async get() {
+      return 'ok';
+    }
+  }
+  const path = fileWith(withProbes(1));
+  const { logger, errors } = recordingLogger();
+  const root = CircuitBreakerModule.forRoot({ rules: rulesFile(path, { settleFor: 10 }), logger });
+  const start = async () => (await Test.createTestingModule({ imports: [root], providers: [Quotes] }).compile()).init();
+  const [first, second] = [await start(), await start()];
+
+  writeFileSync(path, '# a is gone\nbreakers:\n  b:\n');
+  await until(() => errors.length >= 2);
+  expect(errors[0]).toMatch(/yaml:2: Breaker "a" cannot be removed: Quotes.get uses it/);
+  expect(await first.get(Quotes).get()).toBe('ok');
+
+  const closed = first.get(CircuitBreakerRegistry);
+  await first.close();
+  writeFileSync(path, withProbes(2));
+  await until(() => probesOf(second.get(CircuitBreakerRegistry)) === 2);
+  await second.close();
+  expect(probesOf(closed)).toBe(1);
+});
+
+it('does not keep the process alive', async () => {
+  const script = `import { CircuitBreakerRegistry } from 'nestjs-firebreak';
+    import { rulesFile } from 'nestjs-firebreak/file';
+    console.log(new CircuitBreakerRegistry({ rules: rulesFile(process.argv[1], { settleFor: '1m' }) }).has('a'));`;
+  const args = ['--import=tsx', '--input-type=module', '--eval', script, fileWith(withProbes(1))];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 50_000 });
+  expect(stdout).toContain('true');
+}, 60_000);

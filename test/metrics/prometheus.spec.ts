@@ -1,0 +1,142 @@
+import { afterEach, expect, it, jest } from '@jest/globals';
+import { APP_INTERCEPTOR } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
+import { Test } from '@nestjs/testing';
+import { setImmediate } from 'node:timers/promises';
+import { CircuitBreakerInterceptor } from 'nestjs-firebreak';
+import { CircuitBreakerPrometheusModule } from 'nestjs-firebreak/prometheus';
+import { register, Registry } from 'prom-client';
+import { map } from 'rxjs';
+import { pass, play } from '../support/calls.js';
+import { FastifyAdapter } from '../support/fastify.js';
+import { sendTraffic, startApp, totalsFrom } from './traffic.js';
+
+afterEach(() => void jest.useRealTimers());
+
+function reader(text) {
+  const series = [...text.matchAll(/^circuit_breaker_(\w+?)(?:_total)?\{(.*)\} (\S+)$/gm)];
+  return (metric, breaker, label) => {
+    const matching = series.filter(
+      ([, name, labels]) =>
+        name === metric &&
+        labels.includes(`breaker=${JSON.stringify(breaker)}`) &&
+        labels.includes(label ? `="${label}"` : ''),
+    );
+    return matching.length === 0 ? undefined : matching.reduce((sum, [, , , value]) => sum + Number(value), 0);
+  };
+}
+
+const scrape = async (registry = register) => reader(await registry.metrics());
+
+it.each([ExpressAdapter, FastifyAdapter])('a scrape through %p agrees with snapshot()', async (Adapter) => {
+  const envelope = { intercept: (_, next) => next.handle().pipe(map((data) => ({ data }))) };
+  const { app, registry } = await startApp(CircuitBreakerPrometheusModule.forRoot({ path: 'metrics' }), {
+    adapter: new Adapter(),
+    providers: [
+      { provide: APP_INTERCEPTOR, useValue: envelope },
+      { provide: APP_INTERCEPTOR, useClass: CircuitBreakerInterceptor('tripped') },
+    ],
+  });
+  await app.listen(0, '127.0.0.1');
+  await sendTraffic(registry);
+  registry.get('tripped').forceOpen();
+  const response = await fetch(`${await app.getUrl()}/metrics`);
+  const text = await response.text();
+  const read = reader(text);
+
+  expect(response.headers.get('content-type')).toContain('version=0.0.4');
+  expect(registry.list()).toHaveLength(5);
+  for (const { name, state, totals, inFlight } of registry.list().map((breaker) => breaker.snapshot())) {
+    expect(totalsFrom(read, name)).toEqual(totals);
+    expect([read('state', name, state), read('state', name), read('in_flight', name)]).toEqual([1, 1, inFlight]);
+    expect(read('refusals', name)).toBe(totals.rejected);
+    expect(read('call_duration_seconds_count', name)).toBe(totals.successes + totals.failures);
+  }
+  expect(totalsFrom(read, 'mixed')).toMatchObject({ successes: 4, failures: 4, ignored: 1, timeouts: 1, retries: 2 });
+  expect([read('refusals', 'mixed', 'bulkhead-full'), read('refusals', 'tripped', 'open')]).toEqual([1, 3]);
+  expect([read('targets', 'pool', 'open'), read('keys_not_closed', 'keyed')]).toEqual([1, 1]);
+  expect(text).not.toContain('secret');
+});
+
+it('answers in full on Fastify when a hook, such as compression, sends later', async () => {
+  const adapter = new FastifyAdapter();
+  adapter
+    .getInstance()
+    .addHook('onSend', (_request, _reply, payload) => (payload ? setImmediate(payload) : Promise.resolve(payload)));
+  const { app } = await startApp(CircuitBreakerPrometheusModule.forRoot({ path: 'metrics' }), { adapter });
+  await app.listen(0, '127.0.0.1');
+  const response = await fetch(`${await app.getUrl()}/metrics`);
+  expect(reader(await response.text())('state', 'mixed', 'closed')).toBe(1);
+});
+
+it('puts a latency in the first bucket that holds it, in seconds', async () => {
+  const { registry } = await startApp(CircuitBreakerPrometheusModule);
+  jest.useFakeTimers();
+  for (const ms of [100, 101, 40_000]) {
+    void registry.get('mixed').execute(() => new Promise((done) => setTimeout(done, ms)), { timeout: false });
+    await pass(ms);
+  }
+  const read = await scrape();
+  const buckets = ['0.05', '0.1', '0.25', '30', '+Inf'].map((le) => read('call_duration_seconds_bucket', 'mixed', le));
+  expect(buckets).toEqual([0, 1, 2, 2, 3]);
+  expect(read('call_duration_seconds_sum', 'mixed')).toBeCloseTo(40.201);
+});
+
+it('shows half-open with no traffic, and drops a removed breaker', async () => {
+  const { registry } = await startApp(CircuitBreakerPrometheusModule);
+  jest.useFakeTimers();
+  await play(registry.get('tripped'), 'FF');
+  await pass(3_600_000);
+  expect((await scrape())('state', 'tripped', 'half-open')).toBe(1);
+  registry.reconfigure({ breakers: { mixed: {} } });
+  expect(await register.metrics()).not.toContain('tripped');
+});
+
+it('leaves nothing in the registry when the app closes, and starts again from zero', async () => {
+  for (let round = 0; round < 2; round++) {
+    const { registry, close } = await startApp([
+      CircuitBreakerPrometheusModule,
+      CircuitBreakerPrometheusModule.forRoot(),
+    ]);
+    await play(registry.get('mixed'), 'S');
+    expect((await scrape())('calls', 'mixed', 'success')).toBe(1);
+    await close();
+    expect(register.getMetricsAsArray()).toEqual([]);
+  }
+});
+
+it('adds two apps up in one registry, unless labels or registries tell them apart', async () => {
+  const own = new Registry();
+  const options = [{}, {}, { labels: { app: 'worker' } }, { registry: own }];
+  const apps = [];
+  for (const each of options) apps.push(await startApp(CircuitBreakerPrometheusModule.forRoot(each)));
+  for (const { registry } of apps) await play(registry.get('mixed'), 'S');
+  const lines = async (registry) => (await registry.metrics()).match(/\{.*breaker="mixed",outcome="success".*/g);
+
+  const worker = '{app="worker",breaker="mixed",outcome="success"} 1';
+  expect(await lines(register)).toEqual(['{breaker="mixed",outcome="success"} 2', worker]);
+  expect(await lines(own)).toEqual(['{breaker="mixed",outcome="success"} 1']);
+  await apps[0].close();
+  await apps[1].close();
+  expect(await lines(register)).toEqual([worker]);
+});
+
+it('works in an OpenMetrics registry, with its default labels, and after it was cleared', async () => {
+  const registry = new Registry();
+  registry.setContentType(Registry.OPENMETRICS_CONTENT_TYPE);
+  await startApp(CircuitBreakerPrometheusModule.forRoot({ registry }));
+  registry.clear();
+  registry.setDefaultLabels({ zone: 'a' });
+  await startApp(CircuitBreakerPrometheusModule.forRoot({ registry }));
+  expect(await registry.metrics()).toContain('circuit_breaker_timeouts_total{breaker="mixed",zone="a"} 0');
+});
+
+it('names a faulty option and a missing root module', async () => {
+  expect(() => CircuitBreakerPrometheusModule.forRoot({ pth: 'metrics' })).toThrow('Did you mean "path"?');
+  expect(() => CircuitBreakerPrometheusModule.forRoot({ registry: {} })).toThrow("a Registry from 'prom-client'");
+  for (const name of ['state', 'my-app']) {
+    expect(() => CircuitBreakerPrometheusModule.forRoot({ labels: { [name]: 'x' } })).toThrow('expected labels named');
+  }
+  const alone = Test.createTestingModule({ imports: [CircuitBreakerPrometheusModule] }).compile();
+  await expect(alone).rejects.toThrow('CircuitBreakerModule.forRoot()');
+});
