@@ -8,8 +8,9 @@ export class RedisClock {
 
   /** Redis read its clock between `sentAt` and `heardAt`. A slow exchange therefore leaves a good offset alone. */
   learn(redisNow: number, sentAt: number, heardAt: number): void {
+    const guessMs = this.offsetMs ?? redisNow - (sentAt + heardAt) / 2;
     // Redis's reading is rounded down to a millisecond.
-    this.offsetMs = Math.min(Math.max(this.offsetMs ?? -Infinity, redisNow - heardAt), redisNow + 1 - sentAt);
+    this.offsetMs = Math.min(Math.max(guessMs, redisNow - heardAt), redisNow + 1 - sentAt);
   }
 
   toRedis(localMs: number): number {

@@ -6,8 +6,8 @@ import type { Reply, Request } from './protocol.js';
 const BARE = {
   lazyConnect: true,
   keyPrefix: '',
-  retryStrategy: null,
-  sentinelRetryStrategy: null,
+  retryStrategy: () => null,
+  sentinelRetryStrategy: () => null,
   reconnectOnError: null,
   autoResendUnfulfilledCommands: false,
   enableAutoPipelining: false,

@@ -82,7 +82,9 @@ export class Delegate {
   }
 
   /** Returns whether the fleet should hear from this circuit at once. */
-  hear(verdict: Verdict, pool: readonly Counts[] | undefined, now: number): boolean {
+  hear(heard: Verdict, pool: readonly Counts[] | undefined, now: number): boolean {
+    const isBinding = !heard.open?.observeOnly || this.branch.engine.settings.observeOnly;
+    const verdict = isBinding ? heard : { ...heard, open: undefined };
     const before = this.verdict;
     const isCleared = verdict.cleared > (before?.cleared ?? 0);
     this.verdict = verdict;
@@ -123,6 +125,7 @@ export class Delegate {
     const round = this.verdict?.open?.round;
     const isProbed = from === 'half-open' && this.takesPart;
     if (isProbed && round !== undefined) this.probe = { round, passed: to !== 'open' };
+    else if (to === 'open') this.probe = undefined;
     // A probe that fails with no quorum behind it changes no vote.
     return !isProbed || round !== undefined || to !== 'open';
   }

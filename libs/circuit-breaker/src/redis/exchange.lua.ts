@@ -48,11 +48,15 @@ local roll
 local function alive()
   if roll then return roll end
   roll = {}
-  local pairs = call('HGETALL', 'instances')
-  for i = 1, #pairs, 2 do
-    local at, answered = pairs[i + 1]:match('^(%d+) (%d+)$')
+  local all = call('HGETALL', 'instances')
+  for i = 1, #all, 2 do
+    local at, answered = all[i + 1]:match('^(%d+) (%d+)$')
     if not at then malformed = malformed + 1 end
-    if at and math.abs(now - at) < ${ALIVE_MS} then roll[pairs[i]] = tonumber(answered) else call('HDEL', 'instances', pairs[i]) end
+    if at and math.abs(now - at) < ${ALIVE_MS} then
+      roll[all[i]] = tonumber(answered)
+    else
+      call('HDEL', 'instances', all[i])
+    end
   end
   return roll
 end
@@ -89,10 +93,12 @@ end
 local function settle(id, report)
   local text = call('GET', 'circuit:' .. id)
   if not text and not (report and report.member) then call('ZREM', 'changes', id) end
-  local record = text and cjson.decode(text) or { members = {}, concern = 0, cleared = 0, clearedAt = now }
+  local lastReset = resetAt(id)
+  local record = text and cjson.decode(text) or { members = {}, concern = 0, cleared = 0, resetAt = lastReset }
   local open = record.open
   assert(not open or open.deadline - now < 2 ^ 32 and open.round + open.failedProbes + open.votes + open.quorum >= 0)
-  local isReset = text and resetAt(id) > record.clearedAt
+  local isReset = lastReset > record.resetAt
+  record.resetAt = lastReset
   if isReset then clear(id, record) end
   if record.open and now > record.open.deadline + ${LAPSE_MS} then record.open, record.members = nil, {} end
   local verdict = cjson.encode(judge(id, record, report))

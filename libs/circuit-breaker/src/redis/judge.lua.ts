@@ -8,10 +8,10 @@ local CONCERN = { well = 0, suffers = 1, agrees = 2, open = 2 }
 
 local function clear(id, record)
   record.members, record.concern, record.open, record.asking = {}, 0, nil, nil
-  record.clearedAt, record.cleared = now, announce(id, true)
+  record.cleared = announce(id, true)
 end
 
--- Instances that only observe have a say only among themselves.
+-- Instances that only observe have a say only among themselves. Also returns whether the callers are such.
 local function callersOf(record)
   local enforcing, observing = {}, {}
   for instance, member in pairs(record.members) do
@@ -21,15 +21,18 @@ local function callersOf(record)
       (member.observeOnly and observing or enforcing)[instance] = member
     end
   end
-  return next(enforcing) and enforcing or observing
+  if next(enforcing) or not next(observing) then return enforcing, false end
+  return observing, true
 end
 
 local function countVotes(callers)
-  local count = { callers = 0, votes = 0, tripped = 0, concern = 0 }
+  local count = { callers = 0, votes = 0, tripped = 0, concern = 0, deadline = now }
   for _, member in pairs(callers) do
     count.callers = count.callers + 1
     count.concern = math.max(count.concern, CONCERN[member.stance])
-    if CONCERN[member.stance] == 2 then count.votes = count.votes + 1 end
+    if CONCERN[member.stance] == 2 then
+      count.votes, count.deadline = count.votes + 1, math.max(count.deadline, member.deadline)
+    end
     if member.stance == 'open' then count.tripped = count.tripped + 1 end
   end
   return count
@@ -51,12 +54,12 @@ local function countSilent(record, callers)
 end
 
 local function quorumOf(callers)
-  local share = request.quorum.share
-  return request.quorum.instances or math.max(2, share and math.ceil(share * callers - 1e-9) or math.floor(callers / 2) + 1)
+  local instances, share = request.quorum.instances, request.quorum.share
+  return instances or math.max(2, share and math.ceil(share * callers - 1e-9) or math.floor(callers / 2) + 1)
 end
 
-local function startRound(id, open, waitMs)
-  open.round, open.deadline, open.lease = announce(id, true), now + math.ceil(waitMs), nil
+local function startRound(id, open, deadline)
+  open.round, open.deadline, open.lease = announce(id, true), deadline, nil
 end
 
 -- Instances with traffic take turns, so a sick one cannot keep the fleet open. A quiet one would sit on the lease
@@ -80,16 +83,19 @@ local function hear(id, record, report)
   if open and probe and probe.round == open.round then
     if probe.passed then return clear(id, record) end
     open.failedProbes, open.turns[request.instance] = open.failedProbes + 1, now
-    startRound(id, open, report.waitMs)
+    startRound(id, open, now + math.ceil(report.waitMs))
   end
-  if member then member.at = now end
+  if member then member.at, member.deadline = now, report.waitMs and now + math.ceil(report.waitMs) end
   record.members[request.instance] = member
-  if member and CONCERN[member.stance] == 2 then record.waitMs = report.waitMs end
 end
 
 local function judge(id, record, report)
   if report and report.cleared >= record.cleared then hear(id, record, report) end
-  local callers = callersOf(record)
+  local callers, observeOnly = callersOf(record)
+  if report and record.open and record.open.observeOnly and next(callers) and not observeOnly then
+    clear(id, record)
+    callers = {}
+  end
   local count = countVotes(callers)
   if report and not record.open then
     if count.concern > record.concern then record.asking, record.askedAt = announce(id, count.concern == 2), now end
@@ -98,7 +104,8 @@ local function judge(id, record, report)
     if count.votes >= quorum then
       record.asking = nil
       record.open = { since = now, failedProbes = 0, votes = count.votes, quorum = quorum, turns = {} }
-      startRound(id, record.open, record.waitMs)
+      record.open.observeOnly = observeOnly or nil
+      startRound(id, record.open, count.deadline)
     end
   end
   if report and record.open then passLease(id, record.open, callers) end

@@ -53,6 +53,15 @@ export class Link implements ConnectionListener {
     this.rest = setTimeout(() => this.exchange(), Math.max(0, this.restUntil - performance.now())).unref();
   }
 
+  /** Like `hurry`, with no rest first. */
+  rush(): void {
+    this.restUntil = 0;
+    this.hurry();
+    if (this.rest === undefined) return;
+    clearTimeout(this.rest);
+    this.exchange();
+  }
+
   stop(): void {
     this.isStopped = true;
     clearInterval(this.ticker);

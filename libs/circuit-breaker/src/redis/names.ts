@@ -14,9 +14,14 @@ export function idOf({ origin: { breaker, key, target } }: Branch): string {
   return `${escape(breaker)}:target:${createHash('sha256').update(target).digest('hex').slice(0, 16)}`;
 }
 
+/** The id of the breaker's own circuit. */
+export function rootOf(id: string): string {
+  return id.split(':', 1)[0]!;
+}
+
 /** The name of the breaker that a circuit belongs to. */
 export function breakerOf(id: string): string {
-  return unescape(id.split(':', 1)[0]!);
+  return unescape(rootOf(id));
 }
 
 /** The breaker's circuit with this id. A key that it lacks is made if `mayAdd`. */

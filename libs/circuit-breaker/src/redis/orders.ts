@@ -1,7 +1,7 @@
 import type { Branch } from '../breaker/branch.js';
 import type { Runtime } from '../breaker/runtime.js';
 import type { RedisClock } from './clock.js';
-import { branchOf, breakerOf, idOf } from './names.js';
+import { branchOf, breakerOf, idOf, rootOf } from './names.js';
 import { BATCH, type Order } from './protocol.js';
 
 /** As long as Redis keeps a reset. */
@@ -71,6 +71,12 @@ export class Orders {
       this.carryOut(overrides.get(idOf(branch))!, now);
   }
 
+  /** Whether the circuit was reset here and Redis has yet to hear of it. */
+  isResetUnsent(id: string): boolean {
+    const resets = this.books.get(breakerOf(id))?.resets;
+    return [id, rootOf(id)].some((covering) => this.unsent.has(resets?.get(covering) as Order));
+  }
+
   nextToSend(): Order[] {
     return [...this.unsent].slice(0, BATCH);
   }
@@ -95,7 +101,7 @@ export class Orders {
     const { id, action, at } = order;
     const book = this.bookOf(id);
     const { overrides, resets } = book;
-    const rootId = id.split(':', 1)[0]!;
+    const rootId = rootOf(id);
     if (at <= Math.max(resets.get(id)?.at ?? 0, resets.get(rootId)?.at ?? 0)) return false;
     const shelf = action === 'reset' ? resets : overrides;
     const old = shelf.get(id);

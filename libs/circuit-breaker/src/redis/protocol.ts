@@ -106,6 +106,8 @@ export const verdictSchema = z.object({
       failedProbes: amount,
       votes: amount,
       quorum: amount,
+      /** Only instances that observe agreed, so only such instances follow. */
+      observeOnly: z.literal(true).optional(),
       /** The instance that may probe. */
       lease: z.string().optional(),
     })

@@ -55,7 +55,7 @@ export class Session implements Party {
       await new Promise<void>((resolve) => {
         this.left = resolve;
         timer = setTimeout(resolve, parts.orders.hasUnsent ? DELIVERY_MS : GOODBYE_MS);
-        link.hurry();
+        link.rush();
       });
       clearTimeout(timer);
     }
@@ -65,18 +65,20 @@ export class Session implements Party {
 
   tick(now: number): void {
     this.isTickDue = true;
-    if (this.parts.clock.isSet) this.parts.delegates.survey(this.link.status === 'up', now);
+    this.parts.delegates.survey(this.link.status === 'up', now);
   }
 
   connected(): void {
     // Reading every order again shows which of them Redis has lost.
     this.position = { ...this.position, ordered: 0 };
-    if (this.parts.clock.isSet) this.parts.delegates.resendAll(performance.now());
+    this.parts.delegates.resendAll(performance.now());
   }
 
   lost(error: unknown): void {
     const cause = error as { message?: string; code?: string } | undefined;
-    this.tell(`Redis is lost (${show(cause?.message || cause?.code)}). Breakers decide alone until it is back.`, error);
+    const line = `Redis is lost (${show(cause?.message || cause?.code)}). Breakers decide alone until it is back.`;
+    this.parts.runtime.log.write('warn', line);
+    this.emit(error);
   }
 
   resumed(): void {
@@ -122,22 +124,26 @@ export class Session implements Party {
       orders.hear(stored, now);
       orders.restore(stored, now);
     }
-    if (isFirst || isWiped) delegates.resendAll(now);
+    if (isWiped) delegates.resendAll(now);
     const reported = new Set(request.reports.map(({ id }) => id));
-    for (const { verdict, pool } of verdicts) delegates.hear(verdict, pool, reported.has(verdict.id), now);
+    for (const { verdict, pool } of verdicts) {
+      if (!orders.isResetUnsent(verdict.id)) delegates.hear(verdict, pool, reported.has(verdict.id), now);
+    }
 
     if (request.leaving && !orders.hasUnsent) this.left?.();
     else if (isWiped || orders.hasUnsent || delegates.hasUrgent || cursor < head.latest) this.link.hurry();
+    if (this.left !== undefined) return 0;
     // The work of an exchange grows with its circuits and with the fleet, so a busy fleet paces itself.
     return Math.min(TICK_MS, LEAST_REST_MS + verdicts.length * Math.max(1, head.instances / 4));
   }
 
-  private tell(message: string, error: unknown): void {
-    this.parts.runtime.log.write('warn', message);
+  private emit(error: unknown): void {
     this.parts.runtime.emit({ type: 'error', breaker: '*', source: 'sharedState', error });
   }
 
   private tellMalformed(what: string): void {
-    this.parts.runtime.report({ breaker: '*' }, 'sharedState', new Error(`ignored a malformed ${what} in Redis`));
+    const error = new Error(`a malformed ${what} was ignored`);
+    this.parts.runtime.log.failure(`Reading ${what}s from Redis`, error);
+    this.emit(error);
   }
 }

@@ -1,0 +1,137 @@
+import { describe, expect, it } from '@jest/globals';
+import { Test } from '@nestjs/testing';
+import { Redis } from 'ioredis';
+import ioredis5 from 'ioredis5';
+import { CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
+import { redisState } from 'nestjs-firebreak/redis';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { eventually } from '../support/fleet/eventually.js';
+import { QUICK, useApps, useRedis } from './fleet.js';
+
+const redis = useRedis();
+const start = useApps();
+
+function pair(setup: object) {
+  return Promise.all([start({ port: redis.port, ...setup }), start({ port: redis.port, ...setup })]);
+}
+
+describe.each([
+  [5, ioredis5.Redis],
+  [6, Redis],
+])('a client of ioredis %i', (major, Client) => {
+  it('keeps its keyPrefix and database, and is neither connected nor closed for the user', async () => {
+    const options = { host: '127.0.0.1', port: redis.port, keyPrefix: `v${major}:`, db: major };
+    const lazy = new Client({ ...options, lazyConnect: true });
+    const eager = new Client({ ...options, enableOfflineQueue: false, stringNumbers: true });
+    try {
+      const [a, b] = await Promise.all([start({}, lazy), start({}, eager)]);
+      a.order('forceOpen');
+      await eventually(() => expect(b.snapshot().state).toBe('forced-open'));
+      await Promise.all([a.close(), b.close()]);
+      await lazy.connect();
+      expect(await eager.hkeys('firebreak:v1:{fleet}:overrides')).toEqual(['api']);
+    } finally {
+      lazy.disconnect();
+      eager.disconnect();
+    }
+  });
+});
+
+describe('closing', () => {
+  it('is not needed for the process to end', async () => {
+    const args = ['--import', 'tsx', 'test/support/fleet/lingering.ts', String(redis.port)];
+    await expect(promisify(execFile)(process.execPath, args, { timeout: 55_000 })).resolves.toMatchObject({
+      stdout: '',
+    });
+  }, 60_000);
+
+  it('does not wait for a stalled Redis, and leaves no connection behind', async () => {
+    const sharedState = redisState(new Redis(redis.port, '127.0.0.1', { lazyConnect: true }));
+    const imports = [CircuitBreakerModule.forRoot({ breakers: { api: {} }, sharedState, logger: false })];
+    const app = await (await Test.createTestingModule({ imports }).compile()).init();
+    const breaker = app.get(CircuitBreakerRegistry).get('api');
+    await eventually(() => expect(breaker.snapshot().fleet?.connected).toBe(true));
+    redis.server.process.kill('SIGSTOP');
+    await app.close().finally(() => redis.server.process.kill('SIGCONT'));
+    await eventually(async () => expect(await redis.admin.info('clients')).toContain('connected_clients:1\r'));
+  });
+
+  it('delivers an override that was given a moment before', async () => {
+    const [a, b] = await pair({ prefix: 'closing' });
+    a.order('forceOpen');
+    await a.close();
+    await eventually(() => expect(b.snapshot().state).toBe('forced-open'));
+  });
+});
+
+describe('what Redis holds', () => {
+  it('is versioned, expires unless it is an override, and has no error text or password', async () => {
+    const breaker = { ...QUICK, targets: ['https://user:secret@a.test'] };
+    const apps = await pair({ prefix: 'format', breaker });
+    apps[0].order('reset');
+    apps[0].registry.register('a:b').forKey('c').forceOpen();
+    await eventually(async () => expect(await redis.admin.exists('format:v1:{fleet}:overrides')).toBe(1));
+    await redis.exchanges('format', 1);
+    for (const app of apps) await app.play('FFF');
+    await eventually(() => expect(apps[0].snapshot().fleet?.state).toBe('open'));
+
+    const names = (await redis.admin.keys('format*')).map((key) => key.replace('format:v1:{fleet}:', '')).sort();
+    const circuit = expect.stringMatching(/^circuit:api:target:[0-9a-f]{16}$/);
+    expect(names).toEqual(['changes', circuit, 'instances', 'meta', 'overrides', 'resets']);
+    for (const name of names)
+      expect((await redis.admin.pttl(`format:v1:{fleet}:${name}`)) > 0).toBe(name !== 'overrides');
+    expect(await redis.admin.get(`format:v1:{fleet}:${names[1]}`)).not.toContain('secret');
+    expect(await redis.admin.hkeys('format:v1:{fleet}:overrides')).toEqual(['a%003ab:key:c']);
+  });
+
+  it('keeps apart names and keys that read alike, and gives a later breaker its override', async () => {
+    const [a, b] = await pair({ prefix: 'names' });
+    const keys = ['c', '\ud800', '%003a', '{x}\n'];
+    const breaker = a.registry.register('a:b');
+    for (const key of keys) breaker.forKey(key).forceOpen();
+    a.order('forceOpen');
+    await eventually(() => expect(b.snapshot().state).toBe('forced-open'));
+    const [same, alike] = [b.registry.register('a:b'), b.registry.register('a')];
+    for (const key of keys) expect(same.forKey(key).state).toBe('forced-open');
+    for (const key of ['\ud801', ':']) expect(same.forKey(key).state).toBe('closed');
+    for (const key of ['b:c', 'b:key:c']) expect(alike.forKey(key).state).toBe('closed');
+  });
+
+  const space = (prefix: string) => `${prefix}:v1:{fleet}:`;
+  it.each([
+    ['a message', (at) => redis.admin.publish(`${at}bell:0`, '{"open":')],
+    ['a record that is not JSON', (at) => redis.admin.set(`${at}circuit:api`, '{')],
+    ['a record of another shape', (at) => redis.admin.set(`${at}circuit:api`, '{"members":3,"open":{"deadline":"x"}}')],
+    ['an override', (at) => redis.admin.hset(`${at}overrides`, 'api', 'forced-sideways 1')],
+    [
+      'keys of the wrong type',
+      (at) => redis.admin.mset(['meta', 'changes', 'resets'].flatMap((key) => [at + key, 'x'])),
+    ],
+  ])('is ignored and reported when malformed: %s', async (prefix, spoil) => {
+    const apps = await pair({ prefix });
+    const errors = [];
+    for (const app of apps) app.registry.events$.subscribe((event) => event.type === 'error' && errors.push(event));
+    await spoil(space(prefix));
+    apps[0].order('forceOpen', 'k');
+    for (const app of apps) expect(await app.play('FFF')).toBe(3);
+    await eventually(() => {
+      for (const app of apps) expect(app.snapshot().fleet).toMatchObject({ connected: true, state: 'open' });
+      expect(apps[1].snapshot('k').state).toBe('forced-open');
+      expect(errors[0]).toMatchObject({ source: 'sharedState' });
+    });
+    expect(apps.flatMap((app) => app.history().lines).join()).toContain('malformed');
+  });
+});
+
+it('sends one exchange a second, whatever the calls, idle breakers and healthy keys', async () => {
+  const app = await start({ port: redis.port, prefix: 'traffic' });
+  for (let i = 0; i < 200; i++) app.registry.register(`idle${i}`);
+  await redis.admin.config('RESETSTAT');
+  const startedAt = performance.now();
+  for (let i = 0; i < 30_000; i++) await app.play('S', `key${i % 10_000}`);
+  await redis.exchanges('traffic');
+  const exchanges = Number(/cmdstat_evalsha:calls=(\d+)/.exec(await redis.admin.info('commandstats'))![1]);
+  expect(exchanges).toBeLessThanOrEqual((performance.now() - startedAt) / 1000 + 2);
+  expect(await redis.admin.keys('traffic:*:circuit:*')).toEqual([]);
+});
