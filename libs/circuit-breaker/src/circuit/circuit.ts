@@ -71,6 +71,7 @@ export abstract class Circuit {
 
     const { settings } = this;
     if (result !== 'ignore') {
+      if (settings.sustainForMs > 0) this.judge.lapse?.(this.window, settings, now);
       const latencyMs = now - ticket.startedAt;
       const slow = typeof settings.trip === 'object' && latencyMs >= (settings.trip.slowCallDuration ?? Infinity);
       this.window.record(result !== 'success', slow, latencyMs, now);

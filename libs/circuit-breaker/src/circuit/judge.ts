@@ -10,6 +10,9 @@ export interface Judge {
 
   begin(ticket: Ticket, now: number): void;
 
+  /** With `sustainFor`, called before a result enters the window: a breach may have ended since the last one. */
+  lapse?(window: Window, settings: CircuitSettings, now: number): void;
+
   /** The window already holds this result. */
   record(ticket: Ticket, result: Result, window: Window, settings: CircuitSettings, now: number): Trip | undefined;
 

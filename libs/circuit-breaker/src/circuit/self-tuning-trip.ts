@@ -15,7 +15,7 @@ const DECISIVE_LEAD = 24;
 const LASTING_MS = 1000;
 
 /** A lead is weighed against half this many calls or more: few, so that a new error floor is soon learned. */
-const RECENT_CALLS = 128;
+const RECENT_CALLS = 256;
 
 /** What is usual is a mean over this many answers: many, so that the strain that builds before a trip is not. */
 const KNOWN_ANSWERS = 1000;

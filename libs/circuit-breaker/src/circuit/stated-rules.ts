@@ -13,9 +13,26 @@ export class StatedRules implements Judge {
   begin(): void {}
 
   record(_ticket: Ticket, result: Result, window: Window, settings: CircuitSettings, now: number): Trip | undefined {
-    const { trip, sustainForMs } = settings;
-    if (result === 'ignore' || typeof trip !== 'object') return undefined;
+    if (result === 'ignore') return undefined;
     this.streak = result === 'success' ? 0 : this.streak + 1;
+    return this.checkAll(window, settings, now);
+  }
+
+  lapse(window: Window, settings: CircuitSettings, now: number): void {
+    if (!this.breachedSince?.size) return;
+    window.advance(now);
+    // With no limit to the wait, every rule is looked at and none opens the circuit.
+    this.checkAll(window, { ...settings, sustainForMs: Infinity }, now);
+  }
+
+  restart(): void {
+    this.streak = 0;
+    this.breachedSince = undefined;
+  }
+
+  private checkAll(window: Window, settings: CircuitSettings, now: number): Trip | undefined {
+    const { trip, sustainForMs } = settings;
+    if (typeof trip !== 'object') return undefined;
     // NaN reaches no threshold.
     const calls = hasVolume(window, settings.minimumCalls, settings.minimumCallsPerSecond, now) ? window.calls : NaN;
     return (
@@ -25,11 +42,6 @@ export class StatedRules implements Judge {
       this.check('slowCallRate', window.slowCalls / calls, trip.slowCallRate, sustainForMs, now) ??
       this.check('averageLatency', window.latencySumMs / calls, trip.averageLatency, sustainForMs, now)
     );
-  }
-
-  restart(): void {
-    this.streak = 0;
-    this.breachedSince = undefined;
   }
 
   private check(
