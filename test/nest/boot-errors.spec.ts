@@ -39,6 +39,8 @@ it.each([
   [{ trip: { failureRate: '150%' } }, 'trip.failureRate is "150%"'],
   [{ trip: {} }, 'trip is {}'],
   [{ trip: { slowCallRate: 0.5 } }, 'trip.slowCallDuration is missing'],
+  [{ target: 'http://me:secret@a' }, 'target is "http://a"'],
+  [{ target: [`http://me:${'secret'.repeat(50)}@a`] }, "target is [ 'http://a' ]"],
   [{ targets: [] }, 'targets is []: the list is empty'],
   [{ ignoreErrors: [undefined] }, 'ignoreErrors.0 is undefined: expected an error class'],
   [{ bulkhead: { maxQueued: 5 } }, 'bulkhead.maxConcurrent is missing'],

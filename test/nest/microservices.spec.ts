@@ -1,11 +1,11 @@
 import { credentials, loadPackageDefinition } from '@grpc/grpc-js';
 import { loadSync } from '@grpc/proto-loader';
 import { describe, expect, it } from '@jest/globals';
-import { Catch, Controller, UseFilters, UseGuards } from '@nestjs/common';
+import { Catch, Controller, UseFilters, UseGuards, UseInterceptors } from '@nestjs/common';
 import { APP_FILTER } from '@nestjs/core';
 import { ClientProxyFactory, GrpcMethod, MessagePattern, RpcException, Transport } from '@nestjs/microservices';
 import { Test } from '@nestjs/testing';
-import { CircuitBreakerError, CircuitOpenError } from 'nestjs-firebreak';
+import { CircuitBreakerError, CircuitBreakerInterceptor, CircuitOpenError } from 'nestjs-firebreak';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -48,6 +48,12 @@ describe('over TCP', () => {
     @UseGuards(RefusingGuard)
     guard() {}
 
+    @MessagePattern('shedding')
+    @UseInterceptors(CircuitBreakerInterceptor('RATE_LIMITED'))
+    shedding() {
+      return 'ok';
+    }
+
     @MessagePattern('filtered')
     @UseFilters(filterFor(CircuitOpenError))
     filtered(code) {
@@ -87,6 +93,11 @@ describe('over TCP', () => {
     const send = await start(false, [{ provide: APP_FILTER, useClass: filterFor(...types) }]);
     for (const pattern of ['handler', 'guard'])
       expect(await send(pattern)).toEqual({ caught, breaker: 'CIRCUIT_OPEN' });
+  });
+
+  it('CircuitBreakerInterceptor sheds messages', async () => {
+    const send = await start(true);
+    expect([await send('shedding'), await send('shedding')]).toMatchObject(['ok', { code: 'RATE_LIMITED' }]);
   });
 
   it('a filter for one of our errors leaves the others their code', async () => {

@@ -4,7 +4,7 @@ import { EventEmitter2, EventEmitterModule, OnEvent } from '@nestjs/event-emitte
 import { MessagePattern } from '@nestjs/microservices';
 import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { ApiOperation, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
-import { CircuitBreaker, Fallback, Signal } from 'nestjs-firebreak';
+import { CircuitBreaker, Fallback, getBreakerToken, Signal } from 'nestjs-firebreak';
 import { boot, root, serve, successes } from './support.js';
 
 describe.each(['above', 'below', 'between'])('with other decorators %s ours', (place) => {
@@ -55,6 +55,8 @@ describe.each(['above', 'below', 'between'])('with other decorators %s ours', (p
         return order;
       }
     }
+    // These packages read every provider's methods, also those of a breaker that only another app has.
+    getBreakerToken('elsewhere');
     const app = await boot({
       imports: [root(), ScheduleModule.forRoot(), EventEmitterModule.forRoot()],
       providers: [Jobs],

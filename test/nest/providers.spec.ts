@@ -1,8 +1,18 @@
 import { describe, expect, it } from '@jest/globals';
 import { forwardRef, Inject, Injectable, Module, Scope } from '@nestjs/common';
 import { LazyModuleLoader } from '@nestjs/core';
-import { CircuitBreaker, CircuitBreakerModule, CircuitOpenError, Fallback, InjectBreaker } from 'nestjs-firebreak';
-import { boot, compile, registryOf, root, successes } from './support.js';
+import { Test } from '@nestjs/testing';
+import {
+  Breaker,
+  CircuitBreaker,
+  CircuitBreakerRegistry,
+  CircuitBreakerModule,
+  CircuitOpenError,
+  Fallback,
+  getBreakerToken,
+  InjectBreaker,
+} from 'nestjs-firebreak';
+import { boot, closedAfterTest, compile, registryOf, root, successes } from './support.js';
 
 @Injectable()
 class Client {
@@ -185,6 +195,24 @@ describe('@InjectBreaker', () => {
     await app.get(LazyModuleLoader).load(() => Definer);
     const { shared } = (await app.get(LazyModuleLoader).load(() => Lazy)).get(User);
     await shared.execute(() => 'ok');
+    expect(shared).toBeInstanceOf(Breaker);
     expect([shared.name, successes(app, 'shared')]).toEqual(['shared', 1]);
   });
+});
+
+it('a test can override the registry and a breaker', async () => {
+  @Injectable()
+  class User {
+    constructor(
+      readonly registry: CircuitBreakerRegistry,
+      @InjectBreaker('api') readonly api,
+    ) {}
+  }
+  const app = await Test.createTestingModule({ imports: [root()], providers: [User] })
+    .overrideProvider(CircuitBreakerRegistry)
+    .useValue('registry')
+    .overrideProvider(getBreakerToken('api'))
+    .useValue('breaker')
+    .compile();
+  expect({ ...closedAfterTest(app).get(User) }).toEqual({ registry: 'registry', api: 'breaker' });
 });

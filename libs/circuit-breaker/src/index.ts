@@ -3,7 +3,8 @@ export type { AttemptContext, ExecuteOptions, ProxyOptions, WrapOptions } from '
 export type { CircuitBreakerEvent, RefusalReason, RetryReason } from './breaker/events.js';
 export type { Gauge, WatchOptions } from './breaker/gauge.js';
 export { CircuitBreakerRegistry } from './breaker/registry.js';
-export type { BreakerSnapshot } from './breaker/snapshot.js';
+export type { SharedState } from './breaker/shared-state.js';
+export type { BreakerSnapshot, FleetView, LatencySummary, Totals } from './breaker/snapshot.js';
 export type { CircuitBreakerModuleOptions } from './breaker/start-up.js';
 export type { CircuitState } from './errors/circuit-state.js';
 export {
@@ -14,8 +15,9 @@ export {
   CircuitOpenError,
   RateLimitedError,
   type CircuitBreakerErrorCode,
+  type ErrorBody,
 } from './errors/errors.js';
-export { CircuitBreaker } from './nest/circuit-breaker.decorator.js';
+export { CircuitBreaker, type AsyncMethodDecorator, type KeyOption } from './nest/circuit-breaker.decorator.js';
 export { CircuitBreakerInterceptor, type InterceptorOptions } from './nest/circuit-breaker.interceptor.js';
 export {
   CircuitBreakerModule,
@@ -30,7 +32,9 @@ export type {
   BulkheadOptions,
   CallOptions,
   Duration,
+  Flag,
   HedgeOptions,
+  Numeric,
   OpenForOptions,
   Outcome,
   RateLimitOptions,
@@ -42,4 +46,7 @@ export type {
   TripOptions,
   Verdict,
 } from './options/options.js';
+export type { RulesSource } from './options/rules-source.js';
+export type { StatefulFallback } from './policies/fallback.js';
+export type { Key } from './policies/key.js';
 export { lastGood, type LastGoodOptions } from './policies/last-good.js';

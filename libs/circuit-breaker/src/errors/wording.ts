@@ -1,13 +1,22 @@
 import { distance } from 'fastest-levenshtein';
 import { inspect } from 'node:util';
 
-/** Any value on one short line. Control characters are escaped, so a user's text cannot forge a log line. */
+/**
+ * Any value on one short line. Control characters are escaped, so a user's text cannot forge a log line, and a URL
+ * loses its user and password.
+ */
 export function show(value: unknown): string {
-  if (typeof value === 'string') return JSON.stringify(value.length > 200 ? `${value.slice(0, 200)}…` : value);
-  return inspect(value, { breakLength: Infinity, depth: 1, maxArrayLength: 10, maxStringLength: 100 }).replace(
-    /\s*\n\s*/g,
-    ' ',
-  );
+  if (typeof value === 'string') {
+    const text = withoutLogins(value);
+    return JSON.stringify(text.length > 200 ? `${text.slice(0, 200)}…` : text);
+  }
+  // Shortened last, because a cut inside a password would hide that it is one.
+  const text = withoutLogins(inspect(value, { breakLength: Infinity, depth: 1, maxArrayLength: 10 }));
+  return (text.length > 1000 ? `${text.slice(0, 1000)}…` : text).replace(/\s*\n\s*/g, ' ');
+}
+
+function withoutLogins(text: string): string {
+  return text.replace(/\/\/[^/\s]*@/g, '//');
 }
 
 /** ` Did you mean "x"?` for the nearest of `known`, or nothing if none is near. */

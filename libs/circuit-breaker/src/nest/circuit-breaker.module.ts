@@ -7,7 +7,7 @@ import {
   type Type,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { CircuitBreakerRegistry } from '../breaker/registry.js';
 import type { CircuitBreakerModuleOptions } from '../breaker/start-up.js';
 import type { Rules } from '../options/options.js';
 import { App } from './app.js';
@@ -37,7 +37,7 @@ const { ConfigurableModuleClass: OptionsModule } = new ConfigurableModuleBuilder
 
 /** Adds the registry and the breakers to a global module, which provides the started `App` under `appToken`. */
 export function rootMetadata(
-  appToken: symbol,
+  appToken: string | symbol,
   { imports = [], providers = [], exports = [] }: ModuleMetadata,
 ): ModuleMetadata {
   return {
@@ -45,10 +45,9 @@ export function rootMetadata(
     providers: [
       ...providers,
       { provide: REGISTRY, inject: [appToken], useFactory: ({ registry }: App) => registry },
-      { provide: CircuitBreakerRegistry, useExisting: REGISTRY },
       { provide: TRANSPORTS, inject: [ModulesContainer], useFactory: prepareTransports },
     ],
-    exports: [...exports, appToken, REGISTRY, CircuitBreakerRegistry],
+    exports: [...exports, appToken, REGISTRY],
   };
 }
 

@@ -1,31 +1,37 @@
-import { Global, Inject, Module, type FactoryProvider } from '@nestjs/common';
+import { Global, Inject, Module, type ExistingProvider, type FactoryProvider } from '@nestjs/common';
 import { Breaker } from '../breaker/breaker.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { AnyFunction } from '../breaker/protected-function.js';
+import { CircuitBreakerRegistry } from '../breaker/registry.js';
 import { processWide } from '../errors/brand.js';
 import { App } from './app.js';
 import { addDependency } from './protection.js';
 import { REGISTRY } from './tokens.js';
 
-/** One provider for each name that any `@InjectBreaker()` has. Nest reads the list when it scans an app. */
-const providers = processWide('breaker-providers', (): FactoryProvider[] => []);
+/** The registry's class, and each name that any `@InjectBreaker()` has. Nest reads the list when it scans an app. */
+const providers = processWide('breaker-providers', (): (FactoryProvider | ExistingProvider)[] => []);
 
 @Global()
 @Module({ providers, exports: providers })
 export class InjectedBreakersModule {}
 
+// Where both builds are loaded, each has its own class for users to inject the registry by.
+provideEverywhere({ provide: CircuitBreakerRegistry, useExisting: REGISTRY });
+
 /** The token under which a breaker is injected, for `inject` lists and `overrideProvider`. */
 export function getBreakerToken(name: string): string {
-  const token = tokenOf(name);
-  if (providers.some(({ provide }) => provide === token)) return token;
-  const provider = breakerProvider(name, REGISTRY);
+  provideEverywhere(breakerProvider(name, REGISTRY));
+  return tokenOf(name);
+}
+
+function provideEverywhere(provider: FactoryProvider | ExistingProvider): void {
+  if (providers.some(({ provide }) => provide === provider.provide)) return;
   providers.push(provider);
   // A lazily loaded module's classes come after the scan.
   for (const module of App.open().flatMap((app) => [...app.modules.values()])) {
     if (module.metatype?.name !== InjectedBreakersModule.name) continue;
     module.addProvider(provider);
-    module.exports.add(token);
+    module.exports.add(provider.provide);
   }
-  return token;
 }
 
 /** Injects the breaker of this name, into a constructor parameter or a property. */
@@ -37,7 +43,7 @@ export function InjectBreaker(name: string): PropertyDecorator & ParameterDecora
 }
 
 /** `registryToken` stands for the registry once it has the breaker. */
-export function breakerProvider(name: string, registryToken: symbol): FactoryProvider {
+export function breakerProvider(name: string, registryToken: string | symbol): FactoryProvider {
   return {
     provide: tokenOf(name),
     inject: [registryToken],
@@ -52,12 +58,14 @@ function tokenOf(name: string): string {
 }
 
 /** The name may be another app's, so it is an error only when someone uses the breaker. */
-function deferred(registry: CircuitBreakerRegistry, name: string): object {
-  const members = Object.getOwnPropertyNames(Breaker.prototype).filter((member) => member !== 'constructor');
-  const get = (member: string): unknown => {
-    const breaker = registry.get(name);
-    const value: unknown = Reflect.get(breaker, member);
-    return typeof value === 'function' ? value.bind(breaker) : value;
-  };
-  return Object.defineProperties({}, Object.fromEntries(members.map((member) => [member, { get: () => get(member) }])));
+function deferred(registry: CircuitBreakerRegistry, name: string): Breaker {
+  const real = (member: string): unknown => Reflect.get(registry.get(name), member);
+  const standIn: Breaker = Object.create(Breaker.prototype);
+  for (const [member, { get }] of Object.entries(Object.getOwnPropertyDescriptors(Breaker.prototype))) {
+    if (member === 'constructor') continue;
+    // Reading a method must not throw: packages such as @nestjs/schedule read those of every provider.
+    const value = (...args: unknown[]): unknown => (real(member) as AnyFunction).apply(registry.get(name), args);
+    Object.defineProperty(standIn, member, get ? { get: () => real(member) } : { value, writable: true });
+  }
+  return standIn;
 }
