@@ -14,10 +14,10 @@ import { Timeline } from './timeline.js';
 const LISTED_BREAKERS = 50;
 const LISTED_TARGETS = 100;
 
-interface Reading {
+interface Reading extends Ranked {
   readonly engine: Engine;
   readonly snapshot: BreakerSnapshot;
-  readonly row: Ranked;
+  readonly parts: BreakerRow['parts'];
 }
 
 /** What the dashboard knows. It records while nobody looks, since people open the page after the trouble began. */
@@ -49,13 +49,15 @@ export class Board implements OnModuleInit, OnModuleDestroy {
 
   /** Reads and ranks every breaker once. The function that it returns serves any number of viewers from that. */
   survey(): (query: ViewQuery) => DashboardView {
-    const readings = this.registry.list().map((breaker) => this.read(breaker));
-    readings.sort((one, other) => worstBreakerFirst(one.row, other.row));
-    const counts = countStandings(readings.map(({ row }) => row));
+    const readings = this.registry
+      .list()
+      .map((breaker) => this.read(breaker))
+      .sort(worstBreakerFirst);
+    const counts = countStandings(readings);
     return ({ search = '', limit = LISTED_BREAKERS, breaker }) => {
       const wanted = search.trim().toLowerCase();
-      const matches = readings.filter(({ row }) => row.name.toLowerCase().includes(wanted));
-      const chosen = breaker === undefined ? matches[0] : readings.find(({ row }) => row.name === breaker);
+      const matches = readings.filter(({ name }) => name.toLowerCase().includes(wanted));
+      const chosen = breaker === undefined ? matches[0] : readings.find(({ name }) => name === breaker);
       return {
         at: new Date().toISOString(),
         instance: this.instance,
@@ -72,14 +74,15 @@ export class Board implements OnModuleInit, OnModuleDestroy {
   private read(breaker: Breaker): Reading {
     const { engine } = breaker;
     const snapshot = breaker.snapshot();
-    const { critical, observeOnly } = engine.settings;
+    const parts = partsOf(snapshot);
     const traffic = this.sampler.traffic(engine);
-    const row = { ...circuitView(snapshot), critical, observeOnly, parts: partsOf(snapshot), traffic };
-    return { engine, snapshot, row: { ...row, standing: standingOf(row) } };
+    const standing = standingOf(snapshot, parts, traffic);
+    return { engine, snapshot, parts, traffic, standing, name: engine.name, critical: engine.settings.critical };
   }
 
-  private rowOf({ engine, row }: Reading): BreakerRow {
-    return { ...row, trend: this.sampler.trend(engine) };
+  private rowOf({ engine, snapshot, ...ranked }: Reading): BreakerRow {
+    const { observeOnly } = engine.settings;
+    return { ...circuitView(snapshot), ...ranked, observeOnly, trend: this.sampler.trend(engine) };
   }
 
   private detailOf(reading: Reading): BreakerDetail {

@@ -13,9 +13,9 @@ const STANDINGS: Record<CircuitState, Standing> = {
   closed: 'healthy',
 };
 
-export type Ranked = Omit<BreakerRow, 'trend'>;
+export type Ranked = Pick<BreakerRow, 'name' | 'standing' | 'critical' | 'traffic'>;
 
-export function standingOf({ state, parts, fleet, traffic }: Omit<Ranked, 'standing'>): Standing {
+export function standingOf({ state, fleet }: CircuitView, parts: BreakerRow['parts'], traffic: Traffic): Standing {
   if (state !== 'closed') return STANDINGS[state];
   const isTroubled = (parts?.notClosed ?? 0) > 0 || (fleet?.state ?? 'closed') !== 'closed' || badTenths(traffic) > 0;
   return isTroubled ? 'degraded' : 'healthy';

@@ -100,7 +100,12 @@ export class Sampler {
 }
 
 function perOutcome<Value>(valueOf: (outcome: keyof Traffic) => Value): Traffic<Value> {
-  return Object.fromEntries(OUTCOMES.map((outcome) => [outcome, valueOf(outcome)])) as unknown as Traffic<Value>;
+  return {
+    successes: valueOf('successes'),
+    failures: valueOf('failures'),
+    rejected: valueOf('rejected'),
+    ignored: valueOf('ignored'),
+  };
 }
 
 function append(values: Float32Array, value: number): void {

@@ -83,9 +83,9 @@ function Figures({ breaker }: Pick<Props, 'breaker'>): JSX.Element {
   const { p95, p99 } = breaker.latency;
   const hasLatency = totals.successes + totals.failures > 0;
   const figures = [
-    ['Calls, last 10 s', `${amount(attempts(traffic))}/s`, `${amount(totals.retries)} retries in all`],
-    ['Failing', shareOf(traffic, 'failures'), `${amount(totals.timeouts)} timeouts in all`],
-    ['Refused', shareOf(traffic, 'rejected'), `${amount(totals.fallbacks)} fallbacks in all`],
+    ['Calls, last 10 s', `${amount(attempts(traffic))}/s`, `${counted(totals.retries, 'retry', 'retries')} in all`],
+    ['Failing', shareOf(traffic, 'failures'), `${counted(totals.timeouts, 'timeout')} in all`],
+    ['Refused', shareOf(traffic, 'rejected'), `${counted(totals.fallbacks, 'fallback')} in all`],
     ['Latency p95', hasLatency ? latency(p95) : '–', `p99 ${hasLatency ? latency(p99) : '–'}`],
     ['In flight', amount(inFlight), `${counted(queued, 'call')} queued`],
   ];
