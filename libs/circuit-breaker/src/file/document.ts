@@ -1,6 +1,5 @@
 import { distance } from 'fastest-levenshtein';
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document, type Node } from 'yaml';
-import { hideLogin } from '../breaker/log.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { RulesDocument } from '../options/rules-source.js';
@@ -87,10 +86,7 @@ export class FileDocument implements RulesDocument {
   /** The parser's words are often obscure without the text that they are about. */
   private refuseSyntax(message: string, offset: number): never {
     const line = this.text.split('\n')[this.lineAt(offset) - 1]!;
-    this.refuse(
-      `cannot read ${show(hideLogin(line.slice(0, 1000)).trim())}: ${message.slice(0, 200).replace(/\s+/g, ' ')}.`,
-      offset,
-    );
+    this.refuse(`cannot read ${show(line.trim())}: ${message.slice(0, 200).replace(/\s+/g, ' ')}.`, offset);
   }
 
   private refuseAsEmpty(): never {
