@@ -8,7 +8,8 @@ import { promisify } from 'node:util';
 import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { rulesFile } from 'nestjs-firebreak/file';
 import { play } from '../support/calls.js';
-import { fileWith, following, optionsIn, recordingLogger, scratchFolder, until } from '../support/rules-files.js';
+import { fileWith, following, optionsIn, recordingLogger, scratchFolder } from '../support/rules-files.js';
+import { until } from '../support/until.js';
 
 const withProbes = (probes) => `breakers:\n  a:\n    probes: ${probes}\n`;
 const probesOf = (registry) => optionsIn(registry).a.probes;

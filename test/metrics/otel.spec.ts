@@ -84,6 +84,17 @@ it('keeps the last counts of a closed app but not its states, and starts again f
   expect(totalsFrom((await collect()).read, 'tripped')).toEqual(registry.get('tripped').snapshot().totals);
 });
 
+it('counts the calls that an app makes while it shuts down', async () => {
+  const { meterProvider, collect } = startSdk();
+  const drain = { provide: 'drain', useValue: { onApplicationShutdown: () => play(registry.get('mixed'), 'SS') } };
+  const { registry, close } = await startApp(CircuitBreakerOtelModule.forRoot({ meterProvider }), {
+    providers: [drain],
+  });
+  await close();
+  const { read } = await collect();
+  expect([read('calls', 'mixed', 'success'), read('call.duration', 'mixed')]).toEqual([2, 2]);
+});
+
 it('adds two apps up, unless attributes tell them apart', async () => {
   const { meterProvider, collect } = startSdk();
   for (const attributes of [{}, {}, { app: 'worker' }]) {

@@ -3,7 +3,6 @@ import { afterEach } from '@jest/globals';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
 import { CircuitBreakerRegistry, type CircuitBreakerModuleOptions } from 'nestjs-firebreak';
 import { rulesFile } from 'nestjs-firebreak/file';
 
@@ -47,12 +46,4 @@ export function optionsIn(registry: CircuitBreakerRegistry) {
 
 export function load(content: string | Buffer, name?: string) {
   return optionsIn(following(fileWith(content, name)).registry);
-}
-
-export async function until(condition: () => unknown) {
-  const giveUpAt = performance.now() + 20_000;
-  while (!condition()) {
-    if (performance.now() > giveUpAt) throw new Error(`Never came true: ${condition}`);
-    await setTimeout(1);
-  }
 }

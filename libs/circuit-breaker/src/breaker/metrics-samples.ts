@@ -28,7 +28,7 @@ export class MetricsSource<OwnTap extends Tap = Tap> {
       this.taps.set(engine, tap);
       engine.meter.addTap(tap);
     });
-    runtime.cleanups.add(() => {
+    whenClosed(registry, () => {
       for (const engine of runtime.engines.values()) engine.meter.removeTap(this.taps.get(engine)!);
     });
   }
@@ -50,6 +50,11 @@ export class MetricsSource<OwnTap extends Tap = Tap> {
   allTaps(): OwnTap[] {
     return Array.from(this.registry.runtime.engines.values(), (engine) => this.taps.get(engine)!);
   }
+}
+
+/** Later than the runtime's cleanups, so that the calls of a graceful shutdown are still counted. */
+export function whenClosed({ runtime }: CircuitBreakerRegistry, complete: () => void): void {
+  runtime.stateChanges$.subscribe({ complete });
 }
 
 /** Two apps in one process may each have a breaker of one name, and a series must appear only once. */

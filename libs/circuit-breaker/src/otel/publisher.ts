@@ -1,6 +1,6 @@
 import { metrics, trace, type Attributes, type MeterProvider } from '@opentelemetry/api';
 import type { Tap } from '../breaker/metrics-meter.js';
-import { MetricsSource, type Labels } from '../breaker/metrics-samples.js';
+import { MetricsSource, whenClosed, type Labels } from '../breaker/metrics-samples.js';
 import { PREFIX } from '../breaker/metrics.js';
 import type { CircuitBreakerRegistry } from '../breaker/registry.js';
 import { Instruments } from './instruments.js';
@@ -20,7 +20,7 @@ export class Publisher {
     const labelsOf = (breaker: string): Labels => ({ ...attributes, [`${PREFIX}.name`]: breaker });
     this.source = new MetricsSource(registry, labelsOf, `${PREFIX}.`, (labels) => this.tap(labels));
     this.connect();
-    registry.runtime.cleanups.add(() => this.instruments?.remove(this.source));
+    whenClosed(registry, () => this.instruments?.remove(this.source));
   }
 
   /** May be called again: the API hands out a meter that does nothing until an SDK has been registered. */

@@ -1,5 +1,5 @@
 import type { Metric as PromMetric, Registry, RegistryContentType } from 'prom-client';
-import { addUp, MetricsSource, type Labels, type Sample } from '../breaker/metrics-samples.js';
+import { addUp, MetricsSource, whenClosed, type Labels, type Sample } from '../breaker/metrics-samples.js';
 import { DURATION, METRICS, PREFIX, type MetricName } from '../breaker/metrics.js';
 import type { CircuitBreakerRegistry } from '../breaker/registry.js';
 import { processWide } from '../errors/brand.js';
@@ -53,7 +53,7 @@ export function publish(registry: CircuitBreakerRegistry, target: PromRegistry, 
 
   const labelsOf = (breaker: string): Labels => ({ ...labels, breaker });
   sources.set(registry, new MetricsSource(registry, labelsOf, '', (own) => new Histogram(own)));
-  registry.runtime.cleanups.add(() => {
+  whenClosed(registry, () => {
     sources.delete(registry);
     if (sources.size > 0) return;
     publications.delete(target);
