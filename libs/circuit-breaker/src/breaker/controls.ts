@@ -10,10 +10,12 @@ export interface Hold {
   readonly everyMs: number;
 }
 
+type Stop = () => void;
+
 interface Control {
   override: Override | undefined;
-  /** By gauge. `undefined` while the gauge is low. */
-  readonly holds: Map<object, Hold | undefined>;
+  /** By the function that stops the gauge. `undefined` while the gauge is low. */
+  readonly holds: Map<Stop, Hold | undefined>;
 }
 
 /** A breaker's overrides and gauges. The breaker's override beats a key's, and any override beats a gauge. */
@@ -37,18 +39,20 @@ export class Controls {
     this.apply(branch, isReset, now);
   }
 
-  setGauge(branch: Branch, gauge: object, hold: Hold | undefined, now: number): void {
+  setGauge(branch: Branch, gauge: Stop, hold: Hold | undefined, now: number): void {
     this.controlOf(branch).holds.set(gauge, hold);
     this.apply(branch, false, now);
   }
 
-  removeGauge(branch: Branch, gauge: object, now: number): void {
-    this.controls.get(branch)?.holds.delete(gauge);
-    this.apply(branch, false, now);
+  removeGauge(branch: Branch, gauge: Stop, now: number): void {
+    if (this.controls.get(branch)?.holds.delete(gauge)) this.apply(branch, false, now);
   }
 
+  /** The key or target is gone, and its gauges go with it. */
   forget(branch: Branch): void {
+    const gauges = this.controls.get(branch)?.holds.keys() ?? [];
     this.controls.delete(branch);
+    for (const stop of gauges) stop();
   }
 
   holdOn(branch: Branch): Hold | undefined {

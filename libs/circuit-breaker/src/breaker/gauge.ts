@@ -24,7 +24,8 @@ export interface WatchOptions {
 /** A reading is given up after this long, or after `every` if that is longer. */
 const PATIENCE_MS = 5000;
 
-const schema = group({ openAt: atLeast(0), closeAt: atLeast(0), every: duration() }).required({ openAt: true });
+const required = { openAt: atLeast(0) };
+const schema = group({ ...required, closeAt: atLeast(0), every: duration() }).extend(required);
 const reading = z
   .union([z.number(), z.bigint(), z.string().trim().min(1)])
   .transform(Number)
@@ -39,6 +40,9 @@ export function watchGauge(branch: Branch, gauge: Gauge, options: WatchOptions):
   if (closeAt >= openAt) {
     throw new CircuitBreakerSetupError(`${owner}: closeAt is ${closeAt}, which is not below openAt (${openAt}).`);
   }
+
+  // Nothing would ever stop it.
+  if (runtime.timers.isClosed) return () => {};
 
   let isHolding = false;
   let pending: { since: number } | undefined;
@@ -68,15 +72,20 @@ export function watchGauge(branch: Branch, gauge: Gauge, options: WatchOptions):
     if (pending === mine) pending = undefined;
   }
 
-  function stop(): void {
+  /** A closing app keeps its holds: the backlog is no shorter for it. */
+  function stopReading(): void {
     clearInterval(timer);
     pending = undefined;
-    runtime.cleanups.delete(stop);
+    runtime.cleanups.delete(stopReading);
+  }
+
+  function stop(): void {
+    stopReading();
     controls.removeGauge(branch, stop, performance.now());
   }
 
   const timer = setInterval(read, everyMs).unref();
-  runtime.cleanups.add(stop);
+  runtime.cleanups.add(stopReading);
   controls.setGauge(branch, stop, undefined, performance.now());
   void read();
   return stop;

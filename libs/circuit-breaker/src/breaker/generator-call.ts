@@ -1,24 +1,43 @@
 // Async generators run as Observables whose source waits for the consumer, so both follow one set of rules.
+import { AsyncResource } from 'node:async_hooks';
 import { Observable, type Subscriber, type Subscription } from 'rxjs';
 import type { Attempt } from './attempt.js';
 import { toObservable, type Adapter } from './stream-call.js';
 
 type Step = IteratorResult<unknown, unknown>;
 
-export function isGenerator(value: unknown): value is AsyncIterableIterator<unknown> {
-  const candidate = value as Partial<AsyncIterableIterator<unknown>> | null | undefined;
-  return typeof candidate?.next === 'function' && typeof candidate[Symbol.asyncIterator] === 'function';
+type Source = AsyncIterator<unknown, unknown, unknown> | Iterator<unknown, unknown, unknown>;
+
+/** A call of `next()` that has no answer yet. */
+interface Reader {
+  readonly sent: unknown;
+  resolve(step: Step): void;
+  reject(error: unknown): void;
+}
+
+/** Whether a result is a streamed answer. A Promise that can also be iterated, as an SDK's page can, is a Promise. */
+export function isGenerator(value: unknown): boolean {
+  return isAsyncIterable(value) && !('then' in value);
+}
+
+function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
+  return typeof Object(value)[Symbol.asyncIterator] === 'function';
+}
+
+/** An array is one value, but a fallback may be a plain generator. */
+function sourceOf(result: unknown): Source | undefined {
+  if (isAsyncIterable(result)) return result[Symbol.asyncIterator]();
+  return Object(result)[Symbol.toStringTag] === 'Generator' ? (result as Source) : undefined;
 }
 
 /** The generator that the caller gets. Unlike a native one, `return()` does not wait for a pending `next()`. */
 export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unknown> {
   private subscription: Subscription | undefined = undefined;
-  private readonly readers: { resolve(step: Step): void; reject(error: unknown): void }[] = [];
+  private readonly readers: Reader[] = [];
   /** What came with no reader waiting: the end, or values from a fallback that is not a generator. */
   private readonly unread: (Step | { error: unknown })[] = [];
   private isOver = false;
   private returned: unknown = undefined;
-  private sent: unknown = undefined;
   private resume: (() => void) | undefined = undefined;
   /** Settles when the source has run its `finally` blocks, unless it is stuck in an `await`. */
   private closing: Promise<unknown> | undefined = undefined;
@@ -31,8 +50,7 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
 
   next(sent?: unknown): Promise<Step> {
     return new Promise((resolve, reject) => {
-      this.sent = sent;
-      this.readers.push({ resolve, reject });
+      this.readers.push({ sent, resolve, reject });
       this.serve();
       if (this.isOver) return;
       this.resume?.();
@@ -58,23 +76,22 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
     throw error;
   }
 
-  private readonly adapt: Adapter = (result, attempt) =>
-    isGenerator(result)
-      ? new Observable((subscriber) => void this.pull(result, subscriber, attempt))
-      : toObservable(result, attempt, this.adapt);
+  private readonly adapt: Adapter = (result, attempt) => {
+    const source = sourceOf(result);
+    if (source === undefined) return toObservable(result, attempt, this.adapt);
+    return new Observable((subscriber) => void this.pull(source, subscriber, attempt));
+  };
 
-  private async pull(
-    source: AsyncIterator<unknown>,
-    subscriber: Subscriber<unknown>,
-    attempt?: Attempt,
-  ): Promise<void> {
+  private async pull(source: Source, subscriber: Subscriber<unknown>, attempt?: Attempt): Promise<void> {
     const settled = attempt?.limits?.linger();
     let isSuspended = false;
     let isFinished = false;
+    // The source's `finally` blocks are still inside the attempt, whoever ends it.
+    const close = AsyncResource.bind(() => source.return?.());
     subscriber.add(() => {
       if (isFinished) return;
       const closed = Promise.resolve()
-        .then(() => source.return?.())
+        .then(close)
         .catch((error: unknown) => attempt?.call.report('teardown', error))
         .finally(settled);
       if (isSuspended) this.closing = closed;
@@ -88,7 +105,7 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
     try {
       while (!subscriber.closed) {
         isSuspended = false;
-        const step = await source.next(this.sent);
+        const step = await source.next(this.readers[0]?.sent);
         isSuspended = true;
         if (subscriber.closed) return;
         if (step.done) {

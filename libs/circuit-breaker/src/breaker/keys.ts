@@ -1,9 +1,8 @@
 import { LRUCache } from 'lru-cache';
+import type { Result, Ticket } from '../circuit/ticket.js';
 import { Branch } from './branch.js';
 import type { Engine } from './engine.js';
 
-/** How many keys one eviction looks at, so that it takes constant time. */
-const LOOK_AHEAD = 8;
 /** A key that is not closed but has had no call for this long is as good as idle. */
 const FORGOTTEN_MS = 600_000;
 
@@ -12,9 +11,18 @@ function recencyList<Value extends object>(): LRUCache<string, Value> {
   return new LRUCache({ maxSize: Number.MAX_SAFE_INTEGER, sizeCalculation: () => 1 });
 }
 
-/** A breaker's per-key circuits, in three tiers by how much forgetting one would lose. */
+class KeyBranch extends Branch {
+  override record(ticket: Ticket, result: Result, now: number): void {
+    super.record(ticket, result, now);
+    if (this.tally.inFlight === 0) this.engine.keys?.rest(this);
+  }
+}
+
+/** A breaker's per-key circuits, in tiers by how much forgetting one would lose. */
 export class Keys {
   private readonly closed = recencyList<Branch>();
+  /** Closed, but an eviction found calls in flight. Setting these aside keeps eviction to constant time. */
+  private readonly busy = recencyList<Branch>();
   private readonly troubled = recencyList<{ branch: Branch; usedAt: number }>();
   /** Forced or watched on their own account, and never evicted. */
   private readonly pinned = new Map<string, Branch>();
@@ -22,12 +30,12 @@ export class Keys {
   constructor(private readonly engine: Engine) {}
 
   get size(): number {
-    return this.closed.size + this.troubled.size + this.pinned.size;
+    return this.closed.size + this.busy.size + this.troubled.size + this.pinned.size;
   }
 
   /** Finds or makes the key's circuit, and counts as a use of it. */
   use(key: string, now: number): Branch {
-    const closed = this.closed.get(key);
+    const closed = this.closed.get(key) ?? this.busy.get(key);
     if (closed !== undefined) return closed;
     const troubled = this.troubled.get(key);
     if (troubled === undefined) return this.pinned.get(key) ?? this.add(key, now);
@@ -36,16 +44,23 @@ export class Keys {
   }
 
   peek(key: string): Branch | undefined {
-    return this.closed.peek(key) ?? this.troubled.peek(key)?.branch ?? this.pinned.get(key);
+    return this.closed.peek(key) ?? this.busy.peek(key) ?? this.troubled.peek(key)?.branch ?? this.pinned.get(key);
   }
 
   all(): Branch[] {
-    return [...this.apart(), ...this.closed.values()];
+    return [...this.apart(), ...this.busy.values(), ...this.closed.values()];
   }
 
   /** The keys that may be in another state than their breaker. */
   apart(): Branch[] {
     return [...this.pinned.values(), ...Array.from(this.troubled.values(), ({ branch }) => branch)];
+  }
+
+  /** The key has no more calls in flight. */
+  rest(branch: Branch): void {
+    if (this.busy.size === 0 || this.busy.peek(branch.id!) !== branch) return;
+    this.busy.delete(branch.id!);
+    this.closed.set(branch.id!, branch);
   }
 
   /** Moves a key to the tier that it now belongs in. */
@@ -54,8 +69,8 @@ export class Keys {
     if (this.peek(key) !== branch) return;
     const isPinned = this.engine.controls.has(branch);
     const isTroubled = !isPinned && branch.outage !== undefined && branch.directive === undefined;
-    if (isTroubled ? this.troubled.has(key) : isPinned ? this.pinned.has(key) : this.closed.has(key)) return;
-    if (!this.closed.delete(key) && !this.troubled.delete(key)) this.pinned.delete(key);
+    if ((isTroubled ? this.troubled : isPinned ? this.pinned : this.closed).has(key)) return;
+    for (const tier of [this.closed, this.busy, this.troubled, this.pinned]) tier.delete(key);
     if (isPinned) this.pinned.set(key, branch);
     else if (isTroubled) this.troubled.set(key, { branch, usedAt: now });
     else this.closed.set(key, branch);
@@ -63,12 +78,12 @@ export class Keys {
 
   /** Evicts keys until at most `most` are left, or only pinned ones. */
   trim(most: number, now: number): void {
-    while (this.size > most && this.closed.size + this.troubled.size > 0) this.evictOne(now);
+    while (this.size > Math.max(most, this.pinned.size)) this.evictOne(now);
   }
 
   private add(key: string, now: number): Branch {
     this.trim(this.engine.settings.maxKeys - 1, now);
-    const branch = new Branch(this.engine, key);
+    const branch = new KeyBranch(this.engine, key);
     this.closed.set(key, branch);
     this.engine.adopt(branch, now);
     return branch;
@@ -76,16 +91,15 @@ export class Keys {
 
   private evictOne(now: number): void {
     // Without this, keys that failed once and never came back would in time crowd out all others.
-    if (this.troubled.size > this.closed.size) {
+    if (this.troubled.size > this.closed.size + this.busy.size) {
       const [oldest] = this.troubled.rvalues();
       const lastMatteredAt = Math.max(oldest!.usedAt, oldest!.branch.outage?.probeAt ?? 0);
       if (now - lastMatteredAt >= FORGOTTEN_MS) return void this.troubled.pop();
     }
-    for (let looked = 1; ; looked++) {
-      const branch = this.closed.pop();
-      if (branch === undefined) return void this.troubled.pop();
-      if (branch.tally.inFlight === 0 || looked > Math.min(LOOK_AHEAD, this.closed.size)) return;
-      this.closed.set(branch.id!, branch);
+    for (let branch = this.closed.pop(); branch !== undefined; branch = this.closed.pop()) {
+      if (branch.tally.inFlight === 0) return;
+      this.busy.set(branch.id!, branch);
     }
+    if (this.busy.pop() === undefined) this.troubled.pop();
   }
 }

@@ -2,6 +2,7 @@ import { UNCOUNTED } from '../circuit/ticket.js';
 import type { CircuitBreakerError } from '../errors/errors.js';
 import type { Bulkhead } from '../policies/bulkhead.js';
 import type { Gate, Place, Waiter } from '../policies/gate.js';
+import type { RateLimit } from '../policies/rate-limit.js';
 import type { Attempt } from './attempt.js';
 import { Scope } from './nesting.js';
 
@@ -9,7 +10,9 @@ import { Scope } from './nesting.js';
 export class Limits implements Waiter {
   slot: Bulkhead | undefined = undefined;
   private place: Place | undefined = undefined;
-  private hasWaited = false;
+  /** The rate limit that it passed in this very turn, and can therefore still pay back. */
+  private justPassed: RateLimit | undefined = undefined;
+  private isAtExit = false;
   private isReleased = false;
   private lingering = 0;
 
@@ -17,14 +20,20 @@ export class Limits implements Waiter {
 
   begin(now: number): void {
     const { rateLimit } = this.attempt.call.engine;
-    if (rateLimit === undefined || this.pass(rateLimit, now)) this.enterBulkhead(now);
+    if (rateLimit !== undefined && !this.pass(rateLimit, now)) return;
+    this.justPassed = rateLimit;
+    this.enterBulkhead(now);
   }
 
   letThrough(gate: Gate): void {
-    this.hasWaited = true;
+    if (gate.hasSlots) this.slot = gate as Bulkhead;
+    else this.justPassed = gate as RateLimit;
     this.attempt.call.runInAsyncScope(() => {
-      if (gate.hasSlots) this.launch(gate as Bulkhead, performance.now());
-      else this.enterBulkhead(performance.now());
+      const now = performance.now();
+      if (!this.isStillAdmitted(now)) return;
+      if (this.isAtExit) this.attempt.launch(now);
+      else if (gate.hasSlots) this.exit(now);
+      else this.enterBulkhead(now);
     });
   }
 
@@ -57,8 +66,18 @@ export class Limits implements Waiter {
 
   private enterBulkhead(now: number): void {
     const { bulkhead } = this.attempt.call.engine;
-    if (bulkhead === undefined || Scope.within(holdsSlotIn, bulkhead)) this.launch(undefined, now);
-    else if (this.pass(bulkhead, now)) this.launch(bulkhead, now);
+    if (bulkhead === undefined) return this.attempt.launch(now);
+    if (!Scope.within(holdsSlotIn, bulkhead)) {
+      if (!this.pass(bulkhead, now)) return;
+      this.slot = bulkhead;
+    }
+    this.exit(now);
+  }
+
+  private exit(now: number): void {
+    const { rateLimit } = this.attempt.call.engine;
+    this.isAtExit = true;
+    if (rateLimit === undefined || this.pass(rateLimit.exit, now)) this.attempt.launch(now);
   }
 
   /** If it cannot pass now, the attempt is queued or refused. */
@@ -68,27 +87,27 @@ export class Limits implements Waiter {
       gate.barge(now);
       return true;
     }
-    this.place = gate.wait(this, now);
-    if (this.place === undefined) this.turnAway(gate.refusal(now));
+    // A hedge that queued would take a first attempt's place, and start just as its own call is answered.
+    this.place = this.attempt.sibling === undefined ? gate.wait(this, now) : undefined;
+    if (this.place === undefined) {
+      this.justPassed?.takeBackLatest();
+      this.turnAway(gate.refusal(now));
+    }
+    this.justPassed = undefined;
     return false;
   }
 
-  private launch(slot: Bulkhead | undefined, now: number): void {
-    const { attempt } = this;
-    this.slot = slot;
-    if (this.hasWaited && this.isStale(now)) {
-      attempt.branch.record(attempt, 'ignore', now);
-      attempt.generation = UNCOUNTED;
-      if (!attempt.call.admit(attempt, now)) return;
-    }
-    attempt.launch(now);
-  }
-
   /** While the attempt waited, its circuit may have opened or its target may have left the pool. */
-  private isStale(now: number): boolean {
-    const { branch, generation } = this.attempt;
+  private isStillAdmitted(now: number): boolean {
+    const { attempt } = this;
+    const { branch } = attempt;
     branch.stateAt(now);
-    return generation !== branch.generation || branch.engine.peek(branch.id) !== branch;
+    if (attempt.generation === branch.generation && branch.engine.peek(branch.id) === branch) return true;
+    branch.record(attempt, 'ignore', now);
+    attempt.generation = UNCOUNTED;
+    if (attempt.call.admit(attempt, now)) return true;
+    this.justPassed?.takeBackLatest();
+    return false;
   }
 }
 

@@ -1,17 +1,9 @@
 import type { CircuitState } from '../errors/circuit-state.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
-import type { FailureHints } from '../policies/failure-hints.js';
-import { Branch } from './branch.js';
+import type { Branch } from './branch.js';
 import type { Engine } from './engine.js';
-import type { EventOrigin } from './events.js';
-import { Latency } from './latency.js';
-
-/** A returning target's share of its turns climbs from `FIRST_SHARE` to all of them in this time. */
-const RAMP_MS = 5000;
-const FIRST_SHARE = 0.1;
-/** A target cannot ask to be left alone for longer than this. */
-const LONGEST_LEAVE_MS = 60_000;
+import { Target } from './target.js';
 
 const BEST_FIRST: readonly CircuitState[] = [
   'closed',
@@ -21,47 +13,6 @@ const BEST_FIRST: readonly CircuitState[] = [
   'open',
   'forced-open',
 ];
-
-/** One instance of a pooled dependency. */
-export class Target extends Branch {
-  readonly latency = new Latency();
-  private returnedAt: number | undefined = undefined;
-  private credit = 0;
-
-  override get origin(): EventOrigin {
-    return { breaker: this.engine.name, target: this.id! };
-  }
-
-  override recordLatency(ms: number, now: number): void {
-    super.recordLatency(ms, now);
-    this.latency.record(ms, now);
-  }
-
-  /** A target that is warming up passes on some of its turns. */
-  takesTurn(now: number): boolean {
-    if (this.returnedAt === undefined) return true;
-    const share = FIRST_SHARE + ((1 - FIRST_SHARE) * (now - this.returnedAt)) / RAMP_MS;
-    if (share >= 1) this.returnedAt = undefined;
-    this.credit += share;
-    if (this.credit < 1) return false;
-    this.credit--;
-    return true;
-  }
-
-  /** Takes the target out for as long as its 503 asked. */
-  heed({ unavailable, retryAfterMs = 0 }: FailureHints, now: number): void {
-    if (!unavailable || retryAfterMs === 0) return;
-    const forMs = Math.min(retryAfterMs, LONGEST_LEAVE_MS);
-    if (forMs > (this.retryAfterMs(now) ?? 0))
-      this.open({ rule: 'retryAfter', value: forMs, threshold: 0 }, now, forMs);
-  }
-
-  protected override changed(from: CircuitState, to: CircuitState, now: number): void {
-    if (to === 'recovering' && this.engine.settings.recovery === 'adaptive') this.returnedAt = now;
-    else if (to !== 'closed') this.returnedAt = undefined;
-    super.changed(from, to, now);
-  }
-}
 
 /** An attempt that is looking for a target. */
 export interface Applicant {

@@ -1,6 +1,10 @@
 import cloneDeepWith from 'lodash/cloneDeepWith.js';
 import { statusOfAnswer } from './unread-body.js';
 
+const AXIOS_FIELDS = ['data', 'status', 'statusText', 'headers', 'config'];
+/** `this.#field`, or the helper that TypeScript, SWC, Babel or esbuild writes for it when the target is before ES2022. */
+const PRIVATE_FIELD = /\.#[\w$]|class_?private_?field|__private[GS]et/i;
+
 const hasPrivateFields = new WeakMap<object, boolean>();
 
 /**
@@ -13,20 +17,26 @@ export function copyOf(value: unknown): { value: unknown } | undefined {
   const copy = cloneDeepWith({ value }, (part: unknown, key, parent?: object) => {
     if (typeof part !== 'object' || part === null) return undefined;
     if (Buffer.isBuffer(part)) return Buffer.from(part);
-    if (!isStream(part)) return isOpaque(Object.getPrototypeOf(part)) ? part : undefined;
-    // An axios response points at its finished request, which is no part of the answer.
-    isOneShot ||= !(key === 'request' && parent !== undefined && 'config' in parent && 'data' in parent);
-    return null;
+    // An axios response points at its request and, through `config`, at live sockets. Neither is part of the answer.
+    if (key === 'request' && isAxiosResponse(parent!)) return null;
+    if (key === 'config' && isAxiosResponse(parent!)) return { ...part };
+    isOneShot ||= isStream(part);
+    // Once the copy is of no use, it is not worth walking further.
+    return isOneShot || isOpaque(Object.getPrototypeOf(part)) ? part : undefined;
   }) as { value: unknown };
   return isOneShot ? undefined : copy;
 }
 
+function isAxiosResponse(value: object): boolean {
+  return AXIOS_FIELDS.every((field) => field in value);
+}
+
 function isStream(value: object): boolean {
-  const { pipe, getStream } = value as { pipe?: unknown; getStream?: unknown };
+  const { pipe, getStream, next } = value as Record<string, unknown>;
   return (
     typeof (pipe ?? getStream) === 'function' ||
     Symbol.asyncIterator in value ||
-    ('next' in value && Symbol.iterator in value) ||
+    (typeof next === 'function' && Symbol.iterator in value) ||
     statusOfAnswer(value) !== undefined
   );
 }
@@ -36,7 +46,7 @@ function isOpaque(prototype: object | null): boolean {
   if (prototype === null || prototype === Object.prototype || prototype === Array.prototype) return false;
   let found = hasPrivateFields.get(prototype);
   if (found === undefined) {
-    found = /\.#[\w$]/.test(String(prototype.constructor)) || isOpaque(Object.getPrototypeOf(prototype));
+    found = PRIVATE_FIELD.test(String(prototype.constructor)) || isOpaque(Object.getPrototypeOf(prototype));
     hasPrivateFields.set(prototype, found);
   }
   return found;

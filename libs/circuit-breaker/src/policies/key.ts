@@ -12,9 +12,10 @@ export function toKey(key: unknown, owner: string): string | undefined {
   if (typeof key === 'string') {
     if (key.length <= LONGEST) return key || undefined;
     // Through a Buffer, because a slice would keep the whole string in memory.
-    return `${Buffer.from(key.slice(0, 64))}…${createHash('sha256').update(key).digest('hex')}`;
+    return `${Buffer.from(key.slice(0, 64))}…${createHash('sha256').update(key, 'utf16le').digest('hex')}`;
   }
-  if (key === undefined || key === null) return undefined;
+  // NaN is what `Number()` makes of every missing id, so those callers must not share it.
+  if (key === undefined || key === null || Number.isNaN(key)) return undefined;
   if (typeof key === 'number' || typeof key === 'bigint') return String(key);
   throw new CircuitBreakerSetupError(`${owner}: key is ${show(key)}: expected text or a number.`);
 }

@@ -20,11 +20,11 @@ export interface LastGoodOptions<This = Unchecked> {
   maxEntries?: Numeric;
 }
 
-const schema = group({
+const required = {
   key: callback<(...args: unknown[]) => unknown>('expected a function that names the answer, such as (id) => id'),
   maxAge: duration(),
-  maxEntries: count(1, 10_000_000),
-}).required({ key: true, maxAge: true });
+};
+const schema = group({ ...required, maxEntries: count(1, 10_000_000) }).extend(required);
 
 /** A fallback that answers with a copy of the method's last good value. With none, the caller gets the error. */
 export function lastGood<This = Unchecked>(options: LastGoodOptions<This>): StatefulFallback {

@@ -13,6 +13,7 @@ export class RateLimit extends Gate {
   private log: number[] = [];
   private cursor = 0;
   private alarm: Alarm | undefined = undefined;
+  private exitGate: RateLimit | undefined = undefined;
 
   constructor(
     private readonly breaker: string,
@@ -21,12 +22,25 @@ export class RateLimit extends Gate {
     super();
   }
 
+  /**
+   * The same quota again, for behind a bulkhead, whose queue could otherwise let out at once what came in slowly.
+   * It refuses nobody: the bulkhead's slots bound its queue.
+   */
+  get exit(): RateLimit {
+    if (this.exitGate === undefined) {
+      this.exitGate = new RateLimit(this.breaker, this.timers);
+      this.configureExit();
+    }
+    return this.exitGate;
+  }
+
   /** Keeps the quota already used. Without settings, everyone who waits is let through. */
   configure(settings: RateLimitSettings | undefined): void {
     this.settings = settings ?? UNLIMITED;
     const { limit } = this.settings;
     this.log = [...this.log.slice(this.cursor), ...this.log.slice(0, this.cursor)].slice(-limit);
     this.cursor = this.log.length % limit;
+    this.configureExit();
     this.serve(0);
   }
 
@@ -37,6 +51,12 @@ export class RateLimit extends Gate {
 
   /** Takes back the latest call, which did not leave after all. */
   refund(): void {
+    this.exitGate?.takeBackLatest();
+    this.takeBackLatest();
+  }
+
+  /** Like `refund`, for a call that never reached the exit. */
+  takeBackLatest(): void {
     if (this.log.length === 0) return;
     this.cursor = (this.cursor || this.settings.limit) - 1;
     this.log[this.cursor] = -Infinity;
@@ -66,6 +86,10 @@ export class RateLimit extends Gate {
     const { limit, perMs } = this.settings;
     const freeAt = (this.log[(this.cursor + ahead) % limit] ?? -Infinity) + perMs;
     return Math.max(now, freeAt) + Math.floor(ahead / limit) * perMs;
+  }
+
+  private configureExit(): void {
+    this.exitGate?.configure({ ...this.settings, maxWaitMs: Infinity });
   }
 
   private serve(notBefore: number): void {

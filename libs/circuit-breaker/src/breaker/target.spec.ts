@@ -1,0 +1,106 @@
+import { jest } from '@jest/globals';
+import { deferred, never, pass, play } from '../../../../test/support/calls.js';
+import { answers, brittle, countOf, fails, pool, refuses } from '../../../../test/support/pool.js';
+
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
+
+describe('on defaults, a target that gives no answer', () => {
+  /** Whether `a` is open after each call to it. */
+  async function opensOver(calls: number, { breaker, call }) {
+    const states = [];
+    for (let made = 0; made < calls; made++) {
+      void call({ key: 'a', timeout: 10 });
+      await pass(10);
+      states.push(breaker.forKey('a').state === 'open');
+    }
+    return states;
+  }
+
+  it.each([refuses, never])('is out after 5 calls, and for a second at least (%p)', async (fault) => {
+    const running = pool({}, { a: fault });
+    expect(await opensOver(5, running)).toEqual([false, false, false, false, true]);
+    expect(running.breaker.forKey('a').snapshot().retryAfterMs).toBeGreaterThanOrEqual(990);
+  });
+
+  it.each([
+    ['it answers with errors', {}, fails],
+    ['it is the only target', { targets: ['a'] }, refuses],
+    ['trip is stated', { trip: { consecutiveFailures: 20 } }, refuses],
+    ['trip is off', { trip: false }, refuses],
+    ['minimumCalls is stated', { minimumCalls: 20 }, refuses],
+    ['sustainFor is stated', { sustainFor: '1s' }, refuses],
+  ])('gets the usual patience if %s', async (_when, options, fault) => {
+    expect(await opensOver(10, pool(options, { a: fault }))).not.toContain(true);
+  });
+
+  it('gets the usual patience if the others fail too, or if one call made all the attempts', async () => {
+    const all = pool({}, { a: refuses, b: refuses, c: refuses });
+    await all.route(10);
+    const one = pool({}, { a: refuses });
+    await one.call({ key: 'a', retry: { attempts: 10, delay: 0 } });
+    expect([all, one].map(({ breaker }) => breaker.snapshot().totals.opens)).toEqual([0, 0]);
+  });
+
+  it('stays in if it answered other calls while these timed out', async () => {
+    const { breaker, call } = pool({}, { a: never });
+    for (let made = 0; made < 6; made++) void call({ key: 'a', timeout: 10 });
+    await pass(5);
+    await play(breaker.forKey('a'), 'S');
+    await pass(5);
+    expect(breaker.snapshot().totals).toMatchObject({ timeouts: 6, opens: 0 });
+  });
+
+  it.each([refuses, never])('gets under 3%% of 10 s of calls at 100 a second (%p)', async (fault) => {
+    const { call, seen } = pool({ timeout: 200, retry: true }, { a: fault });
+    for (let made = 0; made < 1000; made++) {
+      void call();
+      await pass(10);
+    }
+    expect(countOf('a', seen.join(''))).toBeLessThan(30);
+  });
+});
+
+describe("a target's Retry-After", () => {
+  it.each([
+    ['3', 3000],
+    ['86400', 60_000],
+  ])('of %s s on a 503 takes it out for %i ms', async (seconds, outMs) => {
+    const { breaker, route } = pool({}, { a: answers(503, seconds) });
+    expect(await route(5)).toBe('abcbc');
+    await pass(outMs - 1);
+    expect(breaker.forKey('a').snapshot()).toMatchObject({ state: 'open', lastTrip: { rule: 'retryAfter' } });
+    await pass(1);
+    expect(breaker.forKey('a').state).toBe('half-open');
+  });
+
+  it.each([[503], [503, '0'], [429, '3'], [500, '3']])('does nothing for %p with %p', async (...answer) => {
+    expect(await pool({}, { a: answers(...answer.slice(0, 2)) }).route(4)).toBe('abca');
+  });
+
+  it('is kept to the letter after a failed probe too, when the open time tunes itself', async () => {
+    const { breaker, call } = pool({}, { a: answers(503, '0.5') });
+    for (let probe = 0; probe < 3; probe++) {
+      await call({ key: 'a' });
+      expect(breaker.forKey('a').snapshot().retryAfterMs).toBe(500);
+      await pass(500);
+    }
+  });
+
+  it('does not cut short a longer open time', async () => {
+    const { breaker, call } = pool({ ...brittle, openFor: '30s' }, { a: answers(503, '1') });
+    await call();
+    expect(breaker.forKey('a').snapshot().retryAfterMs).toBe(30_000);
+  });
+
+  it('prolongs nothing when it comes late', async () => {
+    const { breaker } = pool();
+    const [target, late] = [breaker.forKey('a'), deferred()];
+    void target.execute(() => late.promise);
+    await target.execute(answers(503, '3'));
+    await pass(2000);
+    late.resolve(answers(503, '3')());
+    await pass(1000);
+    expect(target.state).toBe('half-open');
+  });
+});
