@@ -22,6 +22,8 @@ interface Control {
 export class Controls {
   /** While set, keys and targets are only following their breaker, which is no news. */
   spreading = false;
+  /** Each ends one gauge's readings, and leaves its hold. */
+  readonly readers = new Set<Stop>();
   private readonly controls = new Map<Branch, Control>();
 
   constructor(private readonly engine: Engine) {}
@@ -53,6 +55,11 @@ export class Controls {
     const gauges = this.controls.get(branch)?.holds.keys() ?? [];
     this.controls.delete(branch);
     for (const stop of gauges) stop();
+  }
+
+  /** For an app that is about to close the queues and connections that its gauges read. */
+  stopReading(): void {
+    for (const stop of this.readers) stop();
   }
 
   holdOn(branch: Branch): Hold | undefined {

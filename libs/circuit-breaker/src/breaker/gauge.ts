@@ -77,6 +77,7 @@ export function watchGauge(branch: Branch, gauge: Gauge, options: WatchOptions):
     clearInterval(timer);
     pending = undefined;
     runtime.cleanups.delete(stopReading);
+    controls.readers.delete(stopReading);
   }
 
   function stop(): void {
@@ -86,6 +87,7 @@ export function watchGauge(branch: Branch, gauge: Gauge, options: WatchOptions):
 
   const timer = setInterval(read, everyMs).unref();
   runtime.cleanups.add(stopReading);
+  controls.readers.add(stopReading);
   controls.setGauge(branch, stop, undefined, performance.now());
   void read();
   return stop;
