@@ -93,8 +93,8 @@ describe('the sample shop', () => {
     expect(await shop.post(path)).toMatchObject({ status: 404, body: { message: expect.stringContaining(hint) } });
   });
 
-  it('serves the dashboard, with every breaker on it', async () => {
-    expect(await (await fetch(`${shop.url}/breakers`)).text()).toMatch(/^<!doctype html>/i);
+  it('leads a browser to the dashboard, with every breaker on it', async () => {
+    expect(await (await fetch(shop.url)).text()).toMatch(/^<!doctype html>/i);
     const board = JSON.stringify((await shop.get('/breakers/api/breakers')).body);
     for (const name of ['recommendations', 'shippingQuotes', 'payments', 'supplier']) expect(board).toContain(name);
   });

@@ -3,6 +3,7 @@ import { TerminusModule } from '@nestjs/terminus';
 import { CircuitBreakerDashboardModule } from 'nestjs-firebreak/dashboard';
 import { CircuitBreakerHealthIndicator } from 'nestjs-firebreak/terminus';
 import { HealthController } from './health.controller.js';
+import { HomeController } from './home.controller.js';
 import { StatusController } from './status.controller.js';
 
 @Module({
@@ -11,7 +12,7 @@ import { StatusController } from './status.controller.js';
     // The shop has no login and listens on loopback only. In production, give `guards` instead of `public`.
     CircuitBreakerDashboardModule.forRoot({ path: 'breakers', public: true, controls: true }),
   ],
-  controllers: [HealthController, StatusController],
+  controllers: [HealthController, HomeController, StatusController],
   providers: [CircuitBreakerHealthIndicator],
 })
 export class OperationsModule {}
