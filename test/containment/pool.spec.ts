@@ -79,11 +79,13 @@ describe('a pool of three real servers under load', () => {
     const returnedAt = new Map<string, number>();
     registry.events$.subscribe((event) => event.to === 'recovering' && returnedAt.set(event.target, performance.now()));
 
-    await Promise.all([load(4500), until(() => attempts.length > 300).then(dead.kill)]);
-    expect(shareOf(dead, attempts.slice(400))).toBeLessThan(0.03);
+    const killedAt = until(() => attempts.length > 300).then(() => (dead.kill(), attempts.length));
+    await load(3000);
+    const oneDown = attempts.slice(await killedAt);
+    expect(shareOf(dead, oneDown)).toBeLessThan(0.03);
     hung.hang();
-    const bothDown = await load(4000);
-    expect([shareOf(dead, bothDown) < 0.03, shareOf(hung, bothDown) < 0.03]).toEqual([true, true]);
+    const bothDown = await load(3000);
+    for (const down of [dead, hung]) expect(shareOf(down, bothDown)).toBeLessThan(0.03);
 
     await Promise.all([dead.restore(), hung.restore()]);
     await loadUntil(() => returnedAt.size === 2 && performance.now() > Math.max(...returnedAt.values()) + 5000);

@@ -150,6 +150,22 @@ describe('an async generator', () => {
     expect(await drain(answer)).toEqual(['gone']);
   });
 
+  it('reports an error from its clean-up, which changes neither the result nor the circuit', async () => {
+    const registry = new CircuitBreakerRegistry({ logger: false });
+    const events = [];
+    registry.events$.subscribe((event) => events.push(event));
+    const answer = registry.register('chat').wrap(async function* () {
+      try {
+        yield 1;
+      } finally {
+        await Promise.reject(down);
+      }
+    })();
+    await answer.next();
+    await answer.return(undefined);
+    expect(events).toMatchObject([{ type: 'success' }, { type: 'error', source: 'teardown', error: down }]);
+  });
+
   it('passes as a probe on its first value', async () => {
     const { service, breaker } = chat({ trip: { consecutiveFailures: 1 }, openFor: 100, recovery: 'immediate' });
     await play(breaker, 'F');

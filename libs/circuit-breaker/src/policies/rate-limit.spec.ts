@@ -86,6 +86,25 @@ describe('rateLimit', () => {
     expect(left).toEqual([0, 100, 200]);
   });
 
+  it('lets no newcomer take the turn of a call that has waited for it', async () => {
+    const { call } = callsOn(breakerWith({ rateLimit: { limit: 1, per: 100, maxWait: '1s' } }));
+    const order = [];
+    setTimeout(() => call({}, () => order.push('newcomer')), 100);
+    for (const name of ['first', 'waiting']) void call({}, () => order.push(name));
+    await pass(200);
+    expect(order).toEqual(['first', 'waiting', 'newcomer']);
+  });
+
+  it('serves the rest of its queue when the call that it let through makes another', async () => {
+    const { left, call } = callsOn(breakerWith({ rateLimit: { limit: 1, per: 100, maxWait: '1s' } }));
+    void call();
+    void call({}, () => call());
+    await pass(150);
+    expect([left, jest.getTimerCount() > 0]).toEqual([[0, 100], true]);
+    await pass(50);
+    expect([left, jest.getTimerCount()]).toEqual([[0, 100, 200], 0]);
+  });
+
   it('counts every attempt and every key against one quota', async () => {
     const { left, call } = callsOn(breakerWith({ rateLimit: { limit: 2 }, retry: { attempts: 5, delay: 0 } }));
     const down = new Error('down');
