@@ -11,8 +11,8 @@ const BOLD_RAMP = 2;
 const CAUTIOUS_RAMP = 0.5;
 const HEADROOM = 3;
 
-const SUCCESS_CREDIT = 0.5;
 const STRAINED_EXCESS = 3;
+const EXCESS_PER_LOG_CALLS = 1.2;
 const EXCESS_PER_CALL_IN_FLIGHT = 0.3;
 const BROKEN_TIMES_STRAINED = 3;
 
@@ -22,6 +22,7 @@ const GROWTH = 0.06;
 const FLOOR_MARGIN = 1.3;
 const FLOOR_FADES_OVER = 300;
 const ANSWERS_TO_RAMP = 3;
+const LONGEST_HOLD_SPELLS = 4;
 
 const ANSWERS_TO_CLOSE = 12;
 const CALM_MS = 2000;
@@ -44,6 +45,7 @@ export class AdaptiveRecovery implements Recovery {
   private floor: number;
   /** Failures that successes have not made up for. */
   private excess = 0;
+  private heldSince = 0;
   private strainedAt: number | undefined = undefined;
   private answersSinceStrain = 0;
   /** Calm is a time in which nothing was shed and no queue was seen. */
@@ -57,12 +59,12 @@ export class AdaptiveRecovery implements Recovery {
   constructor(
     private readonly usual: Usual,
     private readonly isRelapse: boolean,
-    now: number,
+    private readonly startedAt: number,
   ) {
-    this.slots = new Slots(FIRST_LIMIT, now);
+    this.slots = new Slots(FIRST_LIMIT, startedAt);
     this.queue = new QueueWatch(usual.latencyMs);
     this.floor = usual.failureRate;
-    this.calmSince = now;
+    this.calmSince = startedAt;
   }
 
   admit(ticket: Ticket, now: number): boolean {
@@ -77,12 +79,11 @@ export class AdaptiveRecovery implements Recovery {
     this.slots.giveBack(ticket);
     if (result === 'ignore' || (ticket.repeat && result !== 'success')) return undefined;
     const sign = result === 'success' ? this.queue.record(ticket, now) : 'failed';
-    this.excess = Math.max(0, this.excess + (sign === 'failed' ? 1 : -SUCCESS_CREDIT));
+    this.excess = Math.max(0, this.excess + (sign === 'failed' ? 1 : -1));
     if (sign === 'queued') this.endCalm(now);
     else if (sign !== 'failed') this.calmAnswers++;
 
-    // Errors overtake answers, so some of the calls in flight may be expected to make up for them.
-    const strained = STRAINED_EXCESS + Math.floor(EXCESS_PER_CALL_IN_FLIGHT * this.slots.inFlight);
+    const strained = this.strainedExcess(now);
     const threshold = BROKEN_TIMES_STRAINED * strained;
     if (sign === 'failed' && this.excess >= threshold)
       return { rule: 'recoveryFailures', value: this.excess, threshold };
@@ -117,11 +118,16 @@ export class AdaptiveRecovery implements Recovery {
     if (change < 0) this.noteStrain(now);
     else if (sign === 'timely') this.answersSinceStrain++;
 
-    if (descent.isDeep(slots.limit) && descent.isFutile(queue.meanMs)) {
-      this.floor = Math.max(this.floor, descent.failureRate);
-      if (sign === 'queued') queue.accept();
+    const spellMs = this.spellMs();
+    const isDue = now - this.heldSince >= LONGEST_HOLD_SPELLS * spellMs;
+    if (isDue) queue.acceptLowest();
+    // With one call at a time, a queue is not of this circuit's making.
+    const isCutDeep = descent.isDeep(slots.limit) || (isDue && slots.limit <= 1);
+    if (isCutDeep && descent.isFutile(queue.meanMs)) {
+      if (descent.isDeep(slots.limit)) this.floor = Math.max(this.floor, descent.failureRate);
+      if (descent.isMostlyLate) queue.accept();
       this.startRamping();
-    } else if (this.answersSinceStrain >= ANSWERS_TO_RAMP && now - this.strainedAt! >= this.spellMs()) {
+    } else if (isDue || (this.answersSinceStrain >= ANSWERS_TO_RAMP && now - this.strainedAt! >= spellMs)) {
       this.startRamping();
     } else if (descent.isDeep(slots.limit) || slots.limit > descent.from) {
       this.descent = new Descent(slots.limit);
@@ -131,6 +137,7 @@ export class AdaptiveRecovery implements Recovery {
   private startHolding(now: number): void {
     this.slots.limit = this.slots.used(this.queue.meanMs);
     this.descent = new Descent(this.slots.limit);
+    this.heldSince = now;
     this.noteStrain(now);
     this.endCalm(now);
   }
@@ -145,6 +152,13 @@ export class AdaptiveRecovery implements Recovery {
   private isLimitInUse(): boolean {
     const { limit, inFlight } = this.slots;
     return limit < HEADROOM * (inFlight + 1) || this.calmAnswers <= limit;
+  }
+
+  /** More calls make longer runs of bad luck. And errors overtake answers, so calls in flight may yet make up for some. */
+  private strainedExcess(now: number): number {
+    const callsPerSpell = this.offered * Math.min(1, CALM_MS / (now - this.startedAt));
+    const byChance = Math.max(STRAINED_EXCESS, EXCESS_PER_LOG_CALLS * Math.log(callsPerSpell));
+    return Math.floor(byChance + EXCESS_PER_CALL_IN_FLIGHT * this.slots.inFlight);
   }
 
   /** Long enough for a queue to show. */

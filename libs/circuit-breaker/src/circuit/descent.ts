@@ -16,6 +16,7 @@ const STRAINED_FAILURE_RATE = 0.4;
 export class Descent {
   private calls = 0;
   private failures = 0;
+  private late = 0;
   private worstMs = 0;
 
   constructor(readonly from: number) {}
@@ -24,9 +25,14 @@ export class Descent {
     return this.failures / this.calls;
   }
 
+  get isMostlyLate(): boolean {
+    return 2 * this.late > this.calls;
+  }
+
   record(sign: Sign, meanMs: number): void {
     this.calls++;
     if (sign === 'failed') this.failures++;
+    else if (sign !== 'timely') this.late++;
     this.worstMs = Math.max(this.worstMs, meanMs);
   }
 

@@ -48,6 +48,11 @@ export class QueueWatch {
     this.usualMs = this.lowestMeanMs = this.meanMs;
   }
 
+  /** Gives up on a usual latency that the dependency has not come near since the outage. */
+  acceptLowest(): void {
+    if (this.usualMs !== undefined) this.usualMs = Math.max(this.usualMs, Math.min(this.lowestMeanMs, this.meanMs));
+  }
+
   private lateMs(timeoutMs: number): number {
     const lowestMs = Math.min(this.lowestMeanMs, this.meanMs);
     const usualMs = this.usualMs ?? lowestMs;
