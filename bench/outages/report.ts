@@ -1,0 +1,60 @@
+import { FIREBREAK } from './firebreak.js';
+import { COCKATIEL_README, NO_BREAKER, OPOSSUM_DEFAULTS, PEERS } from './peers.js';
+import { best, measure, type Measure, type Result } from './results.js';
+
+/** Rows of a table: each has a name and the results that it averages. */
+export type Rows = Record<string, readonly Result[]>;
+
+const TITLES: Record<Measure, string> = {
+  misjudged: 'misjudged calls, % of those offered',
+  delivered: 'answers delivered, % of those possible',
+  opens: 'times opened, failed probes included',
+};
+
+/** "Best overall" is the one peer setting that does best over `all`; "best for row" is chosen anew for each row. */
+export function printTables(title: string, all: readonly Result[], rows: Rows): void {
+  const overall = best(all, PEERS);
+  for (const what of Object.keys(TITLES) as Measure[]) {
+    console.log(`\n${title}: ${TITLES[what]}`);
+    const table = Object.entries({ ...rows, mean: all }).map(([name, results]) => {
+      const columns = {
+        firebreak: FIREBREAK,
+        'no breaker': NO_BREAKER,
+        opossum: OPOSSUM_DEFAULTS,
+        cockatiel: COCKATIEL_README,
+        'best overall': overall,
+        'best for row': best(results, PEERS),
+      };
+      const cells = Object.entries(columns).map(([column, contender]) => [
+        column,
+        Number(measure(results, contender, what).toFixed(1)),
+      ]);
+      return [name, Object.fromEntries(cells)];
+    });
+    console.table(Object.fromEntries(table));
+  }
+  console.log(`Best of ${PEERS.length} peer settings overall: ${overall.name}`);
+  for (const [name, results] of Object.entries(rows)) console.log(`  for ${name}: ${best(results, PEERS).name}`);
+}
+
+export function printRatio(title: string, results: readonly Result[], target?: number): void {
+  if (results.length === 0) return;
+  const ours = measure(results, FIREBREAK);
+  const theirs = measure(results, best(results, PEERS));
+  const verdict =
+    target === undefined ? '' : `; target ${target.toFixed(2)}: ${ours <= target * theirs ? 'met' : 'MISSED'}`;
+  console.log(
+    `${title} (${results.length}): ${ours.toFixed(2)} against the best single peer setting's ${theirs.toFixed(2)}, ratio ${(ours / theirs).toFixed(2)}${verdict}`,
+  );
+}
+
+export function printWorstRow(title: string, results: readonly Result[], target: number): void {
+  if (results.length === 0) return;
+  const gap = (result: Result): number => measure([result], FIREBREAK) - measure([result], best([result], PEERS));
+  const worst = results.toSorted((a, b) => gap(b) - gap(a))[0]!;
+  const over = results.filter((result) => gap(result) > target).length;
+  console.log(
+    `${title}: ${over} of ${results.length} are more than ${target} points behind their own best peer setting; ` +
+      `the widest gap is ${gap(worst).toFixed(1)} (${worst.scenario.name})`,
+  );
+}

@@ -1,0 +1,42 @@
+/** How the dependency behaves at one moment. What is left out is healthy. */
+export interface Conditions {
+  /** Share of calls that fail, whatever the load. */
+  errorRate?: number;
+  /** No call is answered. */
+  hangs?: boolean;
+  /** Calls served each second. The others wait their turn, even after their caller has given up. */
+  capacity?: number;
+  /** With this many calls waiting, the next one gets an error. */
+  queueLimit?: number;
+  /** Calls allowed each second. The others get an error, as with HTTP 429. */
+  quota?: { perSecond: number; refill: 'steadily' | 'each second' };
+  /** Multiplies the time that an answer takes. */
+  slowdown?: number;
+}
+
+export interface Scenario {
+  name: string;
+  seconds: number;
+  /** Calls offered each second, by all instances together. */
+  rate: number;
+  /** Calls that arrive together, at one instance. */
+  burst: number;
+  /** Client instances, each with its own breaker. */
+  instances: number;
+  /** Mean time of an answer, which varies by half of that either way. */
+  latencyMs: number;
+  /** A second, slower method behind the same breaker. */
+  slowMethod?: { share: number; latencyMs: number };
+  timeoutMs: number;
+  at(second: number): Conditions;
+}
+
+/** The share of calls that could be answered, and the share that even a gate that knew the error rate gets wrong. */
+export function ideal({ rate }: Scenario, conditions: Conditions): { possible: number; unavoidable: number } {
+  const errorRate = conditions.hangs ? 1 : (conditions.errorRate ?? 0);
+  const capacity = Math.min(conditions.capacity ?? Infinity, conditions.quota?.perSecond ?? Infinity);
+  return {
+    possible: (1 - errorRate) * Math.min(1, capacity / rate),
+    unavoidable: Math.min(errorRate, 1 - errorRate),
+  };
+}

@@ -1,0 +1,62 @@
+import { describe, expect, it, jest } from '@jest/globals';
+import type { Breaker } from 'nestjs-firebreak';
+import { seeded } from '../../../../bench/outages/random.js';
+import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
+import { useFakeTimers } from '../../../../test/support/ways.js';
+
+useFakeTimers();
+
+/** Offers failing calls, and returns each open time that they met. */
+async function openTimes(breaker: Breaker, calls: number, gapMs: number): Promise<number[]> {
+  const times: number[] = [];
+  for (let call = 0; call < calls; call++) {
+    await pass(gapMs);
+    await play(breaker, 'F');
+    const { totals, retryAfterMs } = breaker.snapshot();
+    if (totals.opens > times.length) times.push(retryAfterMs);
+  }
+  return times;
+}
+
+describe('the default open time', () => {
+  it('is the time of 2√n calls, n calls into an outage', async () => {
+    jest.spyOn(Math, 'random').mockReturnValue(0);
+    const times = await openTimes(breakerWith(), 900, 100);
+    expect(times.at(-1)).toBeGreaterThan(5500);
+    expect(times.at(-1)).toBeLessThanOrEqual(6000);
+    expect(times).toEqual(times.toSorted((a, b) => a - b));
+  });
+
+  it.each([
+    [0, 250],
+    [600_000, 60_000],
+  ])('is bounded: calls %i ms apart wait %i ms', async (gapMs, waitMs) => {
+    jest.spyOn(Math, 'random').mockReturnValue(0);
+    expect(new Set(await openTimes(breakerWith(), 30, gapMs))).toEqual(new Set([waitMs]));
+  });
+
+  it('differs between instances, by up to a fifth', async () => {
+    jest.spyOn(Math, 'random').mockImplementation(seeded(1, 0));
+    const times: number[] = [];
+    while (times.length < 20) times.push(...(await openTimes(breakerWith(), 24, 0)));
+    expect(new Set(times).size).toBeGreaterThan(10);
+    expect(Math.min(...times)).toBeGreaterThanOrEqual(200);
+    expect(Math.max(...times)).toBeLessThanOrEqual(250);
+  });
+
+  it('runs out with no traffic, and then one of 1,000 calls is the probe', async () => {
+    const breaker = breakerWith();
+    await play(breaker, 'F'.repeat(30));
+    jest.setSystemTime(Date.now() + 3_600_000);
+    expect(breaker.state).toBe('open');
+    await pass(250);
+    expect(breaker.state).toBe('half-open');
+    const probe = deferred();
+    const work = jest.fn(() => probe.promise);
+    const calls = Array.from({ length: 1000 }, () => outcomeOf(breaker.execute(work)));
+    probe.reject(new Error('down'));
+    await Promise.all(calls);
+    expect(work).toHaveBeenCalledTimes(1);
+    expect(breaker.state).toBe('open');
+  });
+});
