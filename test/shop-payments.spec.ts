@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
-import { Shop, until } from './support/shop.js';
+import { Shop } from './support/shop.js';
+import { until } from './support/until.js';
 
 let shop: Shop;
 beforeEach(async () => void (shop = await Shop.start()));

@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
-import { Shop, until } from './support/shop.js';
+import { Shop } from './support/shop.js';
+import { until } from './support/until.js';
 
 const INSTANCES = ['supplier-1', 'supplier-2', 'supplier-3'];
 

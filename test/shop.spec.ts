@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
 import { CircuitBreakerRegistry } from 'nestjs-firebreak';
-import { Shop, until } from './support/shop.js';
+import { Shop } from './support/shop.js';
+import { until } from './support/until.js';
 
 let shop: Shop;
 beforeEach(async () => void (shop = await Shop.start()));

@@ -1,7 +1,6 @@
 // The real sample shop on a free port, driven over HTTP.
 import type { INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { AppModule } from '../../sample-app/src/app.module.js';
 
 export class Shop {
@@ -47,14 +46,6 @@ export class Shop {
   async health() {
     const { status, body } = await this.get('/health');
     return { http: status, ...body.details.circuitBreakers };
-  }
-}
-
-export async function until(condition: () => Promise<boolean>) {
-  const giveUpAt = performance.now() + 20_000;
-  while (!(await condition())) {
-    if (performance.now() > giveUpAt) throw new Error(`Gave up waiting for ${condition}`);
-    await sleep(20);
   }
 }
 
