@@ -1,12 +1,14 @@
 import { describe, expect, it } from '@jest/globals';
 import { Redis } from 'ioredis';
+import ioredis5 from 'ioredis5';
 import { eventually } from '../support/fleet/eventually.js';
 import { askAll } from '../support/fleet/pod.js';
 import { freePort, startRedis } from '../support/redis-server.js';
-import { boot, connected, QUICK, reach, statesOf, usePods, useRedis } from './fleet.js';
+import { boot, connected, QUICK, reach, statesOf, useApps, usePods, useRedis } from './fleet.js';
 
 const redis = useRedis();
 const pods = usePods(3);
+const start = useApps();
 
 async function expectOneLossEach() {
   for (const { lines } of await askAll(pods, 'history')) {
@@ -136,7 +138,7 @@ describe('without Redis', () => {
   });
 });
 
-it('works on a cluster of three nodes', async () => {
+it('works on a cluster of three nodes, with ioredis 5 and 6 side by side', async () => {
   const buses = [await freePort(), await freePort(), await freePort()];
   const nodes = await Promise.all(
     buses.map((bus) => startRedis({ args: ['--cluster-enabled', 'yes', '--cluster-port', String(bus)] })),
@@ -150,7 +152,7 @@ it('works on a cluster of three nodes', async () => {
     await eventually(async () => {
       for (const admin of admins) expect(await admin.cluster('INFO')).toContain('cluster_state:ok');
     });
-    await boot(pods, {
+    const { prefix } = await boot(pods, {
       port: nodes[0].port,
       cluster: true,
       breaker: { ...QUICK, openFor: 200, recovery: 'immediate' },
@@ -161,6 +163,10 @@ it('works on a cluster of three nodes', async () => {
     await reach(pods, 'closed', '{odd} key');
     await pods[0].ask('order', 'forceOpen');
     await reach(pods, 'forced-open');
+
+    const older = new ioredis5.Cluster([{ host: '127.0.0.1', port: nodes[1].port }], { lazyConnect: true });
+    (await start({ prefix }, older)).order('reset');
+    await reach(pods, 'closed');
   } finally {
     for (const admin of admins) admin.disconnect();
     await Promise.all(nodes.map((node) => node.stop()));

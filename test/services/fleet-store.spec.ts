@@ -124,6 +124,21 @@ describe('what Redis holds', () => {
   });
 });
 
+it('leaves instances to probe alone once a verdict has lapsed, and does not vote it back', async () => {
+  const apps = await pair({ prefix: 'lapse', breaker: { ...QUICK, openFor: 1 } });
+  for (const app of apps) await app.play('FFF');
+  const fleetStates = () => apps.map((app) => app.snapshot().fleet?.state);
+  await eventually(() => expect(fleetStates()).toEqual(['half-open', 'half-open']));
+  const age = `local record = cjson.decode(redis.call('GET', KEYS[1]))
+    record.open.deadline = record.open.deadline - 121000
+    redis.call('SET', KEYS[1], cjson.encode(record))`;
+  await redis.admin.eval(age, 1, 'lapse:v1:{fleet}:circuit:api');
+  await eventually(() => expect(fleetStates()).toEqual(['closed', 'closed']));
+  await redis.exchanges('lapse', 1);
+  expect(fleetStates()).toEqual(['closed', 'closed']);
+  for (const app of apps) expect(await app.play('S')).toBe(1);
+});
+
 it('sends one exchange a second, whatever the calls, idle breakers and healthy keys', async () => {
   const app = await start({ port: redis.port, prefix: 'traffic' });
   for (let i = 0; i < 200; i++) app.registry.register(`idle${i}`);

@@ -118,6 +118,14 @@ describe('probes', () => {
     await reach(pods, 'recovering');
   });
 
+  it('need no call to be refused first while only one instance has traffic, however little', async () => {
+    const { prefix } = await boot(pods, { port: redis.port, quorum: 1, breaker: { ...QUICK, openFor: 200 } });
+    await pods[0].ask('play', 'FFF');
+    await redis.exchanges(prefix, 5);
+    expect(await pods[0].ask('play', 'S')).toBe(1);
+    await eventually(async () => expect((await pods[4].ask('snapshot')).fleet?.state).toBe('closed'));
+  });
+
   it('are not left to a sick instance', async () => {
     await openFleet({ openFor: 200, recovery: 'immediate' });
     await pods[0].ask('setHealth', 'down');

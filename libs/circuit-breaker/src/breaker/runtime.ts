@@ -18,6 +18,7 @@ export class Runtime {
   /** For tests: retries follow at once. */
   skipBackoff = false;
 
+  private closing: Promise<void> | undefined = undefined;
   private readonly everything = new Subject<CircuitBreakerEvent>();
   private readonly transitions = new Subject<CircuitBreakerEvent & { type: 'state-change' }>();
   readonly events$ = this.guard(this.everything);
@@ -40,7 +41,13 @@ export class Runtime {
     this.emit({ ...origin, type: 'error', source, error });
   }
 
-  async close(): Promise<void> {
+  /** A second call waits for the first, which may still be delivering an override. */
+  close(): Promise<void> {
+    return (this.closing ??= this.shutDown());
+  }
+
+  private async shutDown(): Promise<void> {
+    // A listener that is being completed may close the registry again.
     if (this.timers.isClosed) return;
     this.timers.close();
     for (const cleanup of this.cleanups) cleanup();

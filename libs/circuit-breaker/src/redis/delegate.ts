@@ -21,12 +21,15 @@ export class Delegate {
   private told: Member | undefined = undefined;
   private followedRound: number | undefined = undefined;
   private isSteering = false;
+  /** The fleet's verdict ran out unprobed. Voting for it again, with no new failure, could keep it up for ever. */
+  private hasLapsed = false;
   /** The rules that the pooled counts break, each with the time since when. */
   private broken = new Map<Rule, number>();
 
   constructor(
     readonly branch: Branch,
     private readonly clock: RedisClock,
+    private readonly instance: string,
     now: number,
   ) {
     this.id = idOf(branch);
@@ -90,8 +93,10 @@ export class Delegate {
     this.verdict = verdict;
     if (verdict.open?.round !== this.probe?.round) this.probe = undefined;
     if (isCleared) this.told = undefined;
-    if (isCleared && before?.open !== undefined && verdict.open === undefined && this.takesPart)
-      this.steer(() => this.branch.recover(now));
+    if (before?.open !== undefined && verdict.open === undefined) {
+      if (isCleared && !verdict.hasLapsed) this.steer(() => this.branch.recover(now));
+      else this.hasLapsed = this.branch.stateAt(now) === 'half-open';
+    }
     if (pool !== undefined) {
       const rules = rulesBroken(pool, this.branch.engine.settings);
       this.broken = new Map(rules.map((rule) => [rule, this.broken.get(rule) ?? now]));
@@ -100,7 +105,8 @@ export class Delegate {
     }
     this.follow(now);
     if (verdict.asking !== undefined && verdict.asking !== before?.asking) return true;
-    return this.member(now)?.stance !== this.told?.stance;
+    const member = this.member(now);
+    return member?.stance !== this.told?.stance || (this.holdsLease && member?.gapMs === undefined);
   }
 
   /** Opens the circuit until the fleet's deadline, once for each round. */
@@ -120,6 +126,7 @@ export class Delegate {
 
   /** Returns whether the fleet should hear of the change at once. */
   changed(from: CircuitState, to: CircuitState): boolean {
+    this.hasLapsed = false;
     if (to === 'recovering' || (to === 'closed' && from !== 'recovering')) this.restart();
     if (this.isSteering || to === 'half-open' || (from === 'recovering' && to === 'closed')) return false;
     const round = this.verdict?.open?.round;
@@ -130,9 +137,9 @@ export class Delegate {
     return !isProbed || round !== undefined || to !== 'open';
   }
 
-  holdsLease(instance: string): boolean {
+  get holdsLease(): boolean {
     // Telling the fleet that no call is expected gives the lease up.
-    return this.verdict?.open?.lease === instance && this.isInLine && this.probe === undefined;
+    return this.verdict?.open?.lease === this.instance && this.isInLine && this.probe === undefined;
   }
 
   get isInLine(): boolean {
@@ -145,6 +152,13 @@ export class Delegate {
     this.broken.clear();
   }
 
+  lapse(now: number): void {
+    // Reading the state first, because turning half-open is a change too.
+    this.branch.stateAt(now);
+    this.forget();
+    this.hasLapsed = true;
+  }
+
   restart(): void {
     this.traffic.restart();
     this.broken.clear();
@@ -153,9 +167,10 @@ export class Delegate {
   private member(now: number): Member | undefined {
     const { branch, traffic } = this;
     const isProbing = branch.probesOut(now) > 0;
-    if (!this.takesPart || !(isProbing || traffic.isCalling(now))) return undefined;
+    if (!this.takesPart || this.hasLapsed || !(isProbing || traffic.isCalling(now))) return undefined;
     const { settings } = branch.engine;
-    const gapMs = traffic.expectedGapMs(now) ?? (isProbing ? 0 : undefined);
+    const keepsLease = isProbing || (this.holdsLease && !this.verdict?.open?.isWanted);
+    const gapMs = traffic.expectedGapMs(now) ?? (keepsLease ? 0 : undefined);
     const observeOnly = settings.observeOnly || undefined;
     if (this.isShut(now)) return { stance: 'open', gapMs, observeOnly };
     const counts = traffic.counts(this.clock, now);

@@ -1,22 +1,26 @@
+import { randomUUID } from 'node:crypto';
 import type { Branch } from '../breaker/branch.js';
 import type { Engine } from '../breaker/engine.js';
 import type { Runtime } from '../breaker/runtime.js';
 import type { RedisClock } from './clock.js';
 import { Delegate } from './delegate.js';
 import { branchOf, breakerOf, idOf } from './names.js';
-import { BATCH, LAPSE_MS, type Counts, type Report, type Verdict } from './protocol.js';
+import { Outbox } from './outbox.js';
+import { LAPSE_MS, type Counts, type Report, type Verdict } from './protocol.js';
 
 /**
  * The circuits that the fleet hears about, and whose turn it is. A breaker's own circuit and its targets are always
  * among them; a key only while it is in trouble somewhere, so healthy keys cost nothing here or in Redis.
  */
 export class Delegates {
+  /** What the fleet calls this instance. */
+  readonly instance = randomUUID().slice(-12);
   private readonly byBranch = new Map<Branch, Delegate>();
   /** Open verdicts on circuits that this instance does not have yet. */
   private readonly waiting = new Map<string, Verdict>();
-  /** By id. `undefined` answers a roll call about a circuit that this instance does not have. */
-  private readonly urgent = new Map<string, Delegate | undefined>();
-  private readonly routine = new Set<Delegate>();
+  /** Apart, so that thousands of failing keys cannot hold up the news of a whole breaker. */
+  private readonly outbox = new Outbox();
+  private readonly keyOutbox = new Outbox();
 
   constructor(
     private readonly runtime: Runtime,
@@ -24,7 +28,7 @@ export class Delegates {
   ) {}
 
   get hasUrgent(): boolean {
-    return this.urgent.size > 0;
+    return this.outbox.hasUrgent || this.keyOutbox.hasUrgent;
   }
 
   peek(branch: Branch): Delegate | undefined {
@@ -33,7 +37,8 @@ export class Delegates {
 
   of(branch: Branch, now: number): Delegate {
     let delegate = this.byBranch.get(branch);
-    if (delegate === undefined) this.byBranch.set(branch, (delegate = new Delegate(branch, this.clock, now)));
+    if (delegate === undefined)
+      this.byBranch.set(branch, (delegate = new Delegate(branch, this.clock, this.instance, now)));
     return delegate;
   }
 
@@ -47,7 +52,7 @@ export class Delegates {
   }
 
   press(delegate: Delegate): void {
-    this.urgent.set(delegate.id, delegate);
+    this.outboxOf(delegate.id).addUrgent(delegate.id, delegate);
   }
 
   /** Queues the circuits that have news, and drops those that are gone or need no more attention. */
@@ -56,43 +61,30 @@ export class Delegates {
     for (const [id, verdict] of this.waiting) if (this.hasLapsed(verdict, now)) this.waiting.delete(id);
     for (const [branch, delegate] of this.byBranch) {
       const { engine } = branch;
-      if (this.hasLapsed(delegate.verdict, now)) delegate.forget();
+      if (this.hasLapsed(delegate.verdict, now)) delegate.lapse(now);
       const hasNews = delegate.hasNews(now);
       const isGone = this.runtime.engines.get(engine.name) !== engine || engine.peek(branch.id) !== branch;
       if (isGone || (isKey(branch) && !delegate.isNeeded(now))) {
         if (delegate.verdict?.open !== undefined) this.waiting.set(delegate.id, delegate.verdict);
         this.byBranch.delete(branch);
-        this.routine.delete(delegate);
-        this.urgent.delete(delegate.id);
+        this.outboxOf(delegate.id).remove(delegate.id);
         continue;
       }
       if (isConnected) delegate.follow(now);
-      if (hasNews && (!isKey(branch) || delegate.isTroubled(now))) this.routine.add(delegate);
+      if (hasNews && (!isKey(branch) || delegate.isTroubled(now))) this.outboxOf(delegate.id).addRoutine(delegate);
     }
   }
 
   /** Takes the next reports off the queues. */
   reports(withRoutine: boolean, now: number): Report[] {
-    const reports: Report[] = [];
-    for (const [id, delegate] of this.urgent) {
-      if (reports.length === BATCH) break;
-      this.urgent.delete(id);
-      this.routine.delete(delegate!);
-      reports.push(delegate?.report(now) ?? { id, cleared: 0 });
-    }
-    for (const delegate of withRoutine ? this.routine : []) {
-      if (reports.length === BATCH) break;
-      this.routine.delete(delegate);
-      reports.push(delegate.report(now));
-    }
-    return reports;
+    return [...this.outbox.take(withRoutine, now), ...this.keyOutbox.take(withRoutine, now)];
   }
 
   /** Queues again reports that the fleet did not take. */
   resend(reports: readonly Report[], now: number): void {
     for (const { id } of reports) {
       const branch = this.find(id, false, now);
-      this.urgent.set(id, branch && this.of(branch, now));
+      this.outboxOf(id).addUrgent(id, branch && this.of(branch, now));
     }
   }
 
@@ -106,7 +98,7 @@ export class Delegates {
     const branch = this.find(id, open !== undefined, now);
     if (branch === undefined) {
       if (open !== undefined) this.waiting.set(id, verdict);
-      if (asking !== undefined && !isAnswer) this.urgent.set(id, undefined);
+      if (asking !== undefined && !isAnswer) this.outboxOf(id).addUrgent(id, undefined);
     } else if (open !== undefined || verdict.troubled || this.byBranch.has(branch)) {
       const delegate = this.of(branch, now);
       if (delegate.hear(verdict, pool, now)) this.press(delegate);
@@ -124,6 +116,10 @@ export class Delegates {
       delegate.restart();
       if (!isKey(delegate.branch)) this.press(delegate);
     }
+  }
+
+  private outboxOf(id: string): Outbox {
+    return id.includes(':key:') ? this.keyOutbox : this.outbox;
   }
 
   private hasLapsed(verdict: Verdict | undefined, now: number): boolean {

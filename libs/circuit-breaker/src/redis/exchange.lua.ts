@@ -97,12 +97,14 @@ local function settle(id, report)
   local record = text and cjson.decode(text) or { members = {}, concern = 0, cleared = 0, resetAt = lastReset }
   local open = record.open
   assert(not open or open.deadline - now < 2 ^ 32 and open.round + open.failedProbes + open.votes + open.quorum >= 0)
-  local isReset = lastReset > record.resetAt
-  record.resetAt = lastReset
-  if isReset then clear(id, record) end
-  if record.open and now > record.open.deadline + ${LAPSE_MS} then record.open, record.members = nil, {} end
+  local hasLapsed = open and now > open.deadline + ${LAPSE_MS}
+  local isVoid = hasLapsed or lastReset > record.resetAt
+  if isVoid then
+    clear(id, record)
+    record.resetAt, record.hasLapsed = lastReset, hasLapsed
+  end
   local verdict = cjson.encode(judge(id, record, report))
-  if isReset or (report and (text or report.member)) then
+  if isVoid or (report and (text or report.member)) then
     local waitMs = record.open and math.max(0, record.open.deadline - now) or 0
     call('SET', 'circuit:' .. id, cjson.encode(record), 'PX', waitMs + ${LAPSE_MS})
   end

@@ -72,7 +72,7 @@ export class RedisFleet implements Fleet {
     const delegate = this.delegates.peek(branch);
     delegate?.traffic.noteCall();
     if (delegate?.verdict?.open === undefined || !delegate.takesPart || session.link.status === 'lost') return true;
-    if (delegate.holdsLease(session.instance)) return session.isAlive(now);
+    if (delegate.holdsLease) return session.isAlive(now);
     if (!delegate.isInLine) {
       this.delegates.press(delegate);
       session.link.hurry();

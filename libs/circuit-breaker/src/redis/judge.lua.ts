@@ -7,7 +7,7 @@ local STALE_MS = ${CALLING_MS + 5 * TICK_MS}
 local CONCERN = { well = 0, suffers = 1, agrees = 2, open = 2 }
 
 local function clear(id, record)
-  record.members, record.concern, record.open, record.asking = {}, 0, nil, nil
+  record.members, record.concern, record.open, record.asking, record.hasLapsed = {}, 0, nil, nil, nil
   record.cleared = announce(id, true)
 end
 
@@ -65,17 +65,21 @@ end
 -- Instances with traffic take turns, so a sick one cannot keep the fleet open. A quiet one would sit on the lease
 -- until its next call, so its turn comes less often.
 local function passLease(id, open, callers)
-  if callers[open.lease] and callers[open.lease].gapMs then return end
-  local heir, soonest
+  local heir, soonest, inLine = nil, nil, 0
   for instance, member in pairs(callers) do
-    local turn = member.gapMs and (open.turns[instance] or open.since - ${TICK_MS}) + 4 * member.gapMs
-    if turn and (not heir or turn < soonest) then heir, soonest = instance, turn end
+    if member.gapMs then
+      local turn = (open.turns[instance] or open.since - ${TICK_MS}) + 4 * member.gapMs
+      if not heir or turn < soonest then heir, soonest = instance, turn end
+      inLine = inLine + 1
+    end
   end
-  open.lease = heir
-  if heir then
-    open.turns[heir] = math.max(now, open.deadline)
-    announce(id, true)
+  local isNews = inLine > 1 and not open.isWanted
+  open.isWanted = inLine > 1
+  if not (callers[open.lease] and callers[open.lease].gapMs) then
+    open.lease, isNews = heir, heir ~= nil
+    if heir then open.turns[heir] = math.max(now, open.deadline) end
   end
+  if isNews then announce(id, true) end
 end
 
 local function hear(id, record, report)
@@ -112,6 +116,7 @@ local function judge(id, record, report)
 
   local verdict = { id = id, cleared = record.cleared, callers = count.callers, tripped = count.tripped }
   verdict.troubled, verdict.asking, verdict.open = count.concern > 0, record.asking, record.open
+  verdict.hasLapsed = record.hasLapsed
   if report and report.member and report.member.stance ~= 'well' and not record.open and not record.asking then
     for _, member in pairs(callers) do
       if member.counts then

@@ -9,7 +9,7 @@ export const ALIVE_MS = 4000;
 export const CALLING_MS = 60_000;
 /** A verdict lapses this long after its deadline, and any other record this long after its last report. */
 export const LAPSE_MS = 120_000;
-/** The most circuits that one exchange reports, and the most changes that it hears of. */
+/** The most that one exchange carries of each: reports on breakers, reports on keys, orders and changes. */
 export const BATCH = 200;
 
 /** With neither, more than half. */
@@ -90,6 +90,8 @@ export const verdictSchema = z.object({
   id: z.string(),
   /** The change that last closed or reset the circuit. */
   cleared: amount,
+  /** That change was no good news: the verdict ran out unprobed. */
+  hasLapsed: z.boolean().optional(),
   callers: amount,
   /** Callers whose own circuit has opened. */
   tripped: amount,
@@ -110,6 +112,8 @@ export const verdictSchema = z.object({
       observeOnly: z.literal(true).optional(),
       /** The instance that may probe. */
       lease: z.string().optional(),
+      /** Others wait for the lease, so a holder without traffic should give it up. */
+      isWanted: z.boolean().optional(),
     })
     .optional(),
 });

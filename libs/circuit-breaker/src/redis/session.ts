@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { Runtime } from '../breaker/runtime.js';
 import { show } from '../errors/wording.js';
 import type { RedisClock } from './clock.js';
@@ -26,7 +25,6 @@ export interface SessionParts {
 
 /** This instance's side of the exchanges: what it sends, and what it does with each reply. */
 export class Session implements Party {
-  readonly instance = randomUUID().slice(-12);
   readonly link: Link;
   private position = START;
   private answered = 0;
@@ -92,7 +90,8 @@ export class Session implements Party {
 
   request(now: number): Request {
     const { quorum, clock, delegates, orders } = this.parts;
-    const { instance, position } = this;
+    const { position } = this;
+    const { instance } = delegates;
     const reports = clock.isSet ? delegates.reports(this.isTickDue, now) : [];
     this.isTickDue = false;
     if (!delegates.hasUrgent) this.answered = position.cursor;
