@@ -19,17 +19,24 @@ export class Place {
 /**
  * How far failures outnumber successes in a stretch of calls, taken in the order they began. Errors return faster
  * than answers and timeouts slower, so the order of arrival would show runs of failures where there are none.
- * Exact, and constant time per call: the calls in flight form a list that ends in the place of the next call.
+ * Exact, and constant time per call: the calls in flight form a list. The lead is itself the place that ends the
+ * list, which keeps an idle per-key circuit one object smaller.
  */
-export class Lead {
-  private first = new Place();
-  private last = this.first;
+export class Lead extends Place {
+  private first: Place = this;
 
   begin(now: number): Place {
-    const place = this.last;
+    const place = new Place();
     place.second = (now / 1000) | 0;
-    this.last = place.next = new Place();
-    this.last.previous = place;
+    place.sum = this.sum;
+    place.head = this.head;
+    place.tail = this.tail;
+    this.sum = this.head = this.tail = 0;
+    place.previous = this.previous;
+    place.next = this;
+    if (this.previous === undefined) this.first = place;
+    else this.previous.next = place;
+    this.previous = place;
     if (place.second - this.first.second > FORGET_AFTER_MS / 1000) this.settle(this.first, 0);
     return place;
   }
