@@ -154,7 +154,7 @@ export class AdaptiveRecovery implements Recovery {
     return limit < HEADROOM * (inFlight + 1) || this.calmAnswers <= limit;
   }
 
-  /** More calls make longer runs of bad luck. And errors overtake answers, so calls in flight may yet make up for some. */
+  /** More calls make longer runs of bad luck, and calls in flight may yet make up for errors that overtook them. */
   private strainedExcess(now: number): number {
     const callsPerSpell = this.offered * Math.min(1, CALM_MS / (now - this.startedAt));
     const byChance = Math.max(STRAINED_EXCESS, EXCESS_PER_LOG_CALLS * Math.log(callsPerSpell));
