@@ -1,4 +1,4 @@
-import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
+import type { BeforeApplicationShutdown, OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { CircuitBreakerRegistry } from '../breaker/registry.js';
 import { startUp } from '../breaker/start-up.js';
@@ -17,7 +17,7 @@ const apps = processWide('apps', () => ({
 }));
 
 /** The library's part of one Nest app. */
-export class App implements OnModuleInit, OnApplicationShutdown {
+export class App implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {
   readonly registry = new CircuitBreakerRegistry();
   private readonly self = new WeakRef(this);
   private readonly features = new Set<object>();
@@ -96,6 +96,11 @@ export class App implements OnModuleInit, OnApplicationShutdown {
     declareUsers(this.modules, this.registry, problems);
     problems.throwIfAny();
     apps.initialised.add(this);
+  }
+
+  /** Gauges stop before the queues and connections that they read are closed. */
+  beforeApplicationShutdown(): void {
+    for (const engine of this.registry.runtime.engines.values()) engine.controls.stopReading();
   }
 
   async onApplicationShutdown(): Promise<void> {
