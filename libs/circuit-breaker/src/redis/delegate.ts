@@ -93,6 +93,8 @@ export class Delegate {
     this.verdict = verdict;
     if (verdict.open?.round !== this.probe?.round) this.probe = undefined;
     if (isCleared) this.told = undefined;
+    // The fleet puts a caller in line unasked when it has nobody else to give the lease to.
+    if (this.told !== undefined && verdict.open?.lease === this.instance) this.told.gapMs ??= 0;
     if (before?.open !== undefined && verdict.open === undefined) {
       if (isCleared && !verdict.hasLapsed) this.steer(() => this.branch.recover(now));
       else this.hasLapsed = this.branch.stateAt(now) === 'half-open';
@@ -166,10 +168,9 @@ export class Delegate {
 
   private member(now: number): Member | undefined {
     const { branch, traffic } = this;
-    const isProbing = branch.probesOut(now) > 0;
-    if (!this.takesPart || this.hasLapsed || !(isProbing || traffic.isCalling(now))) return undefined;
+    const keepsLease = branch.probesOut(now) > 0 || (this.holdsLease && !this.verdict?.open?.isWanted);
+    if (!this.takesPart || this.hasLapsed || !(keepsLease || traffic.isCalling(now))) return undefined;
     const { settings } = branch.engine;
-    const keepsLease = isProbing || (this.holdsLease && !this.verdict?.open?.isWanted);
     const gapMs = traffic.expectedGapMs(now) ?? (keepsLease ? 0 : undefined);
     const observeOnly = settings.observeOnly || undefined;
     if (this.isShut(now)) return { stance: 'open', gapMs, observeOnly };

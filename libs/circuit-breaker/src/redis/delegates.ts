@@ -71,7 +71,9 @@ export class Delegates {
         continue;
       }
       if (isConnected) delegate.follow(now);
-      if (hasNews && (!isKey(branch) || delegate.isTroubled(now))) this.outboxOf(delegate.id).addRoutine(delegate);
+      // Nobody announces how many have opened, so during trouble even an instance without calls keeps asking.
+      const isDue = isKey(branch) ? hasNews && delegate.isTroubled(now) : hasNews || delegate.verdict?.troubled;
+      if (isDue) this.outboxOf(delegate.id).addRoutine(delegate);
     }
   }
 

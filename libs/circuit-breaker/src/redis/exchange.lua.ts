@@ -1,12 +1,12 @@
 import { JUDGE } from './judge.lua.js';
-import { ALIVE_MS, BATCH, LAPSE_MS } from './protocol.js';
+import { ALIVE_MS, BATCH, KEEP_MS, LAPSE_MS } from './protocol.js';
 
 /**
  * The one command that the library sends: it takes a `Request` and gives a `Reply`. Its only declared key is the
  * fleet's namespace, which puts it on the cluster node that holds all the others.
  */
 export const EXCHANGE = `
-local KEEP_MS = 7 * 24 * 3600 * 1000
+local KEEP_MS = ${KEEP_MS}
 local MOST_CHANGES = 100000
 local space, channel, request = KEYS[1], ARGV[1], cjson.decode(ARGV[2])
 local time = redis.call('TIME')

@@ -76,6 +76,9 @@ local function passLease(id, open, callers)
   local isNews = inLine > 1 and not open.isWanted
   open.isWanted = inLine > 1
   if not (callers[open.lease] and callers[open.lease].gapMs) then
+    -- With nobody in line the reporter takes it, or the next call anywhere would be refused for want of a prober.
+    local reporter = callers[request.instance]
+    if reporter and not heir then heir, reporter.gapMs = request.instance, 0 end
     open.lease, isNews = heir, heir ~= nil
     if heir then open.turns[heir] = math.max(now, open.deadline) end
   end

@@ -2,10 +2,7 @@ import type { Branch } from '../breaker/branch.js';
 import type { Runtime } from '../breaker/runtime.js';
 import type { RedisClock } from './clock.js';
 import { branchOf, breakerOf, idOf, rootOf } from './names.js';
-import { BATCH, type Order } from './protocol.js';
-
-/** As long as Redis keeps a reset. */
-const RESETS_KEPT_MS = 7 * 24 * 3600 * 1000;
+import { BATCH, KEEP_MS, type Order } from './protocol.js';
 
 /** A breaker's overrides and resets, by circuit. */
 interface Book {
@@ -90,7 +87,7 @@ export class Orders {
     const text = ({ id, action, at }: Order): string => `${action} ${at} ${id}`;
     const present = new Set(stored.map(text));
     for (const { resets, overrides } of this.books.values()) {
-      for (const [id, { at }] of resets) if (now - this.clock.toLocal(at) > RESETS_KEPT_MS) resets.delete(id);
+      for (const [id, { at }] of resets) if (now - this.clock.toLocal(at) > KEEP_MS) resets.delete(id);
       for (const order of [...resets.values(), ...overrides.values()])
         if (!present.has(text(order))) this.unsent.add(order);
     }

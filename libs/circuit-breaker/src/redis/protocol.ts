@@ -9,6 +9,8 @@ export const ALIVE_MS = 4000;
 export const CALLING_MS = 60_000;
 /** A verdict lapses this long after its deadline, and any other record this long after its last report. */
 export const LAPSE_MS = 120_000;
+/** How long a reset and the list of changes are kept. */
+export const KEEP_MS = 7 * 24 * 3600 * 1000;
 /** The most that one exchange carries of each: reports on breakers, reports on keys, orders and changes. */
 export const BATCH = 200;
 
