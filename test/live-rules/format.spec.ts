@@ -145,7 +145,10 @@ describe('a faulty file fails the boot, with its line and cause', () => {
     ['an alias bomb', bomb((alias) => `[${alias}, ${alias}]`), /yaml:\d+: aliases expand the file too far/],
     ['a merge bomb', bomb((alias) => `{ <<: [${alias}, ${alias}] }`), /yaml:\d+: aliases expand the file too far/],
     ['a name in Latin-1', Buffer.from(CLEAN, 'latin1'), /yaml:4: .*is not UTF-8/],
-    ['endless nesting', '['.repeat(20_000), /rules.yaml/],
+    ['endless nesting', '['.repeat(20_000), /yaml:1: the file nests/],
+    ['endless separators', `[${','.repeat(250_001)}]`, /yaml:1: the file has over 250,000 separators/],
+    ['a stray bracket', '# rules\n]]]\n', /yaml:2: cannot read "]]]"/],
+    ['endless mistakes', Array.from({ length: 150 }, (_, n) => `k${n}:\n`).join(''), /yaml:100: .*\n- And 50 more\.$/],
     ['a conflict', 'breakers:\n  a:\n    window: { calls: 5 }\n    minimumCalls: 9\n', /yaml:4: .*can never hold/],
     ['a conflict in defaults', 'breakers:\n  a:\ndefaults:\n  hedge: { after: 1m }\n', /yaml:4: .*hedge.after/],
   ])('%s', (_, content, message) => {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import { Problems, type Problem } from '../options/problems.js';
 import type { RulesDocument, RulesSource } from '../options/rules-source.js';
@@ -7,7 +8,8 @@ import type { Layer } from '../options/schema.js';
 import type { Catalog } from './catalog.js';
 import type { Runtime } from './runtime.js';
 
-/** One mistake in `defaults` can show in every breaker. */
+/** One mistake in `defaults` can show in every breaker, and finding a line takes a search of the document. */
+const MOST_AT_BOOT = 100;
 const MOST_LOGGED = 20;
 
 /** Keeps one app in step with a source of rules, and tells where in the source each mistake stands. */
@@ -29,7 +31,10 @@ export class LiveRules {
       problems.add(messageOf(error));
       problems.throwIfAny();
     }
-    return validate(this.inForce, problems);
+    const mistakes = new Problems();
+    const file = parseRules(this.inForce.rules, 'Rules', mistakes);
+    for (const line of linesFor(mistakes, this.inForce, MOST_AT_BOOT)) problems.add(line);
+    return file;
   }
 
   /** A conflict's text, with its line if `file` has a part in it. */
@@ -55,14 +60,12 @@ export class LiveRules {
     const document = this.source.read(this.inForce);
     const problems = new Problems();
     const before = catalog.book.layers.file;
-    const file = validate(document, problems);
+    const file = parseRules(document.rules, 'Rules', problems);
     const layers = catalog.book.withFile(file);
     for (const conflict of catalog.problemsWith(layers)) {
-      problems.add(`${document.locate(pathToBlame(conflict, file) ?? conflict.path)}: ${conflict.text}`);
+      problems.add(conflict.text, pathToBlame(conflict, file) ?? conflict.path);
     }
-    const left = problems.found.splice(MOST_LOGGED).length;
-    if (left > 0) problems.add(`And ${left} more.`);
-    problems.throwIfAny();
+    if (problems.found.length > 0) throw new CircuitBreakerSetupError(linesFor(problems, document, MOST_LOGGED));
 
     catalog.commit(layers);
     this.inForce = document;
@@ -74,14 +77,10 @@ export class LiveRules {
   }
 }
 
-function validate(document: RulesDocument, into: Problems): RuleLayers {
-  const problems = new Problems();
-  const file = parseRules(document.rules, 'Rules', problems);
-  // Finding a line takes a search of the document, which a file of nothing but mistakes must not get for each.
-  for (const [index, { path, text }] of problems.found.entries()) {
-    into.add(`${document.locate(index < 100 ? path : [])}: ${text}`);
-  }
-  return file;
+/** The first mistakes, each with its place in the document. */
+function linesFor({ found }: Problems, document: RulesDocument, most: number): string[] {
+  const lines = found.slice(0, most).map(({ path, text }) => `${document.locate(path)}: ${text}`);
+  return found.length > most ? [...lines, `And ${found.length - most} more.`] : lines;
 }
 
 /** Where the file sets the option at fault, or else the one that it conflicts with. */

@@ -1,9 +1,10 @@
 import { distance } from 'fastest-levenshtein';
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document, type Node } from 'yaml';
+import { isMap, isNode, isScalar, isSeq, LineCounter, type Document, type Node } from 'yaml';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { RulesDocument } from '../options/rules-source.js';
 import { expand, isMergeKey, type Expansion } from './expand.js';
+import { parseDocuments } from './syntax.js';
 
 /** Top-level keys that hold no rules: an editor's `$schema`, and places for anchors. */
 export const SPARE_KEYS = /^(\$schema|anchors|x-.*|\..*)$/;
@@ -63,21 +64,15 @@ export class FileDocument implements RulesDocument {
     const text = /\.jsonc?$/i.test(this.file)
       ? this.text.replace(TEXT_OR_COMMENT, (all, comment?: string) => comment?.replace(/[^\n]/g, ' ') ?? all)
       : this.text;
-    const documents = parseAllDocuments(text, {
-      lineCounter: this.lines,
-      merge: true,
-      // A breaker named 007 keeps its name.
-      stringKeys: true,
-      // The parser's own check takes quadratic time; `expand` does it instead.
-      uniqueKeys: false,
-      prettyErrors: false,
-    });
+    const documents = parseDocuments(text, this.lines, (cause, offset) => this.refuse(cause, offset));
     for (const { errors, warnings } of documents) {
       // Later faults are mostly echoes of the first. A warning, such as of an unknown tag, means a misread value.
       const fault = errors[0] ?? warnings[0];
       if (fault !== undefined) this.refuseSyntax(fault.message, fault.pos[0]);
     }
-    const [first, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
+    const [first, second] = documents.filter(
+      ({ contents }) => (isScalar(contents) ? contents.value : contents) !== null,
+    );
     if (first === undefined) this.refuseAsEmpty();
     if (second !== undefined) this.refuse('a second document begins. Remove the "---" before it.', second.range[0]);
     return first;

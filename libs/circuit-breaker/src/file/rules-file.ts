@@ -36,7 +36,10 @@ export function rulesFile(path: string | URL, options: RulesFileOptions = {}): R
   const file = resolve(parsed.path);
   return {
     read(inForce) {
-      const document = new FileDocument(file, readText(file));
+      const text = readText(file);
+      // As at the watcher's first look, just after the boot.
+      if (inForce instanceof FileDocument && inForce.text === text) return inForce;
+      const document = new FileDocument(file, text);
       if (inForce instanceof FileDocument) refuseIfCutShort(document, inForce);
       return document;
     },
