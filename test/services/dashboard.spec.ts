@@ -106,11 +106,18 @@ test("with shared state it shows the fleet's view, and a control reaches the oth
   try {
     await play(one.registry.get('payments'), 'S');
     await page.goto(one.url);
-    await shows('Chosen breaker', /^Fleet: closed, open on 0 of/);
+    await shows('Chosen breaker', /^Fleet: closed$/);
+    await play(other.registry.get('payments'), 'FF');
+    await shows('Breakers', /^Open on 1 of \d calling instance/);
     await press('Force open');
     await shows('Chosen breaker', 'Set by an operator');
     await page.goto(other.url);
-    await shows('Chosen breaker', 'Set by an operator');
+    await shows('Chosen breaker', 'Fleet: forced-open on every instance');
+
+    await redis.stop();
+    await shows('Chosen breaker', 'Out of touch with the fleet');
+    await region('Chosen breaker').getByRole('button', { name: 'Reset' }).click();
+    await page.getByRole('dialog').getByText('the others once it is back in touch').waitFor();
   } finally {
     await Promise.all([one.close(), other.close()]);
     client.disconnect();

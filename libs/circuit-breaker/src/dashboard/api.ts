@@ -8,7 +8,7 @@ export type Control = 'force-open' | 'force-closed' | 'reset';
 
 /**
  * How a breaker is doing, worst first. `refusing`: open, half-open or forced open. `degraded`: closed, but a key, a
- * target or the fleet's verdict is not, or calls are failing or being refused. `forced`: forced closed.
+ * target, another instance or the fleet's verdict is not, or calls are failing or being refused. `forced`: forced closed.
  */
 export type Standing = 'refusing' | 'recovering' | 'degraded' | 'forced' | 'healthy';
 

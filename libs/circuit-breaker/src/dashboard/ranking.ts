@@ -17,7 +17,8 @@ export type Ranked = Pick<BreakerRow, 'name' | 'standing' | 'critical' | 'traffi
 
 export function standingOf({ state, fleet }: CircuitView, parts: BreakerRow['parts'], traffic: Traffic): Standing {
   if (state !== 'closed') return STANDINGS[state];
-  const isTroubled = (parts?.notClosed ?? 0) > 0 || (fleet?.state ?? 'closed') !== 'closed' || badTenths(traffic) > 0;
+  const isOpenElsewhere = fleet !== undefined && (fleet.state !== 'closed' || (fleet.connected && fleet.open > 0));
+  const isTroubled = (parts?.notClosed ?? 0) > 0 || isOpenElsewhere || badTenths(traffic) > 0;
   return isTroubled ? 'degraded' : 'healthy';
 }
 

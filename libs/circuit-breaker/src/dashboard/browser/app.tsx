@@ -8,6 +8,7 @@ import { Header } from './header.js';
 import { Timeline } from './timeline.js';
 import { useChosen } from './use-chosen.js';
 import { useLiveView } from './use-live-view.js';
+import { reach } from './wording.js';
 
 const PAGE = 50;
 const MOST_ROWS = 1000;
@@ -60,13 +61,7 @@ export function App(): JSX.Element {
           {!view.detail && chosen !== undefined && <p class="card empty">There is no breaker named “{chosen}”.</p>}
         </div>
       </main>
-      {order && (
-        <Confirmation
-          order={order}
-          reach={view.detail?.fleet ? 'every instance that shares its state' : `this instance only (${view.instance})`}
-          onClose={() => setOrder(undefined)}
-        />
-      )}
+      {order && <Confirmation order={order} reach={reach(view)} onClose={() => setOrder(undefined)} />}
     </>
   );
 }

@@ -1,5 +1,6 @@
+import type { FleetView } from '../../breaker/snapshot.js';
 import type { Trip } from '../../circuit/ticket.js';
-import type { BreakerRow, CircuitView, Traffic } from '../api.js';
+import type { BreakerRow, CircuitView, DashboardView, Traffic } from '../api.js';
 import { amount, counted, latency, percent, span } from './format.js';
 
 /** Why a circuit opened. */
@@ -39,13 +40,16 @@ export function reason({ state, lastTrip }: CircuitView): string | undefined {
 }
 
 /** What a circuit that is not closed does next. */
-export function outlook({ state, retryAfterMs, probes, admitting, lastTrip }: CircuitView): string | undefined {
+export function outlook({ state, retryAfterMs, probes, admitting, lastTrip, fleet }: CircuitView): string | undefined {
   switch (state) {
     case 'open':
       if (lastTrip?.rule === 'gauge') return 'Held until the gauge falls';
       return `Next probe in ${span(Math.ceil(retryAfterMs / 1000) * 1000)}`;
     case 'half-open':
-      return probes > 0 ? `${counted(probes, 'probe')} in flight` : 'The next call is a probe';
+      if (probes > 0) return `${counted(probes, 'probe')} in flight`;
+      return fleet?.connected && fleet.state === 'half-open'
+        ? 'One instance probes for the fleet'
+        : 'The next call is a probe';
     case 'recovering': {
       const limit = admitting?.limit === undefined ? '' : `, ${Math.floor(admitting.limit)} at a time`;
       return admitting && `Admitting ${percent(admitting.share)} of calls${limit}`;
@@ -64,6 +68,7 @@ export function trouble(row: BreakerRow): string | undefined {
   if (standing !== 'degraded') return reason(row);
   if (parts?.notClosed) return `${parts.notClosed} of ${counted(parts.count, parts.kind)} not closed`;
   if (fleet && fleet.state !== 'closed') return `The fleet's verdict is ${fleet.state}`;
+  if (fleet?.connected && fleet.open > 0) return `Open on ${openInstances(fleet)}`;
   return traffic.failures >= traffic.rejected
     ? `${shareOf(traffic, 'failures')} of calls failed in the last 10 s`
     : `${shareOf(traffic, 'rejected')} of calls refused in the last 10 s`;
@@ -77,7 +82,21 @@ export function shareOf(traffic: Traffic, outcome: keyof Traffic): string {
   return percent(traffic[outcome] / (attempts(traffic) || 1));
 }
 
-export function fleetView({ connected, state, open, instances }: NonNullable<CircuitView['fleet']>): string {
-  const view = `${state}, open on ${open} of ${counted(instances, 'instance')}`;
-  return connected ? `Fleet: ${view}` : `Out of touch with the fleet. Last heard: ${view}`;
+export function fleetView(fleet: FleetView): string {
+  if (!fleet.connected) return 'Out of touch with the fleet, so this instance decides alone';
+  // A forced circuit has no vote, so there is nothing to count.
+  if (fleet.state.startsWith('forced-')) return `Fleet: ${fleet.state} on every instance`;
+  return `Fleet: ${fleet.state}${fleet.open > 0 ? `, open on ${openInstances(fleet)}` : ''}`;
+}
+
+/** Which instances a control affects. */
+export function reach({ detail, instance }: DashboardView): string {
+  if (!detail?.fleet) return `this instance only (${instance})`;
+  return detail.fleet.connected
+    ? 'every instance that shares its state'
+    : `this instance now (${instance}), and the others once it is back in touch with them`;
+}
+
+function openInstances({ open, instances }: FleetView): string {
+  return `${open} of ${counted(instances, 'calling instance')}`;
 }
