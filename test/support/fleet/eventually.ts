@@ -1,14 +1,18 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '../until.js';
 
-/** Repeats `check` until it no longer throws. */
-export async function eventually<T>(check: () => T | Promise<T>, limitMs = 20_000): Promise<T> {
-  const giveUpAt = performance.now() + limitMs;
-  for (;;) {
+/** Repeats `check` until it no longer throws. Seldom, since a check may have to ask several processes. */
+export async function eventually<T>(check: () => T | Promise<T>): Promise<T> {
+  let result!: T;
+  let failure: unknown;
+  const passes = async (): Promise<boolean> => {
     try {
-      return await check();
+      result = await check();
+      return true;
     } catch (error) {
-      if (performance.now() > giveUpAt) throw error;
-      await sleep(20);
+      failure = error;
+      return false;
     }
-  }
+  };
+  await until(passes, 20).catch(() => Promise.reject(failure));
+  return result;
 }
