@@ -61,14 +61,24 @@ describe.each(Object.keys(kinds))('a %s provider', (kind) => {
   });
 
   it("uses its own app's breaker when it is loaded lazily", async () => {
-    // Nest keeps no list of a request-scoped factory's instances, so they count as made with `new`.
-    const [app, other] = [await boot({}), await (kind === 'request-scoped factory' ? compile : boot)({})];
+    const [app, other] = [await boot({}), await boot({})];
     @Module({ providers: providers() })
     class Lazy {}
     const lazy = await app.get(LazyModuleLoader).load(() => Lazy);
     await (await lazy.resolve(Consumer)).client.get();
     expect([successes(app), successes(other)]).toEqual([1, 0]);
   });
+});
+
+it.each([
+  ['useValue', (client) => ({ useValue: client })],
+  ['useFactory', (client) => ({ useFactory: () => client })],
+])('gives an instance that several testing modules list with %s to the latest', async (_, provider) => {
+  const client = new Client();
+  const providers = [{ provide: Client, ...provider(client) }];
+  const [first, second] = [await boot({ providers }), await compile({ providers })];
+  await client.get();
+  expect([successes(first), successes(second)]).toEqual([0, 1]);
 });
 
 it('protects this.method(), and calls in onModuleInit and in a factory', async () => {

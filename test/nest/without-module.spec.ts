@@ -1,8 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
-import { Injectable } from '@nestjs/common';
+import { Injectable, Scope } from '@nestjs/common';
 import {
   CircuitBreaker,
   CircuitBreakerModule,
+  CircuitBreakerRegistry,
   CircuitBreakerSetupError,
   Fallback,
   InjectBreaker,
@@ -49,6 +50,26 @@ describe('in an app without the module', () => {
     await boot({ providers: [Client] });
     const client = (await boot({ imports: [], providers: [Client] })).get(Client);
     await expect(client.get()).rejects.toBeInstanceOf(CircuitBreakerSetupError);
+  });
+
+  it.each([
+    ['value', () => ({ useValue: new Client() })],
+    ['promised value', () => ({ useValue: Promise.resolve(new Client()) })],
+    ['factory', () => ({ useFactory: () => new Client() })],
+    ['async factory', () => ({ useFactory: async () => new Client() })],
+    ['request-scoped factory', () => ({ useFactory: () => new Client(), scope: Scope.REQUEST })],
+  ])('a call to a %s provider fails too', async (_kind, provider) => {
+    const app = await compile({ imports: [], providers: [{ provide: 'client', ...provider() }] });
+    const client = await app.resolve('client');
+    await expect(client.get()).rejects.toThrow('CircuitBreakerModule.forRoot()');
+    expect(await client.unguarded()).toBe('fallback');
+  });
+
+  it('a value keeps the registry that it was attached to', async () => {
+    const registry = new CircuitBreakerRegistry({ breakers: { api: {} } });
+    const app = await boot({ imports: [], providers: [{ provide: Client, useValue: registry.attach(new Client()) }] });
+    await app.get(Client).get();
+    expect(registry.get('api').snapshot().totals.successes).toBe(1);
   });
 
   it('a fallback alone works', async () => {

@@ -1,6 +1,6 @@
 import { processWide } from '../errors/brand.js';
 
-/** The hidden property that leads an instance to its app. It holds a `ModuleRef` or a registry. */
+/** The hidden property that leads an instance to its app. It holds a `ModuleRef`, the app's modules or a registry. */
 export const HOME: unique symbol = Symbol.for('nestjs-firebreak.home');
 
 const frozen = processWide('attachments', () => new WeakMap<object, object>());

@@ -1,6 +1,6 @@
 // Finds the classes and instances of an app that use breakers.
 import type { InjectionToken } from '@nestjs/common';
-import type { ModulesContainer } from '@nestjs/core';
+import { ModulesContainer } from '@nestjs/core';
 import { homeOf, setHome } from '../breaker/attachments.js';
 import { CircuitBreakerRegistry } from '../breaker/registry.js';
 import { show } from '../errors/wording.js';
@@ -11,7 +11,11 @@ import { dependenciesOf, protectionsOf } from './protection.js';
 type Module = ModulesContainer extends Map<string, infer Value> ? Value : never;
 type Wrapper = Module['providers'] extends Map<InjectionToken, infer Value> ? Value : never;
 
-const watchedFactories = new WeakSet<object>();
+/** An app's modules stand in for its registry, which may not exist yet, or at all. */
+type Home = CircuitBreakerRegistry | ModulesContainer;
+
+/** For each factory that is watched, the home that its instances get. */
+const factoryHomes = new WeakMap<Wrapper, Home>();
 
 export function wrappersOf(modules: ModulesContainer): Wrapper[] {
   return [...modules.values()].flatMap((module) => [
@@ -33,34 +37,36 @@ export function classOf({ inject, metatype, instance }: Wrapper): { name: string
   return typeof type === 'function' && type !== Object ? type : undefined;
 }
 
-/** A transient provider has one for each of its consumers. */
-export function instancesOf(wrapper: Wrapper): unknown[] {
-  return [wrapper.instance, ...wrapper.getStaticTransientInstances().map((host) => host?.instance)];
+/** Nest injects nothing into the instances of `useValue` and `useFactory`, so they are told their app here. */
+export function adoptInstances(modules: ModulesContainer, home: Home): void {
+  for (const wrapper of wrappersOf(modules)) {
+    const { inject, metatype, instance } = wrapper;
+    if (!inject && metatype) continue;
+    if (instance instanceof Promise) instance.then((value) => adopt(value, home)).catch(() => {});
+    else adopt(instance, home);
+    if (!metatype) continue;
+    // A request-scoped or transient factory's instances can be found nowhere but at the factory.
+    if (!factoryHomes.has(wrapper)) {
+      const adoptMade = (made: unknown): unknown => adopt(made, factoryHomes.get(wrapper)!);
+      wrapper.metatype = new Proxy(metatype, {
+        apply(factory, self, args): unknown {
+          const made: unknown = Reflect.apply(factory, self, args);
+          return made instanceof Promise ? made.then(adoptMade) : adoptMade(made);
+        },
+      });
+    }
+    factoryHomes.set(wrapper, home);
+  }
 }
 
-/** Nest injects nothing into the instances of `useValue` and `useFactory`, so they are told their registry here. */
-export function adoptInstances(modules: ModulesContainer, registry: CircuitBreakerRegistry): void {
-  const adopt = (instance: unknown): unknown => {
-    if (typeof instance !== 'object' || instance === null) return instance;
-    if (protectionsOf(Object.getPrototypeOf(instance)).length === 0) return instance;
-    // A value may be listed in one testing module after another, and then belongs to the latest.
-    const home = homeOf(instance);
-    if (home === undefined || home instanceof CircuitBreakerRegistry) setHome(instance, registry);
-    return instance;
-  };
-  for (const wrapper of wrappersOf(modules)) {
-    const { inject, metatype } = wrapper;
-    if (inject || !metatype) instancesOf(wrapper).forEach(adopt);
-    if (!inject || !metatype || watchedFactories.has(wrapper)) continue;
-    // A request-scoped or transient factory's instances can be found nowhere but at the factory.
-    watchedFactories.add(wrapper);
-    wrapper.metatype = new Proxy(metatype, {
-      apply(factory, self, args): unknown {
-        const made: unknown = Reflect.apply(factory, self, args);
-        return made instanceof Promise ? made.then(adopt) : adopt(made);
-      },
-    });
-  }
+function adopt(instance: unknown, home: Home): unknown {
+  if (typeof instance !== 'object' || instance === null) return instance;
+  if (protectionsOf(Object.getPrototypeOf(instance)).length === 0) return instance;
+  // A value may be listed in one testing module after another, and then belongs to the latest that has a registry.
+  const before = homeOf(instance);
+  const changesRegistry = before instanceof CircuitBreakerRegistry && home instanceof CircuitBreakerRegistry;
+  if (before === undefined || before instanceof ModulesContainer || changesRegistry) setHome(instance, home);
+  return instance;
 }
 
 export function declareUsers(modules: ModulesContainer, registry: CircuitBreakerRegistry, problems: Problems): void {

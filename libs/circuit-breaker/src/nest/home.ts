@@ -1,14 +1,29 @@
 // Finds the registry that an instance belongs to.
 import { Inject } from '@nestjs/common';
-import { ModuleRef } from '@nestjs/core';
+import { ModuleRef, ModulesContainer } from '@nestjs/core';
+import { InstanceLoader } from '@nestjs/core/injector/instance-loader.js';
 import { HOME, homeOf, setHome } from '../breaker/attachments.js';
 import { CircuitBreakerRegistry } from '../breaker/registry.js';
 import { processWide } from '../errors/brand.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { App } from './app.js';
-import { instancesOf, wrappersOf } from './discovery.js';
+import { adoptInstances } from './discovery.js';
 
 const ownRegistries = processWide('own-registries', () => new WeakMap<object, CircuitBreakerRegistry>());
+
+const watchedLoaders = processWide('watched-loaders', () => new WeakSet<object>());
+
+// An app that lacks the module runs none of our code at boot, and a lazily loaded module may not either. Only a step
+// in front of Nest's loader can tell their values and factories from instances made with `new`.
+if (!watchedLoaders.has(InstanceLoader)) {
+  watchedLoaders.add(InstanceLoader);
+  const load = InstanceLoader.prototype.createInstancesOfDependencies;
+  InstanceLoader.prototype.createInstancesOfDependencies = function (this: InstanceLoader, ...args) {
+    const all = this.container.getModules();
+    adoptInstances((args[0] as ModulesContainer | undefined) ?? all, all);
+    return load.apply(this, args);
+  };
+}
 
 /**
  * Has Nest give each instance of the class its `ModuleRef`. Injecting the registry would be a cycle when
@@ -36,20 +51,14 @@ export function registryOf(instance: object, user: () => string, needsApp: boole
   const home = homeOf(instance);
   if (home instanceof CircuitBreakerRegistry) return home;
   // An auto-mocking library may have injected a mock in its place.
-  if (home instanceof ModuleRef) {
-    const app = App.of(home['container'].getModules());
+  const modules = home instanceof ModuleRef ? home['container'].getModules() : home;
+  if (modules instanceof ModulesContainer) {
+    const app = App.of(modules);
     if (app === undefined && needsApp) throw missingModule(user());
-    return app?.registry ?? ownRegistry(home);
+    return app?.registry ?? ownRegistry(modules);
   }
 
-  const open = App.open();
   const { initialised } = App;
-  if (open.length !== 1 || initialised.size !== 1) {
-    // It may be a `useValue` or `useFactory` provider that is lazily loaded, or was being made when the app started.
-    const owner = open.find(({ modules }) => wrappersOf(modules).flatMap(instancesOf).includes(instance));
-    if (owner !== undefined) setHome(instance, owner.registry);
-    if (owner !== undefined) return owner.registry;
-  }
   if (initialised.size > 1 && needsApp) {
     throw new CircuitBreakerSetupError(
       `${user()} was called on an instance made with new, and ${initialised.size} Nest apps are running. ` +
