@@ -54,6 +54,16 @@ describe('a proxy of a ClientProxy', () => {
     expect([received, breaker.snapshot().totals.successes]).toEqual([['first', 'second', 'third', 'last'], 4]);
   });
 
+  it('sends the events that follow one that the client itself refused', async () => {
+    const { breaker, client, received, server } = await connect();
+    await server.listen();
+    client.emit('placed', undefined);
+    client.emit('placed', 'next');
+    await lastValueFrom(client.emit('placed', 'last'));
+    await until(() => received.includes('last'));
+    expect([received, breaker.snapshot().totals.successes]).toEqual([['next', 'last'], 2]);
+  });
+
   it('opens on remote errors, and then sends neither messages nor events', async () => {
     const { breaker, client, received, server } = await connect();
     await server.listen();

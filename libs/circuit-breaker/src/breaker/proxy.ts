@@ -65,7 +65,10 @@ function guard(client: Members, name: string, owner: string, protect: Protect): 
       `${owner}: ${show(name)} answers through a callback, which a breaker cannot follow. Use wrap(promisify(...)).`,
     ));
   };
-  const call = protectOnClient({ fn: disguise(fn, method), kind: declaredKind(method) });
+  const call = protectOnClient({
+    fn: disguise(fn, method),
+    kind: emitsEvents(client, name) ? 'hot' : declaredKind(method),
+  });
   return disguise((...args: unknown[]) => {
     mistake = undefined;
     const result = call(...args);
@@ -73,6 +76,11 @@ function guard(client: Members, name: string, owner: string, protect: Protect): 
     Promise.resolve(result).catch(() => {});
     throw mistake;
   }, method);
+}
+
+/** A `ClientProxy` answers a faulty event with a cold Observable. Judged by that, later events would never be sent. */
+function emitsEvents(client: Members, name: string): boolean {
+  return (name === 'emit' || name === 'emitBatch') && typeof client.dispatchEvent === 'function' && 'send' in client;
 }
 
 /** A Proxy may not answer with another value for such a property of its target. */
