@@ -14,7 +14,9 @@ function recencyList<Value extends object>(): LRUCache<string, Value> {
 class KeyBranch extends Branch {
   override record(ticket: Ticket, result: Result, now: number): void {
     super.record(ticket, result, now);
-    if (this.tally.inFlight === 0) this.engine.keys?.rest(this);
+    if (this.tally.inFlight > 0) return;
+    this.shrink();
+    this.engine.keys?.rest(this);
   }
 }
 

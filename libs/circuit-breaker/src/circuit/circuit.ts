@@ -141,6 +141,11 @@ export abstract class Circuit {
     return this.probes !== undefined || this.recovery !== undefined;
   }
 
+  /** For a circuit that is one of thousands, between its calls. It changes no decision. */
+  protected shrink(): void {
+    this.judge.shrink?.();
+  }
+
   private admitUnclosed(ticket: Ticket, now: number): boolean {
     const state = this.stateAt(now);
     if (state === 'closed') return this.admit(ticket, now);

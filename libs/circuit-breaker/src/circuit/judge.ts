@@ -18,6 +18,9 @@ export interface Judge {
 
   /** The state changed: tickets in flight will not be recorded, and earlier results no longer count. */
   restart(): void;
+
+  /** Frees what it can make again. */
+  shrink?(): void;
 }
 
 /** Whether there is enough traffic for a rate or an average to mean something. */

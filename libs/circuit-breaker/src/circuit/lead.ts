@@ -25,6 +25,11 @@ export class Place {
 export class Lead extends Place {
   private first: Place = this;
 
+  /** No call is in flight and failures have no lead, so a new one would judge the same. */
+  get isBlank(): boolean {
+    return this.previous === undefined && this.tail === 0;
+  }
+
   begin(now: number): Place {
     const place = new Place();
     place.second = (now / 1000) | 0;

@@ -33,7 +33,7 @@ interface Trouble {
 
 /** Opens the circuit when failures outnumber successes by more than chance explains. */
 export class SelfTuningTrip implements Judge {
-  private lead = new Lead();
+  private lead: Lead | undefined = undefined;
   private trouble: Trouble | undefined = undefined;
   private calls = 0;
   private failures = 0;
@@ -49,13 +49,13 @@ export class SelfTuningTrip implements Judge {
   }
 
   begin(ticket: Ticket, now: number): void {
-    ticket.mark = this.lead.begin(now);
+    ticket.mark = (this.lead ??= new Lead()).begin(now);
   }
 
   record(ticket: Ticket, result: Result, window: Window, settings: CircuitSettings, now: number): Trip | undefined {
     const value = result === 'success' ? -1 : result === 'ignore' || ticket.repeat ? 0 : 1;
     // Any result can complete a lead, by joining the failures that began before it to those that began after.
-    const lead = this.lead.settle(ticket.mark as Place | undefined, value);
+    const lead = (this.lead ??= new Lead()).settle(ticket.mark as Place | undefined, value);
     if (value < 0) this.rememberLatency(now - ticket.startedAt);
     if (value > 0 || this.trouble !== undefined || lead >= DECISIVE_LEAD) {
       const trouble = this.follow(value, lead, ticket.startedAt);
@@ -65,8 +65,12 @@ export class SelfTuningTrip implements Judge {
     return undefined;
   }
 
+  shrink(): void {
+    if (this.lead?.isBlank) this.lead = undefined;
+  }
+
   restart(): void {
-    this.lead = new Lead();
+    this.lead = undefined;
     this.trouble = undefined;
     this.calls = this.failures = this.answers = this.failureRate = 0;
   }
