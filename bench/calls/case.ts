@@ -12,6 +12,11 @@ export async function work(): Promise<number> {
   return 1;
 }
 
+/** The wait between two requests of a quiet server. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
+}
+
 export async function fail(): Promise<never> {
   throw new Error('down');
 }

@@ -11,7 +11,7 @@ import {
 } from 'nestjs-firebreak';
 import { CircuitBreakerPrometheusModule } from 'nestjs-firebreak/prometheus';
 import { firstValueFrom, Observable, of } from 'rxjs';
-import { boot, distinctClass, fail, ignore, rotate, times, type Case, type Operation } from './case.js';
+import { boot, distinctClass, fail, ignore, nextTurn, rotate, times, type Case, type Operation } from './case.js';
 
 @Injectable()
 class Service {
@@ -78,6 +78,7 @@ function pool(count: number): Case {
 
 export const decoratorCases: Record<string, Case> = {
   defaults: plain({}),
+  'a turn apart': decorated({}, (service) => () => service.plain().then(nextTurn)),
   'no timeout': plain({ timeout: false }),
   'retry and fallback': decorated({ retry: { attempts: 3 } }, (service) => () => service.withFallback()),
   signal: decorated({}, (service) => () => service.withSignal()),

@@ -3,7 +3,7 @@ import * as cockatiel from 'cockatiel';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import Opossum from 'opossum';
-import { fail, ignore, rotate, times, work, type Case, type Operation } from './case.js';
+import { fail, ignore, nextTurn, rotate, times, work, type Case, type Operation } from './case.js';
 
 const HOUR_MS = 3_600_000;
 
@@ -53,6 +53,10 @@ async function resilience(kind: 'promise' | 'observable'): Promise<Operation> {
 
 export const peerCases: Record<string, Case> = {
   opossum: () => fire(opossum(work)),
+  'opossum, a turn apart'() {
+    const breaker = opossum(work);
+    return () => breaker.fire().then(nextTurn);
+  },
   'opossum, fallback': () => fire(opossum(work).fallback(() => 0)),
   'opossum, capacity': () => fire(opossum(work, { capacity: 100_000 })),
   'opossum, 10 breakers': () => rotate(times(10, () => fire(opossum(work)))),

@@ -42,6 +42,12 @@ export const targets: readonly Row[] = [
 
 export const interfaces: readonly Row[] = [
   { title: 'decorator', ours: ['decorator', 'defaults'], peers: ['opossum'], crowded: true },
+  {
+    title: 'decorator, the event loop turns between calls',
+    ours: ['decorator', 'a turn apart'],
+    bare: 'turn',
+    peers: ['opossum, a turn apart'],
+  },
   { title: '`execute`', ours: ['registry', 'execute'], peers: ['opossum'], crowded: true },
   {
     title: '`execute` with a timeout and a fallback',

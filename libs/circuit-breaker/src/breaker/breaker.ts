@@ -20,7 +20,7 @@ import { watchGauge, type Gauge, type WatchOptions } from './gauge.js';
 import { PromiseCall } from './promise-call.js';
 import { declaredKind, disguise, ProtectedFunction, type AnyFunction, type Signature } from './protected-function.js';
 import { proxyOf } from './proxy.js';
-import type { Request } from './request.js';
+import { NO_ARGS, Request, type Invoke } from './request.js';
 import type { Site } from './site.js';
 import type { BreakerSnapshot } from './snapshot.js';
 import { observeRequest } from './stream-call.js';
@@ -29,7 +29,6 @@ import { takeSnapshot } from './take-snapshot.js';
 /** What a function that a breaker can protect returns. */
 export type Asynchronous = PromiseLike<unknown> | Observable<unknown> | AsyncIterable<unknown>;
 
-const NO_ARGS: readonly unknown[] = [];
 const EXECUTE_EXTRAS = ['signal', 'fallback', 'key'];
 
 class Context implements AttemptContext {
@@ -166,27 +165,13 @@ export class Breaker {
   private request(work: (context: AttemptContext) => unknown, options: ExecuteOptions | undefined): Request {
     const { label } = this.engine;
     requireFunction(work, 'the work', label);
-    const invoke: Request['invoke'] = (_request, attempt) => work(new Context(attempt));
-    if (options === undefined) {
-      return {
-        site: this.site,
-        self: undefined,
-        args: NO_ARGS,
-        key: this.key,
-        signal: undefined,
-        fallback: undefined,
-        invoke,
-      };
-    }
-    return {
-      site: siteFor(this.site, options, EXECUTE_EXTRAS),
-      self: undefined,
-      args: NO_ARGS,
-      key: toKey(options.key, label) ?? this.key,
-      signal: signalFrom(options.signal, label),
-      fallback: statelessFallbackFrom(options.fallback, label),
-      invoke,
-    };
+    const invoke: Invoke = (_request, attempt) => work(new Context(attempt));
+    if (options === undefined)
+      return new Request(this.site, invoke, this.key, undefined, undefined, undefined, NO_ARGS);
+    const site = siteFor(this.site, options, EXECUTE_EXTRAS);
+    const key = toKey(options.key, label) ?? this.key;
+    const signal = signalFrom(options.signal, label);
+    return new Request(site, invoke, key, signal, statelessFallbackFrom(options.fallback, label), undefined, NO_ARGS);
   }
 
   private protect(signature: Signature, options: { key?: unknown; fallback?: unknown }, extras: string[]): AnyFunction {

@@ -51,6 +51,9 @@ export interface ProxyOptions<Client> extends CallOptions {
   key?(...args: Unchecked[]): Key;
 }
 
+/** A call site passes the same options time after time, and validating them costs as much as the call. */
+const latestSites = new WeakMap<Site, { own: Record<string, unknown>; site: Site }>();
+
 /** The site for the call options among `options`. `others` are the names that the caller handles itself. */
 export function siteFor(plain: Site, options: object, others: readonly string[]): Site {
   if (typeof options !== 'object' || options === null) {
@@ -61,6 +64,8 @@ export function siteFor(plain: Site, options: object, others: readonly string[])
     if (!others.includes(name)) (own ??= {})[name] = options[name as keyof object];
   }
   if (own === undefined) return plain;
+  const latest = latestSites.get(plain);
+  if (latest !== undefined && isSame(own, latest.own)) return latest.site;
   const { engine } = plain;
   const layer = parseOrThrow(callSchema, own, engine.label);
   if (layer.retry || layer.hedge) {
@@ -69,7 +74,18 @@ export function siteFor(plain: Site, options: object, others: readonly string[])
     if (conflicts.length > 0)
       throw new CircuitBreakerSetupError(conflicts.map(([, text]) => `${engine.label}: ${text}.`));
   }
-  return new Site(engine, { own: layer });
+  const site = new Site(engine, { own: layer });
+  latestSites.set(plain, { own, site });
+  return site;
+}
+
+/** Nested options never count as the same, since the caller may have changed them in place. */
+function isSame(options: Record<string, unknown>, others: Record<string, unknown>): boolean {
+  for (const name in options) {
+    if (typeof options[name] === 'object' || options[name] !== others[name] || !(name in others)) return false;
+  }
+  for (const name in others) if (!(name in options)) return false;
+  return true;
 }
 
 export function fallbackFrom(fallback: unknown, owner: string): FallbackPolicy | undefined {

@@ -15,6 +15,9 @@ import type { RetryReason } from './events.js';
 import { Repeats } from './repeats.js';
 import type { Request } from './request.js';
 
+/** The defaults, in an object that is quicker to read than Node's own. */
+const RESOURCE_OPTIONS = { triggerAsyncId: undefined, requireManualDestroy: false };
+
 /**
  * One call through the pipeline: its fallback, its deadline and its attempts. Subclasses say how a Promise or a stream
  * is run and answered. It is an `AsyncResource` so that whatever wakes it can return to the caller's context.
@@ -33,7 +36,7 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
   private stored: StoredAnswer | undefined = undefined;
 
   constructor(readonly request: Request) {
-    super('CircuitBreakerCall');
+    super('CircuitBreakerCall', RESOURCE_OPTIONS);
     this.engine = request.site.engine;
     this.settings = request.site.settings;
   }

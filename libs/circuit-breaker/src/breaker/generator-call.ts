@@ -87,11 +87,11 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
     let isSuspended = false;
     let isFinished = false;
     // The source's `finally` blocks are still inside the attempt, whoever ends it.
-    const close = AsyncResource.bind(() => source.return?.());
+    const context = new AsyncResource('CircuitBreakerGenerator');
     subscriber.add(() => {
       if (isFinished) return;
       const closed = Promise.resolve()
-        .then(close)
+        .then(() => context.runInAsyncScope(() => source.return?.()))
         .catch((error: unknown) => attempt?.call.report('teardown', error))
         .finally(settled);
       if (isSuspended) this.closing = closed;

@@ -6,7 +6,7 @@ import { toKey } from '../policies/key.js';
 import type { Attempt } from './attempt.js';
 import { isGenerator, ProtectedGenerator } from './generator-call.js';
 import { PromiseCall } from './promise-call.js';
-import type { Request } from './request.js';
+import { Request, type Invoke } from './request.js';
 import type { Site } from './site.js';
 import { observeRequest, type HeadStart } from './stream-call.js';
 import { Undecided } from './undecided.js';
@@ -45,7 +45,7 @@ export function disguise<Wrapper extends object>(wrapper: Wrapper, fn: { name: s
 
 /** A function behind a breaker. Decorators, `wrap` and `proxy` all call through one. */
 export class ProtectedFunction {
-  private readonly invoke: Request['invoke'];
+  private readonly invoke: Invoke;
 
   constructor(
     private readonly site: Site,
@@ -76,7 +76,7 @@ export class ProtectedFunction {
     }
     const passed = signalIndex === undefined ? undefined : args[signalIndex];
     const signal = passed !== undefined && isAbortSignal(passed) ? passed : undefined;
-    const request: Request = { site, self, args, key, signal, fallback, invoke };
+    const request = new Request(site, invoke, key, signal, fallback, self, args);
     if (kind !== 'promise' && kind !== 'unknown') return openStream(kind, request);
 
     const call = new SightingCall(request, signature);
@@ -89,7 +89,7 @@ function openStream(kind: Kind, request: Request, headStart?: HeadStart): unknow
   if (kind === 'generator') {
     // Part of a stream is no answer to keep.
     const fallback = request.fallback && { ...request.fallback, storeFor: undefined };
-    return new ProtectedGenerator((adapt) => observeRequest({ ...request, fallback }, headStart, adapt));
+    return new ProtectedGenerator((adapt) => observeRequest(request.with(request.invoke, fallback), headStart, adapt));
   }
   const observable = observeRequest(inCallersContext(request), headStart);
   if (kind !== 'hot') return observable;
@@ -102,11 +102,10 @@ function openStream(kind: Kind, request: Request, headStart?: HeadStart): unknow
 function inCallersContext(request: Request): Request {
   const caller = new AsyncResource('CircuitBreakerCaller');
   const { fallback } = request;
-  return {
-    ...request,
-    invoke: (same, attempt) => caller.runInAsyncScope(() => attempt.inScope(() => request.invoke(same, attempt))),
-    fallback: fallback && { ...fallback, run: (...args) => caller.runInAsyncScope(fallback.run, undefined, ...args) },
-  };
+  return request.with(
+    (same, attempt) => caller.runInAsyncScope(() => attempt.inScope(() => request.invoke(same, attempt))),
+    fallback && { ...fallback, run: (...args) => caller.runInAsyncScope(fallback.run, undefined, ...args) },
+  );
 }
 
 /** Runs as a Promise, and hands over to a stream if that is what the function turns out to return. */

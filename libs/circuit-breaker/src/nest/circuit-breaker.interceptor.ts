@@ -2,6 +2,7 @@ import { mixin, type CallHandler, type ExecutionContext, type NestInterceptor, t
 import { Observable } from 'rxjs';
 import type { Attempt } from '../breaker/attempt.js';
 import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { NO_ARGS, Request, type Invoke } from '../breaker/request.js';
 import { Site } from '../breaker/site.js';
 import { observeRequest } from '../breaker/stream-call.js';
 import { show } from '../errors/wording.js';
@@ -44,16 +45,12 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
     const site = new Site(registry.catalog.engine(name), { builtIn, own });
     const handlerKey = `${labelOf(type, registry)}.${method.name}`;
     const isAsync = kindOf(method, Reflect.getMetadata('design:returntype', type.prototype, method.name)) === 'promise';
-    return (context, next) =>
-      observeRequest({
-        site,
-        self: undefined,
-        args: [],
-        key: keyOf === undefined ? handlerKey : toKey(keyOf(context), user),
-        signal: undefined,
-        fallback: undefined,
-        invoke: (_request, attempt) => (isAsync && attempt.limits?.slot ? holdingSlot(next, attempt) : next.handle()),
-      });
+    return (context, next) => {
+      const key = keyOf === undefined ? handlerKey : toKey(keyOf(context), user);
+      const invoke: Invoke = (_request, attempt) =>
+        isAsync && attempt.limits?.slot ? holdingSlot(next, attempt) : next.handle();
+      return observeRequest(new Request(site, invoke, key, undefined, undefined, undefined, NO_ARGS));
+    };
   }
 
   class BreakerInterceptor implements NestInterceptor {

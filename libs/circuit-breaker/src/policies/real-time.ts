@@ -1,12 +1,15 @@
 // Housekeeping that no caller waits for. A test's fake timers never see it.
 import * as timers from 'node:timers';
 
-const real = { ...timers };
+const real = { ...timers, nextTick: process.nextTick };
 
-/** Under fake timers the chore runs at once, so that a test finds no timer left behind. */
-export function afterThisTurn(chore: () => void): void {
-  if (setTimeout === real.setTimeout) real.setImmediate(chore);
-  else chore();
+export function areTimersFake(): boolean {
+  return setTimeout !== real.setTimeout;
+}
+
+/** Runs once no promise job is left, so calls that follow each other closely share one chore. */
+export function whenSettled(chore: () => void): void {
+  real.nextTick(chore);
 }
 
 export function whenConvenient(chore: () => void, ms: number): void {

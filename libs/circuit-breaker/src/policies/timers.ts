@@ -1,31 +1,9 @@
-import { LinkedList, type Linked } from './linked-list.js';
-import { afterThisTurn } from './real-time.js';
+import { Lane, type Alarm, type Keeper, type Sleeper } from './lane.js';
 
-/** Woken from a shared timer, so it must restore its own async context and must not throw. */
-export interface Sleeper {
-  wake(): void;
-}
+export type { Alarm, Sleeper };
 
-export class Alarm implements Linked<Alarm> {
-  previous: Alarm | undefined = undefined;
-  next: Alarm | undefined = undefined;
-
-  constructor(
-    private lane: Lane | undefined,
-    readonly dueAt: number,
-    private readonly sleeper: Sleeper,
-  ) {}
-
-  cancel(): void {
-    this.lane?.remove(this);
-    this.lane = undefined;
-  }
-
-  ring(): void {
-    this.cancel();
-    this.sleeper.wake();
-  }
-}
+/** Beyond this many lanes an empty one is dropped at once, since timeouts that are computed each get their own. */
+const MOST_RESTING = 1024;
 
 /** Closed timers that still have alarms. One listener serves them all, since Node warns of a leak past ten. */
 const closing = new Set<Timers>();
@@ -36,19 +14,18 @@ function ringBeforeExit(): void {
   setImmediate(() => {});
 }
 
-/**
- * Every wait of one app. Alarms of the same length fall due in the order they were set, so they share a queue and one
- * Node timer: setting and cancelling one costs a few pointer writes.
- */
-export class Timers {
+/** Every wait of one app. Setting and cancelling an alarm costs a few pointer writes. */
+export class Timers implements Keeper {
   private readonly byLength = new Map<number, Lane>();
   private readonly lanes = new Set<Lane>();
+  private latest: Lane | undefined = undefined;
   isClosed = false;
 
   set(ms: number, now: number, sleeper: Sleeper): Alarm {
-    let lane = this.byLength.get(ms);
+    let lane = this.latest?.ms === ms ? this.latest : this.byLength.get(ms);
     // A test that installs or removes fake timers needs a lane on the new clock.
     if (lane === undefined || lane.setTimeout !== setTimeout) lane = this.openLane(ms);
+    if (lane !== this.latest) this.latest = lane;
     return lane.add(now, sleeper);
   }
 
@@ -67,12 +44,19 @@ export class Timers {
     for (const lane of this.lanes) lane.ringUntil(Infinity);
   }
 
+  hasRoom(): boolean {
+    return this.lanes.size <= MOST_RESTING;
+  }
+
+  retired(lane: Lane): void {
+    if (this.byLength.get(lane.ms) === lane) this.byLength.delete(lane.ms);
+    if (this.latest === lane) this.latest = undefined;
+    this.lanes.delete(lane);
+    if (this.isClosed) this.watchExit();
+  }
+
   private openLane(ms: number): Lane {
-    const lane: Lane = new Lane(ms, () => {
-      if (this.byLength.get(ms) === lane) this.byLength.delete(ms);
-      this.lanes.delete(lane);
-      if (this.isClosed) this.watchExit();
-    });
+    const lane = new Lane(ms, this);
     this.byLength.set(ms, lane);
     this.lanes.add(lane);
     if (this.isClosed) {
@@ -88,69 +72,4 @@ export class Timers {
     process.off('beforeExit', ringBeforeExit);
     if (closing.size > 0) process.on('beforeExit', ringBeforeExit);
   }
-}
-
-class Lane {
-  readonly setTimeout = setTimeout;
-  private readonly clearTimeout = clearTimeout;
-  private readonly alarms = new LinkedList<Alarm>();
-  private timer: NodeJS.Timeout | undefined = undefined;
-  private timerDueAt = 0;
-  private keepsAlive = true;
-  private retiring = false;
-
-  constructor(
-    private readonly ms: number,
-    private readonly retired: () => void,
-  ) {}
-
-  add(now: number, sleeper: Sleeper): Alarm {
-    const alarm = new Alarm(this, now + this.ms, sleeper);
-    this.alarms.append(alarm);
-    if (this.timer === undefined) this.arm(alarm.dueAt, this.ms);
-    return alarm;
-  }
-
-  /** The timer outlives its last alarm until the end of the turn: the next call usually wants it again. */
-  remove(alarm: Alarm): void {
-    this.alarms.remove(alarm);
-    if (this.alarms.size > 0 || this.retiring) return;
-    this.retiring = true;
-    afterThisTurn(this.retireIfEmpty);
-  }
-
-  unref(): void {
-    this.keepsAlive = false;
-    this.timer?.unref();
-  }
-
-  ringUntil(now: number): void {
-    while (this.alarms.first !== undefined && this.alarms.first.dueAt <= now) this.alarms.first.ring();
-  }
-
-  private arm(dueAt: number, ms: number): void {
-    this.timerDueAt = dueAt;
-    this.timer = this.setTimeout.call(undefined, this.onTimer, Math.ceil(ms));
-    if (!this.keepsAlive) this.timer.unref();
-  }
-
-  private readonly onTimer = (): void => {
-    // Trusting the timer over the clock serves fake timers that leave `performance.now()` alone.
-    const now = Math.max(performance.now(), this.timerDueAt);
-    try {
-      this.ringUntil(now);
-    } finally {
-      this.timer = undefined;
-      const { first } = this.alarms;
-      if (first !== undefined) this.arm(first.dueAt, first.dueAt - now);
-    }
-  };
-
-  private readonly retireIfEmpty = (): void => {
-    this.retiring = false;
-    if (this.alarms.size > 0) return;
-    if (this.timer !== undefined) this.clearTimeout.call(undefined, this.timer);
-    this.timer = undefined;
-    this.retired();
-  };
 }
