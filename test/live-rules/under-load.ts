@@ -8,7 +8,8 @@ const path = process.argv[2];
 
 function save(round) {
   const busy = {
-    timeout: 60_000 + round,
+    // Each length keeps a resting timer, up to a bound that a thousand new lengths would still be filling.
+    timeout: 60_000 + (round % 100),
     window: round % 2 ? 10_000 + round : { calls: 100 + round },
     bulkhead: round % 5 > 0 && { maxConcurrent: round % 5, maxQueued: 100, queueTimeout: false },
     rateLimit: round % 3 > 0 && { limit: 100_000 + round, maxWait: '1m' },
