@@ -205,6 +205,18 @@ export function testingKitSuite({ describe, it, expect, afterEach }, timers) {
       expect(registry.get('quotes').snapshot().totals).toMatchObject({ ignored: 1, failures: 1 });
     });
 
+    it('may be given as an error class', async () => {
+      const { quotes, tester } = await compile();
+      tester.injectErrors('quotes', { error: NotFoundException });
+      await expect(quotes.price()).rejects.toBeInstanceOf(NotFoundException);
+    });
+
+    it('refuse a name or a target that does not exist', () => {
+      const tester = new CircuitBreakerTester(new CircuitBreakerRegistry({ breakers: { pool: { targets: ['a'] } } }));
+      expect(() => tester.injectErrors('pool', { key: 'b' })).toThrow('must be one of its targets');
+      expect(() => tester.heal('pol')).toThrow('Did you mean "pool"');
+    });
+
     it('hit one target of a pool, which a retry then avoids', async () => {
       const { tester, registry } = await compile();
       const pool = registry.register('pool', { targets: ['a', 'b'], retry: true });

@@ -23,7 +23,14 @@ export interface Metric extends MetricName {
 
 export const PREFIX = 'circuit_breaker';
 
-const STATES: CircuitState[] = ['closed', 'open', 'half-open', 'recovering', 'forced-open', 'forced-closed'];
+export const STATES: readonly CircuitState[] = [
+  'closed',
+  'open',
+  'half-open',
+  'recovering',
+  'forced-open',
+  'forced-closed',
+];
 const RETRIES: RetryReason[] = ['retry', 'hedge', 'failover'];
 const REFUSALS: RefusalReason[] = [
   'open',

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Engine } from '../breaker/engine.js';
+import { STATES } from '../breaker/metrics.js';
 import type { CircuitBreakerRegistry } from '../breaker/registry.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
@@ -8,11 +9,9 @@ import { parseOrThrow } from '../options/problems.js';
 import { group } from '../options/schema.js';
 import { duration, share } from '../options/values.js';
 import { toKey } from '../policies/key.js';
-import { drawFault, InjectedFaultError, Injection } from './faults.js';
+import { drawFault, errorMaker, InjectedFaultError, Injection } from './faults.js';
 import type { ErrorFaultOptions, LatencyFaultOptions } from './faults.js';
 import { stage, type StateOptions } from './states.js';
-
-const STATES: readonly CircuitState[] = ['closed', 'open', 'half-open', 'recovering', 'forced-open', 'forced-closed'];
 
 const stateSchema = z.object({ state: z.enum(STATES, `expected one of: ${STATES.join(', ')}`) });
 const stateOptionsSchema = group({ key: z.unknown(), openFor: duration() });
@@ -55,8 +54,7 @@ export class CircuitBreakerTester {
   injectErrors(name: string, options: ErrorFaultOptions = {}): () => void {
     const owner = `injectErrors(${show(name)})`;
     const { share = 1, key, error = () => new InjectedFaultError(name) } = parseOrThrow(errorSchema, options, owner);
-    const makeError = typeof error === 'function' ? (error as () => unknown) : () => error;
-    return this.inject(name, new Injection(share, toKey(key, owner), 0, makeError));
+    return this.inject(name, new Injection(share, toKey(key, owner), 0, errorMaker(error)));
   }
 
   /** Delays attempts before their work, until the returned function or `heal()` is called. */
@@ -68,9 +66,8 @@ export class CircuitBreakerTester {
 
   /** Ends the faults of one breaker, or of all. States stay, so that a test can watch the recovery. */
   heal(name?: string): void {
-    for (const [engine, injections] of this.injections) {
-      if (name === undefined || engine.name === name) injections.clear();
-    }
+    if (name === undefined) for (const injections of this.injections.values()) injections.clear();
+    else this.injections.get(this.registry.catalog.engine(name))?.clear();
   }
 
   /** Ends all faults and closes all breakers, for an `afterEach`. Totals are kept. */
@@ -81,6 +78,8 @@ export class CircuitBreakerTester {
 
   private inject(name: string, injection: Injection): () => void {
     const engine = this.registry.catalog.engine(name);
+    // Throws for a misspelt target, whose fault would never strike and so let a test pass.
+    if (injection.key !== undefined) engine.pool?.get(injection.key);
     const injections = this.injections.get(engine) ?? new Set();
     this.injections.set(engine, injections.add(injection));
     engine.drawFault = (branch) => drawFault(injections, branch);

@@ -14,7 +14,7 @@ export interface FaultOptions {
 
 /** What `injectErrors()` takes. */
 export interface ErrorFaultOptions extends FaultOptions {
-  /** What to throw, or a function that makes it for each attempt. Default: an `InjectedFaultError`. */
+  /** What to throw, or a class or function that makes it for each attempt. Default: an `InjectedFaultError`. */
   error?: unknown;
 }
 
@@ -40,7 +40,7 @@ export class Injection {
 
   constructor(
     private readonly share: number,
-    private readonly key: string | undefined,
+    readonly key: string | undefined,
     readonly delayMs: number,
     readonly makeError: (() => unknown) | undefined,
   ) {}
@@ -53,6 +53,12 @@ export class Injection {
     this.hits++;
     return true;
   }
+}
+
+/** What makes the error of `injectErrors()`. */
+export function errorMaker(error: unknown): () => unknown {
+  if (typeof error !== 'function') return () => error;
+  return error.prototype instanceof Error ? () => Reflect.construct(error, []) : (error as () => unknown);
 }
 
 /** Delays add up. Of several errors, the one injected last is thrown. */
