@@ -1,11 +1,13 @@
 export { Breaker } from './breaker/breaker.js';
 export type { AttemptContext, ExecuteOptions, ProxyOptions, WrapOptions } from './breaker/call-options.js';
-export type { CircuitBreakerEvent, RefusalReason, RetryReason } from './breaker/events.js';
+export type { CircuitBreakerEvent, EventOrigin, RefusalReason, RetryReason } from './breaker/events.js';
 export type { Gauge, WatchOptions } from './breaker/gauge.js';
 export { CircuitBreakerRegistry } from './breaker/registry.js';
 export type { SharedState } from './breaker/shared-state.js';
 export type { BreakerSnapshot, FleetView, LatencySummary, Totals } from './breaker/snapshot.js';
 export type { CircuitBreakerModuleOptions } from './breaker/start-up.js';
+export type { Admission } from './circuit/recovery.js';
+export type { Trip } from './circuit/ticket.js';
 export type { CircuitState } from './errors/circuit-state.js';
 export {
   BulkheadFullError,
@@ -32,6 +34,7 @@ export type {
   BulkheadOptions,
   CallOptions,
   Duration,
+  ErrorClass,
   Flag,
   HedgeOptions,
   Numeric,
