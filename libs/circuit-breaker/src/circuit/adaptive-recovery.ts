@@ -14,6 +14,7 @@ const HEADROOM = 3;
 const STRAINED_EXCESS = 3;
 const EXCESS_PER_LOG_CALLS = 1.2;
 const EXCESS_PER_CALL_IN_FLIGHT = 0.3;
+const OVERTAKING_MARGIN = 2;
 const BROKEN_TIMES_STRAINED = 3;
 
 const FEWEST_STEPS = 10;
@@ -158,7 +159,8 @@ export class AdaptiveRecovery implements Recovery {
   private strainedExcess(now: number): number {
     const callsPerSpell = this.offered * Math.min(1, CALM_MS / (now - this.startedAt));
     const byChance = Math.max(STRAINED_EXCESS, EXCESS_PER_LOG_CALLS * Math.log(callsPerSpell));
-    return Math.floor(byChance + EXCESS_PER_CALL_IN_FLIGHT * this.slots.inFlight);
+    const overtaking = Math.max(EXCESS_PER_CALL_IN_FLIGHT, (OVERTAKING_MARGIN * this.floor) / (1 - this.floor));
+    return Math.floor(byChance + overtaking * this.slots.inFlight);
   }
 
   /** Long enough for a queue to show. */
