@@ -85,4 +85,9 @@ describe('a pool', () => {
     expect(countOf('a', await route(9))).toBe(3);
     expect(breaker.state).toBe('open');
   });
+
+  it('under observeOnly still rotates over an even number of open targets', async () => {
+    const { route } = pool({ ...brittle, observeOnly: true, targets: ['a', 'b'] }, { a: fails, b: fails });
+    expect(await route(6)).toBe('ababab');
+  });
 });

@@ -61,6 +61,7 @@ export class Pool {
       else if (!target.takesTurn(now)) (warming ??= []).push(target);
       else if (applicant.tryEnter(target, now)) return true;
     }
+    if (warming === undefined && tried === undefined) return false;
     // The full turn above left the cursor where it was.
     this.next();
     return [...(warming ?? []), ...(tried ?? [])].some((target) => applicant.tryEnter(target, now));
