@@ -22,6 +22,8 @@ it.each([
   [{ timout: '2s' }, 'timout is "2s": unknown option. Did you mean "timeout"?'],
   [{ retry: { atempts: 2 } }, 'retry.atempts is 2: unknown option. Did you mean "attempts"?'],
   [{ failureRate: 0.5 }, 'failureRate is 0.5: unknown option. Did you mean "trip.failureRate"?'],
+  [{ fallback: 'cached' }, 'fallback is "cached": use @Fallback()'],
+  [{ key: 'tenant' }, 'key is "tenant": it belongs to a call'],
   [{ timeout: NaN }, 'timeout is NaN'],
   [{ timeout: Infinity }, 'timeout is Infinity'],
   [{ timeout: -1 }, 'timeout is -1: a duration cannot be negative'],
@@ -126,4 +128,19 @@ it.each([
   }
   const problems = await problemsOf({ providers: [{ provide: 'client', ...provider(Client) }] });
   expect(problems).toEqual([expect.stringContaining('Did you mean "api"?')]);
+});
+
+it('refuses an interceptor that is bound without being called', async () => {
+  @Controller()
+  @UseInterceptors(CircuitBreakerInterceptor)
+  class Routes {}
+  expect(await problemsOf({ controllers: [Routes] })).toEqual([expect.stringContaining("Interceptor('name')")]);
+});
+
+it.each([
+  ['useValue', (type) => ({ useValue: type })],
+  ['useFactory', (type) => ({ useFactory: () => type })],
+])("refuses an interceptor's class that is provided with %s", async (_, provider) => {
+  const providers = [{ provide: APP_INTERCEPTOR, ...provider(CircuitBreakerInterceptor('api')) }];
+  expect(await problemsOf({ providers })).toEqual([expect.stringMatching(/"api".*useClass/)]);
 });

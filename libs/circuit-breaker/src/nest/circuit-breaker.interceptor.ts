@@ -5,10 +5,12 @@ import type { CircuitBreakerRegistry } from '../breaker/registry.js';
 import { NO_ARGS, Request, type Invoke } from '../breaker/request.js';
 import { Site } from '../breaker/site.js';
 import { observeRequest } from '../breaker/stream-call.js';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { CallOptions } from '../options/options.js';
 import { parseOrThrow } from '../options/problems.js';
 import { toKey, type Key } from '../policies/key.js';
+import { interceptorLabel } from './discovery.js';
 import { freeName, methodSchema } from './guards.js';
 import { isHealthCheck, mayChangeThings } from './handlers.js';
 import { injectHome, registryOf } from './home.js';
@@ -31,7 +33,13 @@ const labels = new WeakMap<CircuitBreakerRegistry, Map<Type, string>>();
  * It has no timeout unless one is set, and leaves `@HealthCheck()` handlers alone.
  */
 export function CircuitBreakerInterceptor(name: string, options: InterceptorOptions = {}): Type<NestInterceptor> {
-  const user = `CircuitBreakerInterceptor(${show(name)})`;
+  // Bound without being called, it is what Nest instantiates, and Nest 10 then leaves it out in silence.
+  if (typeof name !== 'string') {
+    throw new CircuitBreakerSetupError(
+      `CircuitBreakerInterceptor needs a breaker's name, and got ${show(name)}. Write CircuitBreakerInterceptor('name').`,
+    );
+  }
+  const user = interceptorLabel(name);
   // Outside the class, since a request-scoped controller may get a new interceptor for each request.
   const handlers = new WeakMap<CircuitBreakerRegistry, Map<object, Map<object, Handler>>>();
 

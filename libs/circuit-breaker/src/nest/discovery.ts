@@ -69,8 +69,19 @@ function adopt(instance: unknown, home: Home): unknown {
   return instance;
 }
 
+export function interceptorLabel(name: string): string {
+  return `CircuitBreakerInterceptor(${show(name)})`;
+}
+
 export function declareUsers(modules: ModulesContainer, registry: CircuitBreakerRegistry, problems: Problems): void {
-  for (const type of new Set(wrappersOf(modules).map(classOf))) {
+  const wrappers = wrappersOf(modules);
+  for (const { instance } of wrappers) {
+    // Nest 10 leaves such an interceptor out in silence.
+    for (const { name, interceptor } of typeof instance === 'function' ? dependenciesOf(instance) : []) {
+      if (interceptor !== undefined) problems.add(`${interceptorLabel(name)} is a class: provide it with useClass.`);
+    }
+  }
+  for (const type of new Set(wrappers.map(classOf))) {
     if (type?.prototype === undefined) continue;
     for (const protection of protectionsOf(type.prototype)) {
       if (protection.fn !== undefined) declareGuard(registry, type.prototype, protection, problems);
@@ -83,7 +94,7 @@ export function declareUsers(modules: ModulesContainer, registry: CircuitBreaker
       if (interceptor === undefined) {
         registry.catalog.use(name, { user: `@InjectBreaker() in ${type.name}` }, problems);
       } else {
-        const user = `CircuitBreakerInterceptor(${show(name)})`;
+        const user = interceptorLabel(name);
         const { key, ...own } = problems.parseEach(methodSchema, interceptor.options, user);
         registry.catalog.use(name, { user, own, builtIn: { timeout: false }, hasKey: true }, problems);
       }

@@ -115,12 +115,22 @@ const breakerShape = {
   observeOnly: flag.describe('Tracks and reports states, but refuses nothing. Default: false.'),
 };
 
-export const BREAKER_HINTS: Hints = new Map(
-  Object.keys(trip.shape).map((rule) => [rule, `unknown option. Did you mean "trip.${rule}"?`]),
-);
-export const CALL_HINTS: Hints = new Map(
-  Object.keys(breakerShape).map((name) => [name, 'it applies to the whole breaker, so set it where that is defined']),
-);
+const FALLBACK_HINT = [
+  'fallback',
+  'use @Fallback() on the method, or pass it to execute(), observe() or wrap()',
+] as const;
+
+export const BREAKER_HINTS: Hints = new Map<string, string>([
+  ...Object.keys(trip.shape).map((rule) => [rule, `unknown option. Did you mean "trip.${rule}"?`] as const),
+  ['key', 'it belongs to a call, so set it on the decorator or the interceptor, or use forKey()'],
+  FALLBACK_HINT,
+]);
+export const CALL_HINTS: Hints = new Map<string, string>([
+  ...Object.keys(breakerShape).map(
+    (name) => [name, 'it applies to the whole breaker, so set it where that is defined'] as const,
+  ),
+  FALLBACK_HINT,
+]);
 
 export const breakerSchema = group(breakerShape, BREAKER_HINTS);
 export const callSchema = group(callShape, CALL_HINTS);
