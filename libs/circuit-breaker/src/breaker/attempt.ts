@@ -1,5 +1,5 @@
 import { UNCOUNTED, type Result, type Ticket } from '../circuit/ticket.js';
-import { CallTimeoutError, CircuitOpenError, type CircuitBreakerError } from '../errors/errors.js';
+import { CallTimeoutError } from '../errors/errors.js';
 import type { Bulkhead } from '../policies/bulkhead.js';
 import { classifyError, classifyValue } from '../policies/classify.js';
 import type { Finding } from '../policies/recognise.js';
@@ -8,14 +8,10 @@ import type { Alarm, Sleeper } from '../policies/timers.js';
 import { discard } from '../policies/unread-body.js';
 import type { Branch } from './branch.js';
 import type { Call } from './call.js';
-import type { RefusalReason } from './events.js';
+import { inflict } from './fault.js';
 import { Limits } from './limits.js';
 import { Scope } from './nesting.js';
 import type { Applicant } from './pool.js';
-import { retryAfterMs } from './take-snapshot.js';
-
-/** When to try again after a refusal that has no better estimate. */
-const SOON_MS = 1000;
 
 /** One pass through circuit, rate limit, bulkhead and timeout. It reports to its call once. */
 export class Attempt implements Ticket, Applicant, Sleeper {
@@ -23,7 +19,6 @@ export class Attempt implements Ticket, Applicant, Sleeper {
   repeat = false;
   nested = false;
   mark: unknown = undefined;
-  readonly timeoutMs: number;
   readonly turn = nextTurn();
   branch: Branch;
   phase: 'waiting' | 'running' | 'streaming' | 'over' = 'waiting';
@@ -46,8 +41,11 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     readonly number: number,
     public startedAt: number,
   ) {
-    this.timeoutMs = call.settings.timeoutMs;
     this.branch = call.engine.root;
+  }
+
+  get timeoutMs(): number {
+    return this.call.settings.timeoutMs;
   }
 
   get signal(): AbortSignal {
@@ -102,16 +100,8 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     if (branch.isRationing || this.limits?.slot !== undefined || call.repeats?.retriesAlone)
       this.scope = new Scope(this);
     const fault = call.engine.drawFault?.(branch);
-    if (fault === undefined) return this.run();
-    const suffer = (): void => {
-      if (this.phase === 'running') return fault.failure === undefined ? this.run() : this.reject(fault.failure.error);
-    };
-    if (fault.delayMs === 0) return suffer();
-    const delay = call.sleep(fault.delayMs, now, suffer);
-    this.teardown = () => {
-      delay.cancel();
-      this.release();
-    };
+    if (fault === undefined) this.run();
+    else inflict(fault, this, now);
   }
 
   /** The work's own code. */
@@ -172,23 +162,6 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     });
   }
 
-  refuseAtCircuit(now: number): void {
-    const { engine } = this.call;
-    const branch = engine.spokesman(this.branch, now);
-    const state = branch.stateAt(now);
-    const error = new CircuitOpenError(engine.name, state, retryAfterMs(branch, now) || SOON_MS);
-    this.refuse(state === 'closed' || state === 'forced-closed' ? 'throttled' : state, error, now);
-  }
-
-  refuse(reason: RefusalReason, error: CircuitBreakerError, now: number): void {
-    const { branch, call } = this;
-    this.withdraw(now);
-    branch.tally.add('rejected');
-    call.engine.meter.refused(reason);
-    if (call.engine.runtime.isObserved) branch.emit({ type: 'rejected', reason, error });
-    call.attemptEnded(this, 'refused', error, true, now);
-  }
-
   /** Gives back whatever the attempt holds, and counts nothing. */
   withdraw(now: number): void {
     this.leave();
@@ -215,7 +188,7 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     this.scope?.close();
   }
 
-  private run(): void {
+  run(): void {
     this.teardown = undefined;
     if (this.scope === undefined) this.call.run(this);
     else this.scope.run(() => this.call.run(this));
@@ -235,7 +208,7 @@ export class Attempt implements Ticket, Applicant, Sleeper {
     const result = this.weigh(finding, now);
     // A stream's latency is the wait for its first value.
     const latencyMs = this.firstValue?.latencyMs ?? now - this.startedAt;
-    this.startedAt = now - latencyMs;
+    if (this.firstValue !== undefined) this.startedAt = now - latencyMs;
     this.leave();
     branch.tally.addResult(result);
     if (result !== 'ignore') branch.recordLatency(latencyMs, now);

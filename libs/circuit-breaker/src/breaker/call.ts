@@ -12,6 +12,7 @@ import { Attempt } from './attempt.js';
 import type { Branch } from './branch.js';
 import type { Engine } from './engine.js';
 import type { RetryReason } from './events.js';
+import { refuseAtCircuit } from './refusal.js';
 import { Repeats } from './repeats.js';
 import type { Request } from './request.js';
 
@@ -100,7 +101,7 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
     }
     // A listener may have cancelled the call.
     if (attempt.phase === 'over') attempt.withdraw(now);
-    else if (!isAdmitted) attempt.refuseAtCircuit(now);
+    else if (!isAdmitted) refuseAtCircuit(attempt, now);
     return attempt.phase !== 'over';
   }
 
@@ -119,7 +120,7 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
   attemptEnded(attempt: Attempt, finding: Finding, outcome: unknown, thrown: boolean, now: number): void {
     if (this.isDone) return discard(outcome);
     if (this.isCommitted || (finding !== 'failure' && finding !== 'timeout' && finding !== 'refused')) {
-      if (finding === 'success' && !thrown) this.remember(outcome);
+      if (this.stored !== undefined && finding === 'success' && !thrown) this.remember(outcome);
       return this.finish(outcome, thrown);
     }
     if (finding === 'refused' && this.repeats === undefined) return this.giveUp(attempt.branch, outcome, thrown);

@@ -8,18 +8,13 @@ import { RateLimit } from '../policies/rate-limit.js';
 import { RetryBudget } from '../policies/retry-budget.js';
 import { Branch } from './branch.js';
 import { Controls } from './controls.js';
+import type { Fault } from './fault.js';
 import { Keys } from './keys.js';
 import { Latency } from './latency.js';
 import { Meter } from './metrics-meter.js';
 import { Pool } from './pool.js';
 import type { Runtime } from './runtime.js';
 import { takeSnapshot } from './take-snapshot.js';
-
-/** What a test makes an attempt suffer: first the delay, then the failure if there is one, or else the real work. */
-export interface Fault {
-  readonly delayMs: number;
-  readonly failure: { readonly error: unknown } | undefined;
-}
 
 /** A call that waits to retry. */
 export interface BackingOff {

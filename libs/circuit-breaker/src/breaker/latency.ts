@@ -3,6 +3,7 @@ import type { LatencySummary } from './snapshot.js';
 const PERIOD_MS = 30_000;
 /** Buckets count in units of 16 µs: eight to each doubling, up to about nine hours. */
 const UNITS_PER_MS = 62.5;
+const LONGEST_MS = 0x7fffffff / UNITS_PER_MS;
 const BUCKETS = 232;
 
 class Period {
@@ -51,7 +52,7 @@ export class Latency {
 }
 
 function bucketOf(ms: number): number {
-  const units = Math.min(Math.max(ms * UNITS_PER_MS, 0), 0x7fffffff) | 0;
+  const units = ms < LONGEST_MS ? (ms > 0 ? (ms * UNITS_PER_MS) | 0 : 0) : 0x7fffffff;
   const shift = Math.max(0, 28 - Math.clz32(units));
   return (shift << 3) + (units >> shift);
 }

@@ -5,6 +5,7 @@ import type { Gate, Place, Waiter } from '../policies/gate.js';
 import type { RateLimit } from '../policies/rate-limit.js';
 import type { Attempt } from './attempt.js';
 import { Scope } from './nesting.js';
+import { refuse } from './refusal.js';
 
 /** One attempt's way through the rate limit and the bulkhead, and the slot that it then holds. */
 export class Limits implements Waiter {
@@ -39,7 +40,7 @@ export class Limits implements Waiter {
 
   turnAway(error: CircuitBreakerError): void {
     const reason = error.code === 'RATE_LIMITED' ? 'rate-limited' : 'bulkhead-full';
-    this.attempt.call.runInAsyncScope(() => this.attempt.refuse(reason, error, performance.now()));
+    this.attempt.call.runInAsyncScope(() => refuse(this.attempt, reason, error, performance.now()));
   }
 
   leaveQueue(): void {

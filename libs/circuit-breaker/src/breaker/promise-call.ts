@@ -25,10 +25,7 @@ export class PromiseCall extends Call {
     } catch (error) {
       result = Promise.reject(error);
     }
-    Promise.resolve(result).then(
-      (value) => attempt.resolve(value),
-      (error) => attempt.reject(error),
-    );
+    Promise.resolve(result).then(attempt.resolve.bind(attempt), attempt.reject.bind(attempt));
   }
 
   /** Lets a subclass take over when the work returned something else than a Promise. */

@@ -104,7 +104,12 @@ function inCallersContext(request: Request): Request {
   const { fallback } = request;
   return request.with(
     (same, attempt) => caller.runInAsyncScope(() => attempt.inScope(() => request.invoke(same, attempt))),
-    fallback && { ...fallback, run: (...args) => caller.runInAsyncScope(fallback.run, undefined, ...args) },
+    fallback && {
+      when: fallback.when,
+      run: (...args) => caller.runInAsyncScope(fallback.run, undefined, ...args),
+      // Its key may name the tenant from the context, and must agree with the method on who that is.
+      storeFor: fallback.storeFor && ((...args) => caller.runInAsyncScope(fallback.storeFor!, undefined, ...args)),
+    },
   );
 }
 

@@ -24,6 +24,8 @@ export class Place {
  */
 export class Lead extends Place {
   private first: Place = this;
+  /** The place of the last call to settle. Linking an old object is cheaper for V8 than linking a new one. */
+  private spare: Place | undefined = undefined;
 
   /** No call is in flight and failures have no lead, so a new one would judge the same. */
   get isBlank(): boolean {
@@ -31,7 +33,8 @@ export class Lead extends Place {
   }
 
   begin(now: number): Place {
-    const place = new Place();
+    const place = this.spare ?? new Place();
+    this.spare = undefined;
     place.second = (now / 1000) | 0;
     place.sum = this.sum;
     place.head = this.head;
@@ -42,15 +45,21 @@ export class Lead extends Place {
     if (this.previous === undefined) this.first = place;
     else this.previous.next = place;
     this.previous = place;
-    if (place.second - this.first.second > FORGET_AFTER_MS / 1000) this.settle(this.first, 0);
+    if (place.second - this.first.second > FORGET_AFTER_MS / 1000) this.merge(this.first, 0);
     return place;
   }
 
   /** `value` is 1 for a failure, -1 for a success, or 0. Returns the greatest lead of a stretch that holds the call. */
   settle(place: Place | undefined, value: number): number {
     // A call that lost its place, or began under other options and never had one, counts as the newest.
-    if (place?.next === undefined) return this.settle(this.append(), value);
-    const { previous, next } = place;
+    const settled = place?.next === undefined ? this.append() : place;
+    this.spare = settled;
+    return this.merge(settled, value);
+  }
+
+  private merge(place: Place, value: number): number {
+    const { previous } = place;
+    const next = place.next!;
     const lead = place.tail + value + next.head;
     next.head = Math.min(LEAD_CEILING, Math.max(place.head, place.sum + value + next.head));
     next.tail = Math.min(LEAD_CEILING, Math.max(next.tail, place.tail + value + next.sum));

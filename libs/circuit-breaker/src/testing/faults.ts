@@ -1,5 +1,5 @@
 import type { Branch } from '../breaker/branch.js';
-import type { Fault } from '../breaker/engine.js';
+import type { Fault } from '../breaker/fault.js';
 import { breakerLabel } from '../options/problems.js';
 import type { Duration, Share } from '../options/options.js';
 import type { Key } from '../policies/key.js';
