@@ -37,3 +37,22 @@ it('stops waiting for a call after a minute, and still counts its result', () =>
   expect(lead.settle(lead.begin(62_000), 1)).toBe(3);
   expect(lead.settle(hung, 1)).toBe(4);
 });
+
+it('waits a full minute for a call, however long the process has run', () => {
+  const lead = new Lead();
+  lead.settle(lead.begin(3_600_000), 1);
+  lead.begin(3_600_000);
+  expect(lead.settle(lead.begin(3_660_000), 1)).toBe(1);
+});
+
+it('is blank only with no call in flight and no failure to make up for', () => {
+  const lead = new Lead();
+  const states = [lead.isBlank];
+  for (const value of [1, -1]) {
+    const place = lead.begin(0);
+    states.push(lead.isBlank);
+    lead.settle(place, value);
+    states.push(lead.isBlank);
+  }
+  expect(states).toEqual([true, false, false, false, true]);
+});

@@ -2,7 +2,7 @@ import { describe, expect, it, jest } from '@jest/globals';
 import type { Breaker } from 'nestjs-firebreak';
 import { seeded } from '../../../../bench/outages/random.js';
 import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
-import { useFakeTimers } from '../../../../test/support/ways.js';
+import { after, fail, useFakeTimers } from '../../../../test/support/ways.js';
 
 useFakeTimers();
 
@@ -33,6 +33,32 @@ describe('the default open time', () => {
   ])('is bounded: calls %i ms apart wait %i ms', async (gapMs, waitMs) => {
     jest.spyOn(Math, 'random').mockReturnValue(0);
     expect(new Set(await openTimes(breakerWith(), 30, gapMs))).toEqual(new Set([waitMs]));
+  });
+
+  it.each([
+    ['', 24],
+    ['FSSSS'.repeat(200), 24 - 0.2 * 24],
+  ])('starts from the failures that opened the circuit, less the usual ones (%#)', async (history, lost) => {
+    jest.spyOn(Math, 'random').mockReturnValue(0);
+    const breaker = breakerWith({ window: '10s', minimumCalls: 24 });
+    await play(breaker, history);
+    await pass(60_000);
+    const [firstMs] = await openTimes(breaker, 24, 240);
+    expect(firstMs / 230).toBeCloseTo(2 * Math.sqrt(lost), 0.7);
+  });
+
+  it('is shorter by what the failed probe took', async () => {
+    jest.spyOn(Math, 'random').mockReturnValue(0);
+    const times: number[] = [];
+    for (const probeMs of [0, 2000]) {
+      const breaker = breakerWith();
+      await openTimes(breaker, 14, 1000);
+      await pass(60_000 - probeMs);
+      void outcomeOf(breaker.execute(after(probeMs, fail)));
+      await pass(probeMs);
+      times.push(breaker.snapshot().retryAfterMs);
+    }
+    expect(times[0] - times[1]).toBe(2000);
   });
 
   it('differs between instances, by up to a fifth', async () => {

@@ -2,6 +2,7 @@ import { describe, expect, it, jest } from '@jest/globals';
 import { CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
 import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 import { rig, succeed, useFakeTimers, WAYS } from '../../../../test/support/ways.js';
+import { backoffMs } from './backoff.js';
 
 useFakeTimers();
 
@@ -140,6 +141,10 @@ describe('the open time', () => {
     jest.spyOn(Math, 'random').mockReturnValue(dice);
     expect(await openTimes({ initial: '1s', max: '2s', jitter: '50%' }, 'FFF')).toEqual(times);
   });
+});
+
+it('keeps a wait of 0 at 0, however often it has grown', () => {
+  expect(backoffMs({ initialMs: 0, maxMs: 1000, factor: 2, jitter: 0 }, 2000)).toBe(0);
 });
 
 it('lets no call from before a reset count after it', async () => {

@@ -1,7 +1,8 @@
 import { describe, expect, it } from '@jest/globals';
+import { NotFoundException } from '@nestjs/common';
 import type { Breaker } from 'nestjs-firebreak';
-import { breakerWith, pass, play } from '../../../../test/support/calls.js';
-import { useFakeTimers } from '../../../../test/support/ways.js';
+import { breakerWith, outcomeOf, pass, play } from '../../../../test/support/calls.js';
+import { fail, useFakeTimers } from '../../../../test/support/ways.js';
 
 useFakeTimers();
 
@@ -45,6 +46,20 @@ describe('a stepped recovery', () => {
     await play(breaker, 'SS SS FF'.repeat(20));
     await pass(5000);
     expect(breaker.state).toBe('closed');
+  });
+
+  it('takes an ignored call for no failure', async () => {
+    const breaker = await recovering(['50%']);
+    for (let call = 0; call < 40; call++)
+      await outcomeOf(breaker.execute(() => Promise.reject(new NotFoundException())));
+    expect(breaker.state).toBe('recovering');
+  });
+
+  it('counts one failure for a call, however often it is retried', async () => {
+    const breaker = await recovering(['99%']);
+    await play(breaker, 'SS');
+    await outcomeOf(breaker.execute(fail, { retry: { attempts: 11, delay: 0 } }));
+    expect(breaker.snapshot()).toMatchObject({ state: 'recovering', totals: { retries: 10 } });
   });
 
   it('opens again at the tenth failure of a step in which half of the calls fail', async () => {

@@ -1,4 +1,5 @@
 import { beforeEach, describe, expect, it, jest } from '@jest/globals';
+import { NotFoundException } from '@nestjs/common';
 import { CircuitOpenError, type Breaker } from 'nestjs-firebreak';
 import { seeded } from '../../../../bench/outages/random.js';
 import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
@@ -49,6 +50,13 @@ describe('the throttle', () => {
     const calls = Array.from({ length: 500 }, () => breaker.execute(() => answer.promise));
     answer.resolve('ok');
     expect(new Set(await Promise.all(calls))).toEqual(new Set(['ok']));
+  });
+
+  it('does not count ignored calls', async () => {
+    const breaker = breakerWith({ throttle: true });
+    for (let call = 0; call < 50; call++)
+      await outcomeOf(breaker.execute(() => Promise.reject(new NotFoundException())));
+    expect(rejected(breaker)).toBe(0);
   });
 
   it('waits for minimumCalls', async () => {

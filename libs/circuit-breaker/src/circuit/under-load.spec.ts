@@ -62,6 +62,7 @@ describe.each([
     ['answers take 10 times as long for good', { slowdown: 10 }, {}],
     ['10% of calls fail for good', { errorRate: 0.1 }, {}],
     ['25% of calls fail for good', { errorRate: 0.25 }, {}],
+    ['30% of calls that come in bursts fail for good', { errorRate: 0.3 }, { burst: 50 }],
     ['calls come in bursts', {}, { burst: 20 }],
     ['answers take most of the timeout', {}, { latencyMs: 600 }],
     ['half of the calls are 30 times slower', {}, { latencyMs: 10, slowMethod: { share: 0.5, latencyMs: 300 } }],

@@ -1,6 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { breakerWith, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 import { after, useFakeTimers } from '../../../../test/support/ways.js';
+import { TimeWindow } from './window.js';
 
 useFakeTimers();
 
@@ -120,4 +121,30 @@ it.each([['1s'], [{ calls: 3 }]])('takes a slow call out of window %j with all t
     await play(breaker, 'SSS');
   }
   expect(breaker.snapshot()).toMatchObject({ state: 'closed', window: { calls: 3, slowCalls: 0 } });
+});
+
+describe('the sums of a time window', () => {
+  it('lose the latency of the calls that leave it', () => {
+    const window = new TimeWindow(1000, 0);
+    window.record(true, true, 700, 0);
+    window.record(false, false, 20, 500);
+    window.advance(1000);
+    expect(window).toMatchObject({ calls: 1, failures: 0, slowCalls: 0, latencySumMs: 20 });
+  });
+
+  it('keep their proportions while an old burst gives way to new calls, and then hold nothing of it', () => {
+    const window = new TimeWindow(1000, 4);
+    for (let call = 0; call < 20; call++) window.record(call % 2 === 0, call % 2 === 1, 100, 0);
+    window.advance(1000);
+    expect(window).toMatchObject({ calls: 4, failures: 2, slowCalls: 2, latencySumMs: 400 });
+    for (let call = 0; call < 4; call++) window.record(false, false, 1, 1000);
+    expect(window).toMatchObject({ calls: 4, failures: 0, slowCalls: 0, latencySumMs: 4 });
+  });
+
+  it('carry no rounding error past an empty window', () => {
+    const window = new TimeWindow(1000, 0);
+    [0.1, 0.2, 0.3].forEach((latencyMs, call) => window.record(false, false, latencyMs, call * 100));
+    window.advance(2000);
+    expect(window.latencySumMs).toBe(0);
+  });
 });

@@ -89,3 +89,15 @@ it.each([
   const options = { classify: () => answer as undefined, ignoreErrors: [RangeError, Declined] };
   expect(await verdictOn(() => Promise.reject(error), options)).toBe(verdict);
 });
+
+it.each([undefined, null])('reports nothing when classify answers %s', async (answer) => {
+  const { call, events } = rig(WAYS[0], { classify: () => answer });
+  await call(fail);
+  expect(events.map((event) => event.type)).toEqual(['failure']);
+});
+
+it('takes a `when` that returns nothing for a no', async () => {
+  const { breaker, call } = rig(WAYS[0], { retry: { delay: 0, when: () => undefined } });
+  await call(fail);
+  expect(breaker.snapshot().totals.retries).toBe(0);
+});

@@ -59,6 +59,15 @@ describe('rateLimit', () => {
     expect(jest.getTimerCount()).toBe(0);
   });
 
+  it('gives each call in the queue the turn of the earlier call whose share it will take', async () => {
+    const { call, burst, left } = callsOn(breakerWith({ rateLimit: { limit: 3, per: 100, maxWait: 85 } }));
+    for (const gapMs of [0, 10, 30]) await pass(gapMs).then(() => call());
+    const queued = burst(3);
+    await pass(100);
+    expect(await queued).toEqual(['ok', 'ok', limited(100)]);
+    expect(left).toEqual([0, 10, 40, 100, 110]);
+  });
+
   it('measures maxWait from the moment of the call', async () => {
     const { left, call } = callsOn(breakerWith({ rateLimit: { limit: 1, per: 100, maxWait: 30 } }));
     await pass(500);

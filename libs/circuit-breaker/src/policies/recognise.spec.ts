@@ -11,6 +11,7 @@ import { httpError } from '../../../../test/support/ways.js';
 const error = (fields: object) => Object.assign(new Error('x'), fields);
 const wrapped = (cause: unknown) => new Error('wrapped', { cause });
 const aws = (name: string, more = {}) => error({ name, $metadata: { httpStatusCode: 400 }, ...more });
+const grpc = (code: number) => error({ code, details: 'x', metadata: {} });
 const refusal = new CircuitOpenError('other', 'open', 1000);
 const circular = error({});
 circular.cause = circular;
@@ -66,6 +67,17 @@ const THROWN: Record<string, Record<string, unknown>> = {
     'TypeORM around a shutdown': error({ name: 'QueryFailedError', driverError: error({ code: '57P01' }) }),
     'RpcException with text': new RpcException('x'),
     'RpcException UNAVAILABLE': new RpcException({ code: 14 }),
+    'gRPC UNAVAILABLE': grpc(14),
+    'RpcException with a code that is no gRPC status': new RpcException({ code: 17 }),
+    'RpcException with a code in text': new RpcException({ code: '5' }),
+    'an error that only quotes BullMQ': new Error('failed with bullmq:movedToDelayed'),
+    'a number that reads like a SQLSTATE': error({ code: 23_505 }),
+    'a longer code that starts like one': error({ code: '235050' }),
+    'a longer code that ends like one': error({ code: '123505' }),
+    'a name that ends like a cancellation': error({ name: 'TransactionAbortError' }),
+    'a name that ends like a timeout': error({ name: 'InvalidTimeoutError' }),
+    "a name that ends like BullMQ's": error({ name: 'DiskUnrecoverableError' }),
+    "a name that ends like Mongoose's": error({ name: 'BroadCastError' }),
     'RpcException 500': new RpcException({ statusCode: 500 }),
   },
   timeout: {
@@ -76,9 +88,16 @@ const THROWN: Record<string, Record<string, unknown>> = {
     ETIMEDOUT: wrapped(error({ code: 'ETIMEDOUT' })),
     "undici's connect timeout": wrapped(error({ code: 'UND_ERR_CONNECT_TIMEOUT' })),
     "undici's body timeout": wrapped(error({ code: 'UND_ERR_BODY_TIMEOUT' })),
+    'gRPC DEADLINE_EXCEEDED': grpc(4),
+    "axios's cancellation by a timeout": error({
+      code: 'ERR_CANCELED',
+      config: { signal: { reason: new DOMException('x', 'TimeoutError') } },
+    }),
     "OpenAI's timeout": new APIConnectionTimeoutError(),
   },
   success: {
+    'gRPC NOT_FOUND': grpc(5),
+    'a 404 without a prototype': Object.assign(Object.create(null), { name: 'Error', status: 404 }),
     'a redirect': httpError(300),
     'a 404 twice wrapped': wrapped(wrapped(httpError(404))),
     'got 404': error({ name: 'HTTPError', response: { statusCode: 404 } }),
@@ -110,6 +129,8 @@ const THROWN: Record<string, Record<string, unknown>> = {
     'RpcException UNAUTHENTICATED': new RpcException({ code: 16 }),
     'RpcException 404': new RpcException({ statusCode: 404 }),
     'WsException 400': new WsException({ statusCode: 400 }),
+    'gRPC CANCELLED': grpc(1),
+    "axios's cancellation by a token": error({ code: 'ERR_CANCELED', config: {} }),
     'an abort': new DOMException('x', 'AbortError'),
     "axios's cancellation": error({ code: 'ERR_CANCELED' }),
     "got's cancellation": error({ name: 'CancelError' }),

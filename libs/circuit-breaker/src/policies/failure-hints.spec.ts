@@ -1,0 +1,85 @@
+import { describe, expect, it, jest } from '@jest/globals';
+import { httpError, useFakeTimers } from '../../../../test/support/ways.js';
+import { hintsOf } from './failure-hints.js';
+
+useFakeTimers();
+
+const wrapped = (cause: unknown) => new Error('wrapped', { cause });
+const grpc = (code: number, details = '', pushback?: string) => ({
+  code,
+  details,
+  metadata: { get: (key: string) => (key === 'grpc-retry-pushback-ms' && pushback !== undefined ? [pushback] : []) },
+});
+
+describe('the wait that a failure asks for', () => {
+  it.each([
+    ['0', 0],
+    [' 12 ', 12_000],
+    ['1.25', 1250],
+    ['Sun, 06 Nov 1994 08:49:37 GMT', 7000],
+    ['Sunday, 06-Nov-94 08:49:37 GMT', 7000],
+    ['Sun Nov  6 08:49:37 1994', 7000],
+    ['Sun, 06 Nov 1994 08:00:00 GMT', 0],
+    ['-5', undefined],
+    ['5 May', undefined],
+    ['5s', undefined],
+    ['soon', undefined],
+    ['', undefined],
+  ])('is read from Retry-After: %j as %s ms', (text, ms) => {
+    jest.setSystemTime(Date.UTC(1994, 10, 6, 8, 49, 30));
+    expect(hintsOf(httpError(429, { 'retry-after': text })).retryAfterMs).toBe(ms);
+  });
+
+  it.each([
+    ['a Response', new Response('', { status: 503, headers: { 'retry-after': '2' } }), 2000],
+    ["AWS's raw response", { $response: { headers: { 'retry-after': '2' } } }, 2000],
+    ['a header in capitals', { headers: { 'Retry-After': 2 } }, 2000],
+    ['a cause', wrapped(httpError(503, { 'retry-after': '2' })), 2000],
+    ["a remote breaker's refusal", { retryAfterMs: 2000 }, 2000],
+    ['one that is about to probe', { retryAfterMs: 0 }, 0],
+    ['no negative time', { retryAfterMs: -1 }, undefined],
+    ['no text in place of a time', { retryAfterMs: '2000' }, undefined],
+    ["gRPC's pushback", grpc(8, '', '250'), 250],
+    ['a negative pushback, which forbids a retry', grpc(8, '', '-1'), Infinity],
+    ['a malformed one, which does too', grpc(8, '', '1s'), Infinity],
+    ['no gRPC error without one', grpc(8), undefined],
+  ])('is read from %s', (_where, failure, ms) => {
+    expect(hintsOf(failure).retryAfterMs).toBe(ms);
+  });
+});
+
+it.each([
+  ['a 503', httpError(503), true],
+  ['a 500', httpError(500), false],
+  ['a 500 that wraps a 503', Object.assign(httpError(500), { cause: httpError(503) }), true],
+  ['a 503 with a cause of its own', Object.assign(httpError(503), { cause: new Error('why') }), true],
+  ['UNAVAILABLE', wrapped(grpc(14)), true],
+  ['UNAVAILABLE whose metadata became JSON', { ...grpc(14), metadata: {} }, true],
+  ['UNAVAILABLE whose metadata was dropped', { ...grpc(14), metadata: undefined }, true],
+  ['INTERNAL', grpc(13), false],
+  ['an error with no status', new Error('down'), false],
+])('takes the innermost status to say whether the dependency is unavailable: %s', (_what, failure, unavailable) => {
+  expect(hintsOf(failure).unavailable).toBe(unavailable);
+});
+
+it.each([
+  ['an unknown host', wrapped({ code: 'ENOTFOUND' }), true],
+  ['a resolver that gave up', { code: 'EAI_AGAIN' }, true],
+  ["undici's connect timeout", { code: 'UND_ERR_CONNECT_TIMEOUT' }, true],
+  ['any error of connect()', { code: 'EHOSTUNREACH', syscall: 'connect' }, true],
+  ['that for every address', { errors: [{ syscall: 'connect' }, { syscall: 'connect' }] }, true],
+  ['that for only some', { errors: [{ syscall: 'connect' }, { syscall: 'read' }] }, false],
+  ['a list of no errors', { errors: [] }, false],
+  ['a reset', { code: 'ECONNRESET', syscall: 'read' }, false],
+  ['gRPC without a connection', grpc(14, 'No connection established. Last error: x'), true],
+  ['gRPC without an address', grpc(14, 'Name resolution failed for target x'), true],
+  ['a server that passes those words on', grpc(14, 'upstream: No connection established'), false],
+  ['a list that holds null, around a refusal', { errors: [null], cause: { code: 'ECONNREFUSED' } }, true],
+])('says that a call never left only if no connection was made: %s', (_what, failure, neverLeft) => {
+  expect(hintsOf(failure).neverLeft).toBe(neverLeft);
+});
+
+it('finds no hints in an error whose getters throw', () => {
+  const hostile = Object.defineProperty({}, 'code', { get: () => JSON.parse('') });
+  expect(hintsOf(hostile)).toEqual({ neverLeft: false, retryAfterMs: undefined, unavailable: false });
+});

@@ -1,0 +1,80 @@
+import { createHook } from 'node:async_hooks';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { describe, expect, it } from '@jest/globals';
+import { deferred } from '../../../../test/support/calls.js';
+import { whenConvenient } from './real-time.js';
+import { Timers } from './timers.js';
+
+const HOUR = 3_600_000;
+const set = (timers: Timers, ms: number, wake = () => {}) => timers.set(ms, performance.now(), { wake });
+
+/** The Node timers that `act` starts. */
+function timersOf(act: () => unknown): NodeJS.Timeout[] {
+  const started = [];
+  const hook = createHook({ init: (_id, type, _by, timer) => void (type === 'Timeout' && started.push(timer)) });
+  hook.enable();
+  act();
+  hook.disable();
+  return started;
+}
+
+describe('on the real clock', () => {
+  it('calls of one length share a timer, which keeps the process alive only while one of them waits', async () => {
+    const timers = new Timers();
+    const started = timersOf(() => [HOUR, 2 * HOUR, HOUR].forEach((ms) => set(timers, ms).cancel()));
+    expect(started).toHaveLength(2);
+    const [timer] = started;
+    for (let round = 0; round < 2; round++) {
+      await nextTurn();
+      expect(timer.hasRef()).toBe(false);
+      set(timers, HOUR).cancel();
+      const alarm = set(timers, HOUR);
+      await nextTurn();
+      const whileWaiting = timer.hasRef();
+      alarm.cancel();
+      expect(whileWaiting).toBe(true);
+    }
+  });
+
+  it('a timer that nobody wanted again ends when it is due', async () => {
+    const timers = new Timers();
+    set(timers, 1).cancel();
+    await new Promise<void>((resolve) => set(timers, 5, resolve));
+    expect(timersOf(() => set(timers, 1).cancel())).toHaveLength(1);
+  });
+
+  it('no more than 1,024 timers rest', async () => {
+    const timers = new Timers();
+    const useAll = () => Array.from({ length: 1030 }, (_, ms) => set(timers, HOUR + ms).cancel());
+    useAll();
+    await nextTurn();
+    expect(timersOf(useAll)).toHaveLength(6);
+    timers.close();
+  });
+
+  it('an alarm that takes over the timer of a cancelled one rings', async () => {
+    const timers = new Timers();
+    const woken = deferred();
+    set(timers, 20).cancel();
+    set(timers, 20, () => woken.resolve('woken'));
+    expect(await woken.promise).toBe('woken');
+  });
+
+  it('waits keep the process alive only until the app closes', async () => {
+    const timers = new Timers();
+    const alarms = [];
+    const [before] = timersOf(() => alarms.push(set(timers, HOUR)));
+    const whileOpen = before.hasRef();
+    timers.close();
+    const [after] = timersOf(() => alarms.push(set(timers, 2 * HOUR)));
+    const whenClosed = [before.hasRef(), after.hasRef()];
+    for (const alarm of alarms) alarm.cancel();
+    await nextTurn();
+    expect([whileOpen, whenClosed]).toEqual([true, [false, false]]);
+  });
+
+  it('housekeeping never keeps it alive', () => {
+    const [timer] = timersOf(() => whenConvenient(() => {}, 1));
+    expect(timer.hasRef()).toBe(false);
+  });
+});
