@@ -39,6 +39,12 @@ describe('the ramp', () => {
     expect(recovering(script).limit()).toBe(1);
   });
 
+  it('grows on a retry that succeeds', () => {
+    const { recovery, begin, limit, now } = recovering();
+    recovery.record(begin(true), 'success', now());
+    expect(limit()).toBe(6);
+  });
+
   it('does not space calls out', () => {
     const { recovery, begin, now } = recovering();
     const start = now();

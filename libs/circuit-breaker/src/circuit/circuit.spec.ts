@@ -101,6 +101,13 @@ describe('a recovery', () => {
     expect([circuit.admit(ticketAt(60_000), 60_000), circuit.told]).toEqual([true, ['closed']]);
   });
 
+  it('does not lengthen the next wait by the calls that it was offered', () => {
+    const circuit = circuitIn('recovering');
+    for (let calls = 0; calls < 100; calls++) call(circuit, 'ignore');
+    circuit.open(TRIP, 50_000);
+    expect(circuit.retryAfterMs(50_000)).toBeLessThanOrEqual(2 * (50_000 / 100));
+  });
+
   it('takes no slot for a call that is made inside another', () => {
     const circuit = circuitIn('recovering');
     for (let slot = 0; slot < 4; slot++) circuit.admit(ticketAt(0), 0);

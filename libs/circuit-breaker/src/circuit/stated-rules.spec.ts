@@ -128,6 +128,7 @@ describe('latency rules', () => {
     const breaker = breakerWith({ trip: { averageLatency: 100 }, minimumCalls: 3 });
     for (const ms of latencies) await take(breaker, ms);
     expect(breaker.state).toBe(state);
+    expect(breaker.snapshot().lastTrip?.rule).toBe(state === 'open' ? 'averageLatency' : undefined);
   });
 });
 

@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import type { Breaker } from 'nestjs-firebreak';
 import { breakerWith, outcomeOf, pass, play } from '../../../../test/support/calls.js';
-import { fail, useFakeTimers } from '../../../../test/support/ways.js';
+import { fail, succeed, useFakeTimers } from '../../../../test/support/ways.js';
 
 useFakeTimers();
 
@@ -60,6 +60,14 @@ describe('a stepped recovery', () => {
     await play(breaker, 'SS');
     await outcomeOf(breaker.execute(fail, { retry: { attempts: 11, delay: 0 } }));
     expect(breaker.snapshot()).toMatchObject({ state: 'recovering', totals: { retries: 10 } });
+  });
+
+  it('counts a retry that succeeds', async () => {
+    const breaker = await recovering(['99%']);
+    await play(breaker, 'SS');
+    await breaker.execute(({ attempt }) => (attempt === 1 ? fail() : succeed()), { retry: { delay: 0 } });
+    await pass(5000);
+    expect(breaker.state).toBe('closed');
   });
 
   it('opens again at the tenth failure of a step in which half of the calls fail', async () => {

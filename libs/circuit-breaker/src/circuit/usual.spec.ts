@@ -111,6 +111,12 @@ it('sees a lead in the result that joins two runs of failures, though older call
   expect(between('I')).toEqual({ rule: 'failureLead', value: 24, threshold: 24 });
 });
 
+it('judges the same if it is shrunk between calls', () => {
+  const { judge, play } = judging();
+  const trips = [...'SFS', ...'F'.repeat(24)].map((step) => (judge.shrink(), play(step)));
+  expect(trips.findIndex(Boolean)).toBe(26);
+});
+
 describe('with sustainFor', () => {
   const breached = () => judging('F'.repeat(30), { sustainFor: 5000 });
 

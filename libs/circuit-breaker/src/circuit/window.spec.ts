@@ -141,6 +141,22 @@ describe('the sums of a time window', () => {
     expect(window).toMatchObject({ calls: 4, failures: 0, slowCalls: 0, latencySumMs: 4 });
   });
 
+  it('lose the calls of a twentieth of its length together, so that a busy window stays small', () => {
+    const window = new TimeWindow(1000, 0);
+    for (const now of [5000, 5049, 5050]) window.record(true, false, 0, now);
+    window.advance(6000);
+    expect(window.calls).toBe(1);
+  });
+
+  it('go on falling after the window has once been empty', () => {
+    const window = new TimeWindow(1000, 0);
+    for (const now of [0, 5000]) {
+      window.record(true, false, 0, now);
+      window.advance(now + 1000);
+    }
+    expect(window.calls).toBe(0);
+  });
+
   it('carry no rounding error past an empty window', () => {
     const window = new TimeWindow(1000, 0);
     [0.1, 0.2, 0.3].forEach((latencyMs, call) => window.record(false, false, latencyMs, call * 100));

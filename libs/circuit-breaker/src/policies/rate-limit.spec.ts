@@ -68,6 +68,17 @@ describe('rateLimit', () => {
     expect(left).toEqual([0, 10, 40, 100, 110]);
   });
 
+  it('serves its queue under fake timers that leave performance.now() alone', async () => {
+    jest.useRealTimers();
+    jest.useFakeTimers({ doNotFake: ['performance'] });
+    const { burst, left } = callsOn(breakerWith({ rateLimit: { limit: 1, per: '1h', maxWait: '3h' }, timeout: false }));
+    void burst(3);
+    await pass(3_600_010);
+    expect(left).toHaveLength(2);
+    await pass(3_600_010);
+    expect(left).toHaveLength(3);
+  });
+
   it('measures maxWait from the moment of the call', async () => {
     const { left, call } = callsOn(breakerWith({ rateLimit: { limit: 1, per: 100, maxWait: 30 } }));
     await pass(500);

@@ -27,7 +27,7 @@ describe('on the real clock', () => {
     for (let round = 0; round < 2; round++) {
       await nextTurn();
       expect(timer.hasRef()).toBe(false);
-      set(timers, HOUR).cancel();
+      if (round > 0) set(timers, HOUR).cancel();
       const alarm = set(timers, HOUR);
       await nextTurn();
       const whileWaiting = timer.hasRef();
@@ -66,11 +66,21 @@ describe('on the real clock', () => {
     const [before] = timersOf(() => alarms.push(set(timers, HOUR)));
     const whileOpen = before.hasRef();
     timers.close();
+    alarms.push(set(timers, HOUR));
     const [after] = timersOf(() => alarms.push(set(timers, 2 * HOUR)));
     const whenClosed = [before.hasRef(), after.hasRef()];
     for (const alarm of alarms) alarm.cancel();
     await nextTurn();
     expect([whileOpen, whenClosed]).toEqual([true, [false, false]]);
+  });
+
+  it('a resting timer leaves nothing behind when the app closes', async () => {
+    const timers = new Timers();
+    set(timers, HOUR).cancel();
+    await nextTurn();
+    const listeners = process.listenerCount('beforeExit');
+    timers.close();
+    expect(process.listenerCount('beforeExit')).toBe(listeners);
   });
 
   it('housekeeping never keeps it alive', () => {

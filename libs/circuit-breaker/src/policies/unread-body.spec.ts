@@ -58,6 +58,12 @@ describe('discard', () => {
     expect(answer.body.destroyed).toBe(false);
   });
 
+  it('swallows the error with which undici answers', () => {
+    const answer = undici();
+    discard(answer);
+    expect(() => answer.body.emit('error', new Error('aborted'))).not.toThrow();
+  });
+
   it('leaves alone a stream in a value that is neither an answer nor an error', () => {
     const data = new PassThrough();
     discard({ data });
