@@ -66,9 +66,9 @@ export class Attempt implements Ticket, Applicant, Sleeper {
   enter(now: number): boolean {
     const { engine, request } = this.call;
     const pool = request.key === undefined ? engine.pool : undefined;
-    if (pool === undefined) this.branch = engine.branch(request.key, now);
-    if (pool === undefined ? this.tryEnter(this.branch, now) : pool.place(this, now)) return true;
-    if (pool !== undefined) this.branch = engine.settings.observeOnly ? pool.next() : engine.root;
+    if (pool === undefined) return this.tryEnter(engine.branch(request.key, now), now) || engine.settings.observeOnly;
+    if (pool.place(this, now)) return true;
+    this.branch = engine.settings.observeOnly ? pool.next() : engine.root;
     return engine.settings.observeOnly;
   }
 

@@ -1,4 +1,4 @@
-import { AsyncResource } from 'node:async_hooks';
+import { AsyncResource, executionAsyncId } from 'node:async_hooks';
 import { CallTimeoutError } from '../errors/errors.js';
 import type { CallSettings } from '../options/settings.js';
 import { unwatchAbort, watchAbort, type AbortWatcher } from '../policies/abort-watch.js';
@@ -15,9 +15,6 @@ import type { RetryReason } from './events.js';
 import { refuseAtCircuit } from './refusal.js';
 import { Repeats } from './repeats.js';
 import type { Request } from './request.js';
-
-/** The defaults, in an object that is quicker to read than Node's own. */
-const RESOURCE_OPTIONS = { triggerAsyncId: undefined, requireManualDestroy: false };
 
 /**
  * One call through the pipeline: its fallback, its deadline and its attempts. Subclasses say how a Promise or a stream
@@ -37,7 +34,8 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
   private stored: StoredAnswer | undefined = undefined;
 
   constructor(readonly request: Request) {
-    super('CircuitBreakerCall', RESOURCE_OPTIONS);
+    // Given as a number, the trigger spares Node from reading an options object.
+    super('CircuitBreakerCall', executionAsyncId());
     this.engine = request.site.engine;
     this.settings = request.site.settings;
   }
@@ -119,13 +117,12 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
 
   attemptEnded(attempt: Attempt, finding: Finding, outcome: unknown, thrown: boolean, now: number): void {
     if (this.isDone) return discard(outcome);
-    if (this.isCommitted || (finding !== 'failure' && finding !== 'timeout' && finding !== 'refused')) {
-      if (this.stored !== undefined && finding === 'success' && !thrown) this.remember(outcome);
-      return this.finish(outcome, thrown);
+    if (finding === 'success') {
+      if (this.stored !== undefined && !thrown) this.remember(outcome);
+    } else if (!this.isCommitted && finding !== 'ignore' && finding !== 'cancelled') {
+      return this.attemptFailed(attempt, finding === 'refused', outcome, thrown, now);
     }
-    if (finding === 'refused' && this.repeats === undefined) return this.giveUp(attempt.branch, outcome, thrown);
-    const repeats = (this.repeats ??= new Repeats(this, attempt.turn));
-    this.runInAsyncScope(() => repeats.failed(attempt, finding === 'refused', outcome, thrown, now));
+    this.finish(outcome, thrown);
   }
 
   /** The caller's signal fired. */
@@ -196,6 +193,12 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
     if (this.request.signal !== undefined) unwatchAbort(this.request.signal, this);
   }
 
+  private attemptFailed(attempt: Attempt, wasRefused: boolean, outcome: unknown, thrown: boolean, now: number): void {
+    if (wasRefused && this.repeats === undefined) return this.giveUp(attempt.branch, outcome, thrown);
+    const repeats = (this.repeats ??= new Repeats(this, attempt.turn));
+    this.runInAsyncScope(() => repeats.failed(attempt, wasRefused, outcome, thrown, now));
+  }
+
   private findStore(fallback: FallbackPolicy): void {
     try {
       this.stored = fallback.storeFor!(this.request.self, this.request.args);
@@ -205,7 +208,9 @@ export abstract class Call extends AsyncResource implements Judged, AbortWatcher
   }
 
   private finish(outcome: unknown, thrown: boolean): void {
-    this.end('cancelled', undefined);
+    // Most calls have nothing to let go of.
+    if ((this.running ?? this.repeats ?? this.deadline ?? this.request.signal) === undefined) this.isDone = true;
+    else this.end('cancelled', undefined);
     this.answer(outcome, thrown);
   }
 

@@ -2,11 +2,24 @@ import { isObservable } from 'rxjs';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import type { Attempt } from './attempt.js';
 import { Call } from './call.js';
+import type { Request } from './request.js';
 
-/** A call whose work returns a Promise. */
+/** Hears what the work returned if that is no Promise. `true`: it has taken the call over. */
+export type Divert = (call: PromiseCall, attempt: Attempt, result: unknown) => boolean;
+
+/** A call whose work returns a Promise. It has no subclass, which lets V8 inline its construction. */
 export class PromiseCall extends Call {
+  /** What the caller gets in place of the Promise, after a hand-over. */
+  stream: unknown = undefined;
   private resolve: ((value: unknown) => void) | undefined = undefined;
   private reject: ((error: unknown) => void) | undefined = undefined;
+
+  constructor(
+    request: Request,
+    private readonly divert: Divert = refuseObservable,
+  ) {
+    super(request);
+  }
 
   execute(): Promise<unknown> {
     const promise = new Promise((resolve, reject) => {
@@ -21,20 +34,21 @@ export class PromiseCall extends Call {
     let result: unknown;
     try {
       result = attempt.invoke();
-      if (this.divert(attempt, result)) return;
+      if (!(result instanceof Promise) && this.divert(this, attempt, result)) return;
     } catch (error) {
       result = Promise.reject(error);
     }
     Promise.resolve(result).then(attempt.resolve.bind(attempt), attempt.reject.bind(attempt));
   }
 
-  /** Lets a subclass take over when the work returned something else than a Promise. */
-  protected divert(_attempt: Attempt, result: unknown): boolean {
-    if (result instanceof Promise || !isObservable(result) || 'then' in result) return false;
-    // It would count as a success at once, and then run unprotected.
-    throw new CircuitBreakerSetupError(
-      `${this.engine.label}: the work of execute() returned an Observable. Use observe().`,
-    );
+  /** Ends the call without counting it. Its Promise resolves to the stream, which does the work afresh. */
+  handOver(attempt: Attempt, open: () => unknown): void {
+    // The stream is admitted on its own, so it gets back the turn and the quota that this attempt took.
+    this.engine.pool?.turnTo(attempt.branch);
+    attempt.withdraw(performance.now());
+    this.engine.rateLimit?.refund();
+    this.end('ignore', undefined);
+    this.answer((this.stream = open()), false);
   }
 
   protected answer(outcome: unknown, thrown: boolean): void {
@@ -49,4 +63,10 @@ export class PromiseCall extends Call {
       this.answer(value, false);
     }, failed);
   }
+}
+
+/** It would count as a success at once, and then run unprotected. */
+function refuseObservable({ engine }: PromiseCall, _attempt: Attempt, result: unknown): boolean {
+  if (!isObservable(result) || 'then' in result) return false;
+  throw new CircuitBreakerSetupError(`${engine.label}: the work of execute() returned an Observable. Use observe().`);
 }

@@ -3,9 +3,8 @@ import { connectable, isObservable, ReplaySubject, throwError } from 'rxjs';
 import { isAbortSignal } from '../policies/abort-watch.js';
 import type { FallbackPolicy } from '../policies/fallback.js';
 import { toKey } from '../policies/key.js';
-import type { Attempt } from './attempt.js';
 import { isGenerator, ProtectedGenerator } from './generator-call.js';
-import { PromiseCall } from './promise-call.js';
+import { PromiseCall, type Divert } from './promise-call.js';
 import { Request, type Invoke } from './request.js';
 import type { Site } from './site.js';
 import { observeRequest, type HeadStart } from './stream-call.js';
@@ -79,10 +78,27 @@ export class ProtectedFunction {
     const request = new Request(site, invoke, key, signal, fallback, self, args);
     if (kind !== 'promise' && kind !== 'unknown') return openStream(kind, request);
 
-    const call = new SightingCall(request, signature);
+    const call = new PromiseCall(kind === 'promise' ? request : request.with(this.sight, fallback), this.divert);
     const promise = call.execute();
     return call.stream ?? (signature.kind === 'promise' ? promise : new Undecided(promise));
   }
+
+  private readonly sight: Invoke = (request, attempt) => {
+    const result = this.invoke(request, attempt);
+    if (result instanceof Promise) this.signature.kind = 'promise';
+    return result;
+  };
+
+  /** A call runs as a Promise, and hands over to a stream if that is what the function turns out to return. */
+  private readonly divert: Divert = (call, attempt, result) => {
+    // Another protected method's answer, which shows nothing of this one's kind.
+    if (result instanceof Undecided) return false;
+    const kind = (this.signature.kind = kindOf(result));
+    if (kind === 'promise' || call.isDone) return false;
+    const headStart = { source: result, controller: attempt.controller, target: attempt.target };
+    call.handOver(attempt, () => openStream(kind, call.request, headStart));
+    return true;
+  };
 }
 
 function openStream(kind: Kind, request: Request, headStart?: HeadStart): unknown {
@@ -111,38 +127,6 @@ function inCallersContext(request: Request): Request {
       storeFor: fallback.storeFor && ((...args) => caller.runInAsyncScope(fallback.storeFor!, undefined, ...args)),
     },
   );
-}
-
-/** Runs as a Promise, and hands over to a stream if that is what the function turns out to return. */
-class SightingCall extends PromiseCall {
-  stream: unknown = undefined;
-
-  constructor(
-    request: Request,
-    private readonly signature: Signature,
-  ) {
-    super(request);
-  }
-
-  protected override divert(attempt: Attempt, result: unknown): boolean {
-    if (result instanceof Promise) {
-      this.signature.kind = 'promise';
-      return false;
-    }
-    // Another protected method's answer, which shows nothing of this one's kind.
-    if (result instanceof Undecided) return false;
-    const kind = (this.signature.kind = kindOf(result));
-    if (kind === 'promise' || this.isDone) return false;
-    // The stream is admitted afresh, so it gets back the turn and the quota that this attempt took.
-    const { controller, target, branch } = attempt;
-    this.engine.pool?.turnTo(branch);
-    attempt.withdraw(performance.now());
-    this.engine.rateLimit?.refund();
-    this.end('ignore', undefined);
-    this.stream = openStream(kind, this.request, { source: result, controller, target });
-    this.answer(this.stream, false);
-    return true;
-  }
 }
 
 function kindOf(result: unknown): Kind {

@@ -42,7 +42,9 @@ export class Problems {
   ): Partial<z.output<Schema>> {
     const parsed = this.parse(schema, input, owner, at);
     if (parsed !== undefined) return parsed as z.output<Schema>;
-    const each = Object.keys(schema.shape).map((name) => schema.safeParse({ [name]: Object(input)[name] }).data);
+    const each = Object.keys(schema.shape)
+      .filter((name) => name in Object(input))
+      .map((name) => schema.safeParse({ [name]: Object(input)[name] }).data);
     return Object.assign({}, ...each);
   }
 
