@@ -1,7 +1,8 @@
 import { createHook } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { describe, expect, it } from '@jest/globals';
-import { deferred } from '../../../../test/support/calls.js';
+import { describe, expect, it, jest } from '@jest/globals';
+import { deferred, pass } from '../../../../test/support/calls.js';
+import { useFakeTimers } from '../../../../test/support/ways.js';
 import { whenConvenient } from './real-time.js';
 import { Timers } from './timers.js';
 
@@ -86,5 +87,23 @@ describe('on the real clock', () => {
   it('housekeeping never keeps it alive', () => {
     const [timer] = timersOf(() => whenConvenient(() => {}, 1));
     expect(timer.hasRef()).toBe(false);
+  });
+});
+
+describe('closed apps', () => {
+  useFakeTimers();
+
+  it('share one exit listener, from their first wait to their last', async () => {
+    const before = process.listenerCount('beforeExit');
+    const added = () => process.listenerCount('beforeExit') - before;
+    const apps = [new Timers(), new Timers()];
+    for (const timers of apps) timers.close();
+    expect(added()).toBe(0);
+    const wake = jest.fn();
+    apps.forEach((timers, index) => set(timers, 100 + index, wake));
+    await pass(100);
+    expect(added()).toBe(1);
+    await pass(1);
+    expect([added(), wake.mock.calls.length]).toEqual([0, 2]);
   });
 });

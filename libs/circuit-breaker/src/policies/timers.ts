@@ -26,7 +26,13 @@ export class Timers implements Keeper {
     // A test that installs or removes fake timers needs a lane on the new clock.
     if (lane === undefined || lane.setTimeout !== setTimeout) lane = this.openLane(ms);
     if (lane !== this.latest) this.latest = lane;
-    return lane.add(now, sleeper);
+    const alarm = lane.add(now, sleeper);
+    // Only now, because `unref` retires a lane that is empty.
+    if (this.isClosed) {
+      lane.unref();
+      this.watchExit();
+    }
+    return alarm;
   }
 
   /**
@@ -59,10 +65,6 @@ export class Timers implements Keeper {
     const lane = new Lane(ms, this);
     this.byLength.set(ms, lane);
     this.lanes.add(lane);
-    if (this.isClosed) {
-      lane.unref();
-      this.watchExit();
-    }
     return lane;
   }
 
