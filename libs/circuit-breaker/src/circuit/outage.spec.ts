@@ -47,6 +47,12 @@ describe('the default open time', () => {
     expect(firstMs / 230).toBeCloseTo(2 * Math.sqrt(lost), 0.7);
   });
 
+  it('also follows a stated trip, which knows no usual failure rate', async () => {
+    jest.spyOn(Math, 'random').mockReturnValue(0);
+    const breaker = breakerWith({ trip: { consecutiveFailures: 4 } });
+    expect(await openTimes(breaker, 4, 1000)).toEqual([2 * Math.sqrt(4) * (3000 / 4)]);
+  });
+
   it('is shorter by what the failed probe took', async () => {
     jest.spyOn(Math, 'random').mockReturnValue(0);
     const times: number[] = [];
