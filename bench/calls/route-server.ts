@@ -1,7 +1,9 @@
-// A Nest app with twin routes. Argument `without` leaves the library out altogether.
-import { Controller, Get, Injectable } from '@nestjs/common';
+// A Nest app that calls a protected method for `/b`, opossum for `/o`, and the plain method otherwise.
+// Argument `without` leaves the library out altogether.
+import { Controller, Get, Injectable, Param } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { CircuitBreaker, CircuitBreakerModule } from 'nestjs-firebreak';
+import Opossum from 'opossum';
 import { moduleWith } from './case.js';
 
 @Injectable()
@@ -18,16 +20,15 @@ class Products {
 
 @Controller()
 class Routes {
+  private readonly opossum = new Opossum(() => this.products.plain(), { timeout: 10_000, enableSnapshots: false });
+
   constructor(private readonly products: Products) {}
 
-  @Get('a')
-  plain(): Promise<object> {
-    return this.products.plain();
-  }
-
-  @Get('b')
-  guarded(): Promise<object> {
-    return this.products.guarded();
+  // One route for all, because Express takes longer to reach each later route.
+  @Get(':kind')
+  get(@Param('kind') kind: string): Promise<object> {
+    if (kind === 'o') return this.opossum.fire();
+    return kind === 'b' ? this.products.guarded() : this.products.plain();
   }
 }
 

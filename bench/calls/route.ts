@@ -1,4 +1,5 @@
 import autocannon from 'autocannon';
+import shuffle from 'lodash/shuffle.js';
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
@@ -18,18 +19,19 @@ async function requestsPerSecond(url: string): Promise<number> {
   return result.requests.total / result.duration;
 }
 
-/** Short rounds in rotating order, compared round by round, because the machine's speed drifts. */
+/** Short rounds in shuffled order, compared round by round, because the machine's speed drifts. */
 export async function reportRoute(): Promise<void> {
   const [withModule, without] = [await serve('with'), await serve('without')];
   const routes = [
     { title: 'unprotected route', url: `${withModule.url}/a`, rates: [] as number[] },
+    { title: 'unprotected route again, as a control', url: `${withModule.url}/c`, rates: [] as number[] },
     { title: 'protected route, same app', url: `${withModule.url}/b`, rates: [] as number[] },
+    { title: 'route behind opossum, same app', url: `${withModule.url}/o`, rates: [] as number[] },
     { title: 'unprotected route, app without the module', url: `${without.url}/a`, rates: [] as number[] },
   ];
   try {
     for (let round = -3; round < ROUNDS; round++) {
-      for (let turn = 0; turn < routes.length; turn++) {
-        const { url, rates } = routes[(turn + round + 3) % routes.length]!;
+      for (const { url, rates } of shuffle(routes)) {
         const rate = await requestsPerSecond(url);
         if (round >= 0) rates.push(rate);
       }
