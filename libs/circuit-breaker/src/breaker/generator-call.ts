@@ -54,7 +54,7 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
       this.serve();
       if (this.isOver) return;
       this.resume?.();
-      this.subscription ??= this.observe(this.adapt).subscribe({
+      this.subscription ??= this.observe(this.adapt.bind(this)).subscribe({
         next: (value) => this.offer({ done: false, value }, false),
         error: (error: unknown) => this.offer({ error }, true),
         complete: () => this.offer({ done: true, value: this.returned }, true),
@@ -76,11 +76,11 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
     throw error;
   }
 
-  private readonly adapt: Adapter = (result, attempt) => {
+  private adapt(result: unknown, attempt?: Attempt): Observable<unknown> {
     const source = sourceOf(result);
-    if (source === undefined) return toObservable(result, attempt, this.adapt);
+    if (source === undefined) return toObservable(result, attempt, this.adapt.bind(this));
     return new Observable((subscriber) => void this.pull(source, subscriber, attempt));
-  };
+  }
 
   private async pull(source: Source, subscriber: Subscriber<unknown>, attempt?: Attempt): Promise<void> {
     const settled = attempt?.limits?.linger();

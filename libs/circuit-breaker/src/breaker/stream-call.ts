@@ -61,7 +61,8 @@ class StreamCall extends Call {
 
   run(attempt: Attempt): void {
     const subscription = new Subscription();
-    attempt.teardown = () => {
+    // V8 allocates a function that is written straight into a property in its old space, with all that it holds.
+    const teardown = (): void => {
       try {
         subscription.unsubscribe();
       } catch (error) {
@@ -69,6 +70,7 @@ class StreamCall extends Call {
       }
       attempt.release();
     };
+    attempt.teardown = teardown;
     let source: Observable<unknown>;
     try {
       source = this.adapt(this.takeHeadStart(attempt) ?? attempt.invoke(), attempt);
