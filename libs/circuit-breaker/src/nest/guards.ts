@@ -2,6 +2,7 @@
 import { Engine } from '../breaker/engine.js';
 import { ProtectedFunction, type AnyFunction, type Signature } from '../breaker/protected-function.js';
 import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { Runtime } from '../breaker/runtime.js';
 import { Site, type SiteOptions } from '../breaker/site.js';
 import { processWide } from '../errors/brand.js';
 import { show, suggest } from '../errors/wording.js';
@@ -20,7 +21,8 @@ const fallbackSchema = group({ when: callback<(error: unknown) => boolean>() });
 /** The engine may not exist while the app is starting, so a guard is built when it is first called for. */
 type Guard = () => ProtectedFunction;
 
-const guards = processWide('guards', () => new WeakMap<CircuitBreakerRegistry, Map<object, Map<Protection, Guard>>>());
+// By runtime, because an app's `instrument` option may inject a proxy in the registry's place.
+const guards = processWide('guards', () => new WeakMap<Runtime, Map<object, Map<Protection, Guard>>>());
 
 /** `prototype` is the instance's own, which may inherit the method. Throws a setup error if anything is wrong. */
 export function guardOf(
@@ -28,7 +30,7 @@ export function guardOf(
   prototype: object,
   protection: Protection,
 ): ProtectedFunction {
-  const known = guards.get(registry)?.get(prototype)?.get(protection);
+  const known = guards.get(registry.runtime)?.get(prototype)?.get(protection);
   if (known !== undefined) return known();
   const problems = new Problems();
   const guard = declareGuard(registry, prototype, protection, problems);
@@ -43,7 +45,7 @@ export function declareGuard(
   protection: Protection,
   problems: Problems,
 ): Guard {
-  const byPrototype = guards.get(registry) ?? new Map<object, Map<Protection, Guard>>();
+  const byPrototype = guards.get(registry.runtime) ?? new Map<object, Map<Protection, Guard>>();
   const byProtection = byPrototype.get(prototype) ?? new Map<Protection, Guard>();
   const known = byProtection.get(protection);
   if (known !== undefined) return known;
@@ -56,7 +58,7 @@ export function declareGuard(
   let built: ProtectedFunction | undefined;
   const guard: Guard = () => (built ??= new ProtectedFunction(site(), protection as Signature, keyOf, fallback));
   if (problems.found.length === before)
-    guards.set(registry, byPrototype.set(prototype, byProtection.set(protection, guard)));
+    guards.set(registry.runtime, byPrototype.set(prototype, byProtection.set(protection, guard)));
   return guard;
 }
 
