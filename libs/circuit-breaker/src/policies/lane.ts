@@ -1,5 +1,5 @@
 import { LinkedList, type Linked } from './linked-list.js';
-import { areTimersFake, whenSettled } from './real-time.js';
+import { afterThisTurn, areTimersFake } from './real-time.js';
 
 /** Woken from a shared timer, so it must restore its own async context and must not throw. */
 export interface Sleeper {
@@ -27,13 +27,6 @@ export class Alarm implements Linked<Alarm> {
   }
 }
 
-/** Who keeps a lane. */
-export interface Keeper {
-  /** Whether an empty lane may keep its timer for the next alarm. */
-  hasRoom(): boolean;
-  retired(lane: Lane): void;
-}
-
 /** Alarms of one length. They fall due in the order they were set, so they share a queue and one Node timer. */
 export class Lane {
   readonly setTimeout = setTimeout;
@@ -47,31 +40,29 @@ export class Lane {
 
   constructor(
     readonly ms: number,
-    private readonly keeper: Keeper,
+    private readonly retired: (lane: Lane) => void,
   ) {}
 
   add(now: number, sleeper: Sleeper): Alarm {
     const alarm = new Alarm(this, now + this.ms, sleeper);
     this.alarms.append(alarm);
     if (this.timer === undefined) this.arm(alarm.dueAt, this.ms);
-    else if (!this.isEmptied && this.keepsAlive) this.timer.ref();
     return alarm;
   }
 
-  /** The timer outlives its last alarm, unreferenced, because the next call usually wants it again. A test's fake one does not. */
+  /** A real timer outlives its last alarm until the end of the turn, because the next call usually wants it again. */
   remove(alarm: Alarm): void {
     this.alarms.remove(alarm);
     if (this.alarms.size > 0 || this.isEmptied) return;
     if (this.isFake) return this.retire();
     this.isEmptied = true;
-    whenSettled(this.restIfEmpty);
+    afterThisTurn(this.retireIfEmpty);
   }
 
   /** From now on the lane keeps no process alive. */
   unref(): void {
     this.keepsAlive = false;
     this.timer?.unref();
-    if (this.alarms.size === 0) this.retire();
   }
 
   ringUntil(now: number): void {
@@ -87,11 +78,10 @@ export class Lane {
   private retire(): void {
     if (this.timer !== undefined) this.clearTimeout.call(undefined, this.timer);
     this.timer = undefined;
-    this.keeper.retired(this);
+    this.retired(this);
   }
 
   private readonly onTimer = (): void => {
-    if (this.alarms.size === 0) return this.retire();
     // Trusting the timer over the clock serves fake timers that leave `performance.now()` alone.
     const now = Math.max(performance.now(), this.timerDueAt);
     try {
@@ -103,10 +93,8 @@ export class Lane {
     }
   };
 
-  private readonly restIfEmpty = (): void => {
+  private readonly retireIfEmpty = (): void => {
     this.isEmptied = false;
-    if (this.alarms.size > 0) return;
-    if (this.timer !== undefined && this.keepsAlive && this.keeper.hasRoom()) this.timer.unref();
-    else this.retire();
+    if (this.alarms.size === 0) this.retire();
   };
 }

@@ -1,15 +1,14 @@
 // Housekeeping that no caller waits for. A test's fake timers never see it.
 import * as timers from 'node:timers';
 
-const real = { ...timers, nextTick: process.nextTick };
+const real = { ...timers };
 
 export function areTimersFake(): boolean {
   return setTimeout !== real.setTimeout;
 }
 
-/** Runs once no promise job is left, so calls that follow each other closely share one chore. */
-export function whenSettled(chore: () => void): void {
-  real.nextTick(chore);
+export function afterThisTurn(chore: () => void): void {
+  real.setImmediate(chore);
 }
 
 export function whenConvenient(chore: () => void, ms: number): void {

@@ -9,6 +9,8 @@ import { Timers } from './timers.js';
 const HOUR = 3_600_000;
 const set = (timers: Timers, ms: number, wake = () => {}) => timers.set(ms, performance.now(), { wake });
 
+const isCleared = (timer) => timer._destroyed;
+
 /** The Node timers that `act` starts. */
 function timersOf(act: () => unknown): NodeJS.Timeout[] {
   const started = [];
@@ -20,37 +22,19 @@ function timersOf(act: () => unknown): NodeJS.Timeout[] {
 }
 
 describe('on the real clock', () => {
-  it('calls of one length share a timer, which keeps the process alive only while one of them waits', async () => {
+  it('calls of one length share a timer, which is cleared in the turn after the last of them', async () => {
     const timers = new Timers();
     const started = timersOf(() => [HOUR, 2 * HOUR, HOUR].forEach((ms) => set(timers, ms).cancel()));
     expect(started).toHaveLength(2);
-    const [timer] = started;
-    for (let round = 0; round < 2; round++) {
-      await nextTurn();
-      expect(timer.hasRef()).toBe(false);
-      if (round > 0) set(timers, HOUR).cancel();
-      const alarm = set(timers, HOUR);
-      await nextTurn();
-      const whileWaiting = timer.hasRef();
-      alarm.cancel();
-      expect(whileWaiting).toBe(true);
-    }
-  });
-
-  it('a timer that nobody wanted again ends when it is due', async () => {
-    const timers = new Timers();
-    set(timers, 1).cancel();
-    await new Promise<void>((resolve) => set(timers, 5, resolve));
-    expect(timersOf(() => set(timers, 1).cancel())).toHaveLength(1);
-  });
-
-  it('no more than 1,024 timers rest', async () => {
-    const timers = new Timers();
-    const useAll = () => Array.from({ length: 1030 }, (_, ms) => set(timers, HOUR + ms).cancel());
-    useAll();
+    const alarm = set(timers, HOUR);
     await nextTurn();
-    expect(timersOf(useAll)).toHaveLength(6);
-    timers.close();
+    const whileWaiting = started.map(isCleared);
+    alarm.cancel();
+    await nextTurn();
+    expect([whileWaiting, started.map(isCleared)]).toEqual([
+      [false, true],
+      [true, true],
+    ]);
   });
 
   it('an alarm that takes over the timer of a cancelled one rings', async () => {
@@ -75,7 +59,7 @@ describe('on the real clock', () => {
     expect([whileOpen, whenClosed]).toEqual([true, [false, false]]);
   });
 
-  it('a resting timer leaves nothing behind when the app closes', async () => {
+  it('a cancelled wait leaves nothing behind when the app closes', async () => {
     const timers = new Timers();
     set(timers, HOUR).cancel();
     await nextTurn();

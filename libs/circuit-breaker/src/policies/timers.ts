@@ -1,9 +1,6 @@
-import { Lane, type Alarm, type Keeper, type Sleeper } from './lane.js';
+import { Lane, type Alarm, type Sleeper } from './lane.js';
 
 export type { Alarm, Sleeper };
-
-/** Beyond this many lanes an empty one is dropped at once, since timeouts that are computed each get their own. */
-const MOST_RESTING = 1024;
 
 /** Closed timers that still have alarms. One listener serves them all, since Node warns of a leak past ten. */
 const closing = new Set<Timers>();
@@ -15,7 +12,7 @@ function ringBeforeExit(): void {
 }
 
 /** Every wait of one app. Setting and cancelling an alarm costs a few pointer writes. */
-export class Timers implements Keeper {
+export class Timers {
   private readonly byLength = new Map<number, Lane>();
   private readonly lanes = new Set<Lane>();
   private latest: Lane | undefined = undefined;
@@ -27,7 +24,6 @@ export class Timers implements Keeper {
     if (lane === undefined || lane.setTimeout !== setTimeout) lane = this.openLane(ms);
     if (lane !== this.latest) this.latest = lane;
     const alarm = lane.add(now, sleeper);
-    // Only now, because `unref` retires a lane that is empty.
     if (this.isClosed) {
       lane.unref();
       this.watchExit();
@@ -50,19 +46,15 @@ export class Timers implements Keeper {
     for (const lane of this.lanes) lane.ringUntil(Infinity);
   }
 
-  hasRoom(): boolean {
-    return this.lanes.size <= MOST_RESTING;
-  }
-
-  retired(lane: Lane): void {
+  private readonly retired = (lane: Lane): void => {
     if (this.byLength.get(lane.ms) === lane) this.byLength.delete(lane.ms);
     if (this.latest === lane) this.latest = undefined;
     this.lanes.delete(lane);
     if (this.isClosed) this.watchExit();
-  }
+  };
 
   private openLane(ms: number): Lane {
-    const lane = new Lane(ms, this);
+    const lane = new Lane(ms, this.retired);
     this.byLength.set(ms, lane);
     this.lanes.add(lane);
     return lane;
