@@ -5,8 +5,22 @@ import { join } from 'node:path';
 import ts from 'typescript-eslint';
 
 const SOURCE = 'libs/circuit-breaker/src';
-const LAYERS = ['errors', 'options', 'circuit', 'policies', 'breaker', 'nest'];
-const SUBPATHS = ['terminus', 'testing', 'file', 'prometheus', 'otel', 'dashboard', 'redis'];
+const LAYERS = [
+  'errors',
+  'config',
+  'timers',
+  'classify',
+  'circuit',
+  'limits',
+  'fallback',
+  'metrics',
+  'breaker',
+  'pipeline',
+  'adapters',
+  'registry',
+  'nest',
+];
+const SUBPATHS = ['terminus', 'testing', 'file', 'prometheus', 'otel', 'dashboard', 'redis', 'http'];
 
 /** A folder imports only the layers before it, and no subpath imports another. */
 function importDirection(folder) {

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { z } from 'zod';
 import { SPARE_KEYS } from '../libs/circuit-breaker/src/file/document.js';
-import { breakerSchema, rulesSchema } from '../libs/circuit-breaker/src/options/schema.js';
+import { breakerSchema, rulesSchema } from '../libs/circuit-breaker/src/config/schema.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 

@@ -44,7 +44,7 @@ const callers = Array.from({ length: 20 }, async () => {
 const heap = [];
 const removed = [];
 for (let round = 1; round <= 1000; round++) {
-  removed.push(new WeakRef(registry.catalog.engine(`passing${round - 1}`)));
+  removed.push(new WeakRef(registry.catalog.core(`passing${round - 1}`)));
   save(round);
   while (reloads < round && errors.length === 0) await setTimeout(1);
   if (round % 500 === 0) heap.push(await heapBytes());

@@ -41,7 +41,7 @@ export function following(path: string, options: CircuitBreakerModuleOptions = {
 
 /** Each breaker's merged options, by name. */
 export function optionsIn(registry: CircuitBreakerRegistry) {
-  return Object.fromEntries([...registry.runtime.engines].map(([name, { options }]) => [name, options]));
+  return Object.fromEntries([...registry.runtime.cores].map(([name, { options }]) => [name, options]));
 }
 
 export function load(content: string | Buffer, name?: string) {

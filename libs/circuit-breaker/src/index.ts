@@ -1,13 +1,13 @@
-export { Breaker } from './breaker/breaker.js';
-export type { AttemptContext, ExecuteOptions, ProxyOptions, WrapOptions } from './breaker/call-options.js';
-export type { CircuitBreakerEvent, EventOrigin, RefusalReason, RetryReason } from './breaker/events.js';
-export type { Gauge, WatchOptions } from './breaker/gauge.js';
-export { CircuitBreakerRegistry } from './breaker/registry.js';
-export type { SharedState } from './breaker/shared-state.js';
-export type { BreakerSnapshot, FleetView, LatencySummary, Totals } from './breaker/snapshot.js';
-export type { CircuitBreakerModuleOptions } from './breaker/start-up.js';
-export type { Admission } from './circuit/recovery.js';
-export type { Trip } from './circuit/ticket.js';
+export { Breaker } from './registry/breaker.js';
+export type { AttemptContext, ExecuteOptions, ProxyOptions, WrapOptions } from './registry/call-options.js';
+export type { CircuitBreakerEvent, EventOrigin, RefusalReason, RetryReason } from './metrics/events.js';
+export type { Gauge, WatchOptions } from './registry/gauge.js';
+export { CircuitBreakerRegistry } from './registry/registry.js';
+export type { SharedState } from './registry/shared-state.js';
+export type { BreakerSnapshot, FleetView, LatencySummary, Totals } from './metrics/snapshot.js';
+export type { CircuitBreakerModuleOptions } from './registry/start-up.js';
+export type { Admission } from './circuit/recovery/recovery.js';
+export type { Trip } from './circuit/permit.js';
 export type { CircuitState } from './errors/circuit-state.js';
 export {
   BulkheadFullError,
@@ -48,8 +48,8 @@ export type {
   ThrottleOptions,
   TripOptions,
   Verdict,
-} from './options/options.js';
-export type { RulesSource } from './options/rules-source.js';
-export type { StatefulFallback } from './policies/fallback.js';
-export type { Key } from './policies/key.js';
-export { lastGood, type LastGoodOptions } from './policies/last-good.js';
+} from './config/options.js';
+export type { RulesSource } from './config/rules-source.js';
+export type { StatefulFallback } from './fallback/fallback.js';
+export type { Key } from './config/key.js';
+export { lastGood, type LastGoodOptions } from './fallback/last-good.js';

@@ -1,8 +1,8 @@
 import type { Directive } from '../circuit/circuit.js';
-import type { Trip } from '../circuit/ticket.js';
+import type { Trip } from '../circuit/permit.js';
 import type { Override } from '../errors/circuit-state.js';
-import type { Branch } from './branch.js';
-import type { Engine } from './engine.js';
+import type { CircuitEntry } from './circuit-entry.js';
+import type { BreakerCore } from './breaker-core.js';
 
 /** A gauge's reason to keep a circuit open. */
 export interface Hold {
@@ -24,36 +24,36 @@ export class Controls {
   spreading = false;
   /** Each ends one gauge's readings, and leaves its hold. */
   readonly readers = new Set<Stop>();
-  private readonly controls = new Map<Branch, Control>();
+  private readonly controls = new Map<CircuitEntry, Control>();
 
-  constructor(private readonly engine: Engine) {}
+  constructor(private readonly core: BreakerCore) {}
 
-  has(branch: Branch): boolean {
-    return this.controls.has(branch);
+  has(circuit: CircuitEntry): boolean {
+    return this.controls.has(circuit);
   }
 
   /** `undefined` resets. Resetting the breaker's own circuit resets its keys and targets too. */
-  force(branch: Branch, override: Override | undefined, now: number): void {
+  force(circuit: CircuitEntry, override: Override | undefined, now: number): void {
     const isReset = override === undefined;
-    this.controlOf(branch).override = override;
-    if (isReset && branch === this.engine.root)
+    this.controlOf(circuit).override = override;
+    if (isReset && circuit === this.core.root)
       for (const control of this.controls.values()) control.override = undefined;
-    this.apply(branch, isReset, now);
+    this.apply(circuit, isReset, now);
   }
 
-  setGauge(branch: Branch, gauge: Stop, hold: Hold | undefined, now: number): void {
-    this.controlOf(branch).holds.set(gauge, hold);
-    this.apply(branch, false, now);
+  setGauge(circuit: CircuitEntry, gauge: Stop, hold: Hold | undefined, now: number): void {
+    this.controlOf(circuit).holds.set(gauge, hold);
+    this.apply(circuit, false, now);
   }
 
-  removeGauge(branch: Branch, gauge: Stop, now: number): void {
-    if (this.controls.get(branch)?.holds.delete(gauge)) this.apply(branch, false, now);
+  removeGauge(circuit: CircuitEntry, gauge: Stop, now: number): void {
+    if (this.controls.get(circuit)?.holds.delete(gauge)) this.apply(circuit, false, now);
   }
 
   /** The key or target is gone, and its gauges go with it. */
-  forget(branch: Branch): void {
-    const gauges = this.controls.get(branch)?.holds.keys() ?? [];
-    this.controls.delete(branch);
+  forget(circuit: CircuitEntry): void {
+    const gauges = this.controls.get(circuit)?.holds.keys() ?? [];
+    this.controls.delete(circuit);
     for (const stop of gauges) stop();
   }
 
@@ -62,35 +62,35 @@ export class Controls {
     for (const stop of this.readers) stop();
   }
 
-  holdOn(branch: Branch): Hold | undefined {
-    const holds = [this.engine.root, branch].flatMap((each) => [...(this.controls.get(each)?.holds.values() ?? [])]);
+  holdOn(circuit: CircuitEntry): Hold | undefined {
+    const holds = [this.core.root, circuit].flatMap((each) => [...(this.controls.get(each)?.holds.values() ?? [])]);
     return holds.find((hold) => hold !== undefined);
   }
 
   /** Brings keys or targets in line with what is imposed on their breaker. */
-  spread(branches: readonly Branch[], isReset: boolean, now: number): void {
+  spread(circuits: readonly CircuitEntry[], isReset: boolean, now: number): void {
     this.spreading = true;
-    for (const branch of branches) this.impose(branch, isReset, now);
+    for (const circuit of circuits) this.impose(circuit, isReset, now);
     this.spreading = false;
   }
 
-  private apply(branch: Branch, isReset: boolean, now: number): void {
-    if (branch === this.engine.root) this.spread(this.engine.children(), isReset, now);
-    this.impose(branch, isReset, now);
+  private apply(circuit: CircuitEntry, isReset: boolean, now: number): void {
+    if (circuit === this.core.root) this.spread(this.core.children(), isReset, now);
+    this.impose(circuit, isReset, now);
   }
 
-  private impose(branch: Branch, isReset: boolean, now: number): void {
-    const own = this.controls.get(branch);
-    if (own !== undefined && own.override === undefined && own.holds.size === 0) this.controls.delete(branch);
+  private impose(circuit: CircuitEntry, isReset: boolean, now: number): void {
+    const own = this.controls.get(circuit);
+    if (own !== undefined && own.override === undefined && own.holds.size === 0) this.controls.delete(circuit);
     const directive: Directive | undefined =
-      this.controls.get(this.engine.root)?.override ?? own?.override ?? this.holdOn(branch)?.trip;
-    if (isReset || directive !== branch.directive) branch.impose(directive, now);
-    if (branch.id !== undefined) this.engine.keys?.refile(branch, now);
+      this.controls.get(this.core.root)?.override ?? own?.override ?? this.holdOn(circuit)?.trip;
+    if (isReset || directive !== circuit.directive) circuit.impose(directive, now);
+    if (circuit.id !== undefined) this.core.keys?.refile(circuit, now);
   }
 
-  private controlOf(branch: Branch): Control {
-    let control = this.controls.get(branch);
-    if (control === undefined) this.controls.set(branch, (control = { override: undefined, holds: new Map() }));
+  private controlOf(circuit: CircuitEntry): Control {
+    let control = this.controls.get(circuit);
+    if (control === undefined) this.controls.set(circuit, (control = { override: undefined, holds: new Map() }));
     return control;
   }
 }

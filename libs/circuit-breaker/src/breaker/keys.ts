@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
-import type { Result, Ticket } from '../circuit/ticket.js';
-import { Branch } from './branch.js';
-import type { Engine } from './engine.js';
+import type { Result, Permit } from '../circuit/permit.js';
+import { CircuitEntry } from './circuit-entry.js';
+import type { BreakerCore } from './breaker-core.js';
 
 /** A key that is not closed but has had no call for this long is as good as idle. */
 const FORGOTTEN_MS = 600_000;
@@ -11,71 +11,71 @@ function recencyList<Value extends object>(): LRUCache<string, Value> {
   return new LRUCache({ maxSize: Number.MAX_SAFE_INTEGER, sizeCalculation: () => 1 });
 }
 
-class KeyBranch extends Branch {
-  override record(ticket: Ticket, result: Result, now: number): void {
-    super.record(ticket, result, now);
-    if (this.tally.inFlight > 0) return;
+class KeyBranch extends CircuitEntry {
+  override record(permit: Permit, result: Result, now: number): void {
+    super.record(permit, result, now);
+    if (this.counts.inFlight > 0) return;
     this.shrink();
-    this.engine.keys?.rest(this);
+    this.core.keys?.rest(this);
   }
 }
 
 /** A breaker's per-key circuits, in tiers by how much forgetting one would lose. */
 export class Keys {
-  private readonly closed = recencyList<Branch>();
+  private readonly closed = recencyList<CircuitEntry>();
   /** Closed, but an eviction found calls in flight. Setting these aside keeps eviction to constant time. */
-  private readonly busy = recencyList<Branch>();
-  private readonly troubled = recencyList<{ branch: Branch; usedAt: number }>();
+  private readonly busy = recencyList<CircuitEntry>();
+  private readonly troubled = recencyList<{ circuit: CircuitEntry; usedAt: number }>();
   /** Forced or watched on their own account, and never evicted. */
-  private readonly pinned = new Map<string, Branch>();
+  private readonly pinned = new Map<string, CircuitEntry>();
 
-  constructor(private readonly engine: Engine) {}
+  constructor(private readonly core: BreakerCore) {}
 
   get size(): number {
     return this.closed.size + this.busy.size + this.troubled.size + this.pinned.size;
   }
 
   /** Finds or makes the key's circuit, and counts as a use of it. */
-  use(key: string, now: number): Branch {
+  use(key: string, now: number): CircuitEntry {
     const closed = this.closed.get(key) ?? this.busy.get(key);
     if (closed !== undefined) return closed;
     const troubled = this.troubled.get(key);
     if (troubled === undefined) return this.pinned.get(key) ?? this.add(key, now);
     troubled.usedAt = now;
-    return troubled.branch;
+    return troubled.circuit;
   }
 
-  peek(key: string): Branch | undefined {
-    return this.closed.peek(key) ?? this.busy.peek(key) ?? this.troubled.peek(key)?.branch ?? this.pinned.get(key);
+  peek(key: string): CircuitEntry | undefined {
+    return this.closed.peek(key) ?? this.busy.peek(key) ?? this.troubled.peek(key)?.circuit ?? this.pinned.get(key);
   }
 
-  all(): Branch[] {
+  all(): CircuitEntry[] {
     return [...this.apart(), ...this.busy.values(), ...this.closed.values()];
   }
 
   /** The keys that may be in another state than their breaker. */
-  apart(): Branch[] {
-    return [...this.pinned.values(), ...Array.from(this.troubled.values(), ({ branch }) => branch)];
+  apart(): CircuitEntry[] {
+    return [...this.pinned.values(), ...Array.from(this.troubled.values(), ({ circuit }) => circuit)];
   }
 
   /** The key has no more calls in flight. */
-  rest(branch: Branch): void {
-    if (this.busy.size === 0 || this.busy.peek(branch.id!) !== branch) return;
-    this.busy.delete(branch.id!);
-    this.closed.set(branch.id!, branch);
+  rest(circuit: CircuitEntry): void {
+    if (this.busy.size === 0 || this.busy.peek(circuit.id!) !== circuit) return;
+    this.busy.delete(circuit.id!);
+    this.closed.set(circuit.id!, circuit);
   }
 
   /** Moves a key to the tier that it now belongs in. */
-  refile(branch: Branch, now: number): void {
-    const key = branch.id!;
-    if (this.peek(key) !== branch) return;
-    const isPinned = this.engine.controls.has(branch);
-    const isTroubled = !isPinned && branch.outage !== undefined && branch.directive === undefined;
+  refile(circuit: CircuitEntry, now: number): void {
+    const key = circuit.id!;
+    if (this.peek(key) !== circuit) return;
+    const isPinned = this.core.controls.has(circuit);
+    const isTroubled = !isPinned && circuit.outage !== undefined && circuit.directive === undefined;
     if ((isTroubled ? this.troubled : isPinned ? this.pinned : this.closed).has(key)) return;
     for (const tier of [this.closed, this.busy, this.troubled, this.pinned]) tier.delete(key);
-    if (isPinned) this.pinned.set(key, branch);
-    else if (isTroubled) this.troubled.set(key, { branch, usedAt: now });
-    else this.closed.set(key, branch);
+    if (isPinned) this.pinned.set(key, circuit);
+    else if (isTroubled) this.troubled.set(key, { circuit, usedAt: now });
+    else this.closed.set(key, circuit);
   }
 
   /** Evicts keys until at most `most` are left, or only pinned ones. */
@@ -83,24 +83,24 @@ export class Keys {
     while (this.size > Math.max(most, this.pinned.size)) this.evictOne(now);
   }
 
-  private add(key: string, now: number): Branch {
-    this.trim(this.engine.settings.maxKeys - 1, now);
-    const branch = new KeyBranch(this.engine, key);
-    this.closed.set(key, branch);
-    this.engine.adopt(branch, now);
-    return branch;
+  private add(key: string, now: number): CircuitEntry {
+    this.trim(this.core.settings.maxKeys - 1, now);
+    const circuit = new KeyBranch(this.core, key);
+    this.closed.set(key, circuit);
+    this.core.adopt(circuit, now);
+    return circuit;
   }
 
   private evictOne(now: number): void {
     // Without this, keys that failed once and never came back would in time crowd out all others.
     if (this.troubled.size > this.closed.size + this.busy.size) {
       const [oldest] = this.troubled.rvalues();
-      const lastMatteredAt = Math.max(oldest!.usedAt, oldest!.branch.outage?.probeAt ?? 0);
+      const lastMatteredAt = Math.max(oldest!.usedAt, oldest!.circuit.outage?.probeAt ?? 0);
       if (now - lastMatteredAt >= FORGOTTEN_MS) return void this.troubled.pop();
     }
-    for (let branch = this.closed.pop(); branch !== undefined; branch = this.closed.pop()) {
-      if (branch.tally.inFlight === 0) return;
-      this.busy.set(branch.id!, branch);
+    for (let circuit = this.closed.pop(); circuit !== undefined; circuit = this.closed.pop()) {
+      if (circuit.counts.inFlight === 0) return;
+      this.busy.set(circuit.id!, circuit);
     }
     if (this.busy.pop() === undefined) this.troubled.pop();
   }

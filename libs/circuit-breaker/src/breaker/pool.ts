@@ -1,8 +1,8 @@
 import type { CircuitState } from '../errors/circuit-state.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
-import type { Branch } from './branch.js';
-import type { Engine } from './engine.js';
+import type { CircuitEntry } from './circuit-entry.js';
+import type { BreakerCore } from './breaker-core.js';
 import { Target } from './target.js';
 
 const BEST_FIRST: readonly CircuitState[] = [
@@ -16,9 +16,9 @@ const BEST_FIRST: readonly CircuitState[] = [
 
 /** An attempt that is looking for a target. */
 export interface Applicant {
-  hasTried(branch: Branch): boolean;
+  hasTried(circuit: CircuitEntry): boolean;
   /** Asks the circuit for admission. */
-  tryEnter(branch: Branch, now: number): boolean;
+  tryEnter(circuit: CircuitEntry, now: number): boolean;
 }
 
 /** Rotates calls over the targets that admit them. */
@@ -27,16 +27,16 @@ export class Pool {
   private byName = new Map<string, Target>();
   private cursor = 0;
 
-  constructor(private readonly engine: Engine) {}
+  constructor(private readonly core: BreakerCore) {}
 
   /** Targets that stay keep their state. */
   configure(names: readonly string[], now: number): void {
     const before = this.byName;
-    this.byName = new Map(names.map((name) => [name, before.get(name) ?? new Target(this.engine, name)]));
+    this.byName = new Map(names.map((name) => [name, before.get(name) ?? new Target(this.core, name)]));
     this.targets = [...this.byName.values()];
     this.cursor %= this.targets.length || 1;
-    for (const [name, target] of before) if (!this.byName.has(name)) this.engine.controls.forget(target);
-    for (const [name, target] of this.byName) if (!before.has(name)) this.engine.adopt(target, now);
+    for (const [name, target] of before) if (!this.byName.has(name)) this.core.controls.forget(target);
+    for (const [name, target] of this.byName) if (!before.has(name)) this.core.adopt(target, now);
   }
 
   peek(name: string): Target | undefined {
@@ -47,7 +47,7 @@ export class Pool {
     const target = this.byName.get(name);
     if (target !== undefined) return target;
     throw new CircuitBreakerSetupError(
-      `${this.engine.label} is a pool, so a key must be one of its targets, and ${show(name)} is not.`,
+      `${this.core.label} is a pool, so a key must be one of its targets, and ${show(name)} is not.`,
     );
   }
 
@@ -67,8 +67,8 @@ export class Pool {
     return [...(warming ?? []), ...(tried ?? [])].some((target) => applicant.tryEnter(target, now));
   }
 
-  turnTo(branch: Branch): void {
-    this.cursor = Math.max(0, this.targets.indexOf(branch as Target));
+  turnTo(circuit: CircuitEntry): void {
+    this.cursor = Math.max(0, this.targets.indexOf(circuit as Target));
   }
 
   next(): Target {

@@ -1,15 +1,15 @@
 import { Subject, type Observable } from 'rxjs';
 import { show } from '../errors/wording.js';
-import { Timers } from '../policies/timers.js';
-import type { Engine } from './engine.js';
-import type { CircuitBreakerEvent, EventOrigin } from './events.js';
-import { GuardedObservable } from './guarded-observable.js';
-import { Log } from './log.js';
-import type { Fleet } from './shared-state.js';
+import { Timers } from '../timers/timers.js';
+import type { BreakerCore } from './breaker-core.js';
+import type { CircuitBreakerEvent, EventOrigin } from '../metrics/events.js';
+import { GuardedObservable } from '../metrics/guarded-observable.js';
+import { Log } from '../metrics/log.js';
+import type { Fleet } from '../registry/shared-state.js';
 
 /** What the breakers of one app share. */
 export class Runtime {
-  readonly engines = new Map<string, Engine>();
+  readonly cores = new Map<string, BreakerCore>();
   readonly timers = new Timers();
   readonly log: Log = new Log((error) => this.log.warnProcess(error));
   /** Run when the app closes. */
@@ -51,7 +51,7 @@ export class Runtime {
     if (this.timers.isClosed) return;
     this.timers.close();
     for (const cleanup of this.cleanups) cleanup();
-    for (const engine of this.engines.values()) engine.stopRetries();
+    for (const core of this.cores.values()) core.stopRetries();
     this.transitions.complete();
     this.everything.complete();
     const { fleet } = this;

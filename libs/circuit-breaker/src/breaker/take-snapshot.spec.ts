@@ -2,7 +2,7 @@ import { describe, expect, it, jest } from '@jest/globals';
 import fc from 'fast-check';
 import { breakerWith, never, pass, play } from '../../../../test/support/calls.js';
 import { useFakeTimers } from '../../../../test/support/ways.js';
-import { Latency } from './latency.js';
+import { Latency } from '../metrics/latency.js';
 
 useFakeTimers();
 

@@ -1,10 +1,10 @@
 import type { Directive } from '../circuit/circuit.js';
-import type { Result, Ticket, Trip } from '../circuit/ticket.js';
+import type { Result, Permit, Trip } from '../circuit/permit.js';
 import type { CircuitState } from '../errors/circuit-state.js';
-import type { FailureHints } from '../policies/failure-hints.js';
-import { Branch } from './branch.js';
-import type { EventOrigin } from './events.js';
-import { Latency } from './latency.js';
+import type { FailureHints } from '../classify/failure-hints.js';
+import { CircuitEntry } from './circuit-entry.js';
+import type { EventOrigin } from '../metrics/events.js';
+import { Latency } from '../metrics/latency.js';
 
 /** A returning target's share of its turns climbs from `FIRST_SHARE` to all of them in this time. */
 const RAMP_MS = 5000;
@@ -19,7 +19,7 @@ const WAIT_FACTOR = 2;
 const SHORTEST_WAIT_MS = 1000;
 
 /** One instance of a pooled dependency. */
-export class Target extends Branch {
+export class Target extends CircuitEntry {
   readonly latency = new Latency();
   private returnedAt: number | undefined = undefined;
   private credit = 0;
@@ -29,7 +29,7 @@ export class Target extends Branch {
   private isWaitGiven = false;
 
   override get origin(): EventOrigin {
-    return { breaker: this.engine.name, target: this.id! };
+    return { breaker: this.core.name, target: this.id! };
   }
 
   override recordLatency(ms: number, now: number): void {
@@ -37,16 +37,16 @@ export class Target extends Branch {
     this.latency.record(ms, now);
   }
 
-  override record(ticket: Ticket, result: Result, now: number): void {
-    const counts = ticket.generation === this.generation && result !== 'ignore';
+  override record(permit: Permit, result: Result, now: number): void {
+    const counts = permit.generation === this.generation && result !== 'ignore';
     if (counts && result === 'success') {
       this.streak = 0;
       this.succeededAt = now;
-    } else if (counts && !ticket.repeat) {
+    } else if (counts && !permit.repeat) {
       this.streak++;
     }
-    super.record(ticket, result, now);
-    if (counts && result === 'timeout' && ticket.startedAt >= this.succeededAt) this.noteSilence(now);
+    super.record(permit, result, now);
+    if (counts && result === 'timeout' && permit.startedAt >= this.succeededAt) this.noteSilence(now);
   }
 
   override open(trip: Trip, now: number, forMs?: number): void {
@@ -81,12 +81,12 @@ export class Target extends Branch {
     if (neverLeft) this.noteSilence(now);
     if (!unavailable || retryAfterMs === 0) return;
     const forMs = Math.min(retryAfterMs, LONGEST_LEAVE_MS);
-    if (this.engine.settings.openFor === 'self-tuning' || forMs > (this.retryAfterMs(now) ?? 0))
+    if (this.core.settings.openFor === 'self-tuning' || forMs > (this.retryAfterMs(now) ?? 0))
       this.open({ rule: 'retryAfter', value: forMs, threshold: 0 }, now, forMs);
   }
 
   protected override changed(from: CircuitState, to: CircuitState, now: number): void {
-    if (to === 'recovering' && this.engine.settings.recovery === 'adaptive') this.returnedAt = now;
+    if (to === 'recovering' && this.core.settings.recovery === 'adaptive') this.returnedAt = now;
     else if (to !== 'closed') this.returnedAt = undefined;
     if (to === 'open' && !this.isWaitGiven) this.waitLonger(now);
     super.changed(from, to, now);
@@ -95,19 +95,19 @@ export class Target extends Branch {
   /** It took no connection, or has let a whole timeout pass with no success. */
   private noteSilence(now: number): void {
     if (this.streak < SILENT_STREAK || this.outage !== undefined) return;
-    const { trip, minimumCallsStated, minimumCallsPerSecond, sustainForMs } = this.engine.settings;
+    const { trip, minimumCallsStated, minimumCallsPerSecond, sustainForMs } = this.core.settings;
     const tunesItself = trip === 'self-tuning' && !minimumCallsStated && minimumCallsPerSecond + sustainForMs === 0;
     if (tunesItself && this.hasWellPeer())
       this.open({ rule: 'consecutiveFailures', value: this.streak, threshold: SILENT_STREAK }, now);
   }
 
   private waitLonger(now: number): void {
-    if (this.directive !== undefined || this.engine.settings.openFor !== 'self-tuning' || !this.hasWellPeer()) return;
+    if (this.directive !== undefined || this.core.settings.openFor !== 'self-tuning' || !this.hasWellPeer()) return;
     const waitMs = Math.max(SHORTEST_WAIT_MS, WAIT_FACTOR * (this.outage!.probeAt - now));
     this.outage!.probeAt = now + Math.min(LONGEST_LEAVE_MS, waitMs);
   }
 
   private hasWellPeer(): boolean {
-    return this.engine.pool?.targets.some((peer) => peer.outage === undefined && peer.streak === 0) ?? false;
+    return this.core.pool?.targets.some((peer) => peer.outage === undefined && peer.streak === 0) ?? false;
   }
 }

@@ -1,6 +1,6 @@
 // The rules of docs/recovery.md, result by result. Through a breaker, its trip and timeouts would hide their edges.
 import { describe, expect, it } from '@jest/globals';
-import { AdaptiveRecovery } from './adaptive-recovery.js';
+import { AdaptiveRecovery } from './recovery/adaptive-recovery.js';
 
 const RESULTS = { S: 'success', L: 'success', F: 'failure', R: 'failure' };
 

@@ -1,4 +1,4 @@
-import type { BackoffSettings } from '../options/settings.js';
+import type { BackoffSettings } from '../config/settings.js';
 
 /** The wait after `earlier` waits. Jitter only shortens it, so `maxMs` is a true limit. */
 export function backoffMs({ initialMs, maxMs, factor, jitter }: BackoffSettings, earlier: number): number {

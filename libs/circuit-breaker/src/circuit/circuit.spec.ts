@@ -1,8 +1,8 @@
 // What a fleet, a pool, a gauge and the health check ask of a circuit.
 import { describe, expect, it } from '@jest/globals';
-import { resolveBreaker } from '../options/resolve.js';
+import { resolveBreaker } from '../config/resolve.js';
 import { Circuit } from './circuit.js';
-import { UNCOUNTED } from './ticket.js';
+import { UNCOUNTED } from './permit.js';
 
 const TRIP = { rule: 'test', value: 1, threshold: 1 };
 

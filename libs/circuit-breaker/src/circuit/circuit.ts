@@ -1,15 +1,15 @@
 import type { CircuitState, Override } from '../errors/circuit-state.js';
-import type { CircuitSettings } from '../options/settings.js';
-import { AdaptiveRecovery } from './adaptive-recovery.js';
-import type { Judge } from './judge.js';
+import type { CircuitSettings } from '../config/settings.js';
+import { AdaptiveRecovery } from './recovery/adaptive-recovery.js';
+import type { TripStrategy } from './trip/trip-strategy.js';
 import { Outage } from './outage.js';
 import { Probes } from './probes.js';
-import type { Admission, Recovery } from './recovery.js';
-import { SelfTuningTrip } from './self-tuning-trip.js';
-import { StatedRules } from './stated-rules.js';
-import { SteppedRecovery } from './stepped-recovery.js';
+import type { Admission, Recovery } from './recovery/recovery.js';
+import { SelfTuningTrip } from './trip/self-tuning-trip.js';
+import { StatedRules } from './trip/stated-rules.js';
+import { SteppedRecovery } from './recovery/stepped-recovery.js';
 import { Throttle } from './throttle.js';
-import { UNCOUNTED, type Result, type Ticket, type Trip } from './ticket.js';
+import { UNCOUNTED, type Result, type Permit, type Trip } from './permit.js';
 import { createWindow, type Window } from './window.js';
 
 /** A state imposed from outside: an override, or the reason why a gauge holds the circuit open. */
@@ -30,7 +30,7 @@ export abstract class Circuit {
   directive: Directive | undefined = undefined;
 
   private state: CircuitState = 'closed';
-  private judge: Judge;
+  private judge: TripStrategy;
   private probes: Probes | undefined = undefined;
   private recovery: Recovery | undefined = undefined;
   private throttle: Throttle | undefined = undefined;
@@ -56,30 +56,30 @@ export abstract class Circuit {
   }
 
   /** Whether the attempt may run. If so, `record` must hear of it. */
-  admit(ticket: Ticket, now: number): boolean {
-    if (this.state !== 'closed') return this.admitUnclosed(ticket, now);
+  admit(permit: Permit, now: number): boolean {
+    if (this.state !== 'closed') return this.admitUnclosed(permit, now);
     if (this.isThrottled(now)) return false;
-    ticket.generation = this.generation;
-    this.judge.begin(ticket, now);
+    permit.generation = this.generation;
+    this.judge.begin(permit, now);
     return true;
   }
 
-  record(ticket: Ticket, result: Result, now: number): void {
-    if (ticket.generation !== this.generation) return;
-    ticket.generation = UNCOUNTED;
-    if (this.probes !== undefined) return this.recordProbe(this.probes, ticket, result, now);
+  record(permit: Permit, result: Result, now: number): void {
+    if (permit.generation !== this.generation) return;
+    permit.generation = UNCOUNTED;
+    if (this.probes !== undefined) return this.recordProbe(this.probes, permit, result, now);
 
     const { settings } = this;
     if (result !== 'ignore') {
       if (settings.sustainForMs > 0) this.judge.lapse?.(this.window, settings, now);
-      const latencyMs = now - ticket.startedAt;
+      const latencyMs = now - permit.startedAt;
       const slow = typeof settings.trip === 'object' && latencyMs >= (settings.trip.slowCallDuration ?? Infinity);
       this.window.record(result !== 'success', slow, latencyMs, now);
     }
     if (this.directive !== undefined) return;
     this.throttle?.record(result, now);
     const trip =
-      this.judge.record(ticket, result, this.window, settings, now) ?? this.recovery?.record(ticket, result, now);
+      this.judge.record(permit, result, this.window, settings, now) ?? this.recovery?.record(permit, result, now);
     if (trip !== undefined) this.open(trip, now);
     else if (this.recovery !== undefined) this.stateAt(now);
   }
@@ -146,23 +146,23 @@ export abstract class Circuit {
     this.judge.shrink?.();
   }
 
-  private admitUnclosed(ticket: Ticket, now: number): boolean {
+  private admitUnclosed(permit: Permit, now: number): boolean {
     const state = this.stateAt(now);
-    if (state === 'closed') return this.admit(ticket, now);
+    if (state === 'closed') return this.admit(permit, now);
     this.outage?.noteCall(this.recovery === undefined);
     if (this.probes !== undefined) {
-      if (!ticket.nested) {
+      if (!permit.nested) {
         if (!this.probes.hasSlot(this.settings.probes, now) || !this.mayProbe(now)) return false;
-        this.probes.take(ticket);
+        this.probes.take(permit);
       }
     } else if (this.recovery !== undefined) {
-      if (ticket.nested) return true;
-      if (!this.recovery.admit(ticket, now)) return false;
-      this.judge.begin(ticket, now);
+      if (permit.nested) return true;
+      if (!this.recovery.admit(permit, now)) return false;
+      this.judge.begin(permit, now);
     } else if (state !== 'forced-closed') {
       return false;
     }
-    ticket.generation = this.generation;
+    permit.generation = this.generation;
     return true;
   }
 
@@ -171,10 +171,10 @@ export abstract class Circuit {
     return throttle !== undefined && !(this.throttle ??= new Throttle(throttle)).admit(minimumCalls, now);
   }
 
-  private recordProbe(probes: Probes, ticket: Ticket, result: Result, now: number): void {
-    probes.giveBack(ticket);
-    if (result === 'failure' || result === 'timeout') this.reopen(now, undefined, now - ticket.startedAt);
-    else if (result === 'success' && !ticket.nested && ++probes.passed >= this.settings.probes) this.recover(now);
+  private recordProbe(probes: Probes, permit: Permit, result: Result, now: number): void {
+    probes.giveBack(permit);
+    if (result === 'failure' || result === 'timeout') this.reopen(now, undefined, now - permit.startedAt);
+    else if (result === 'success' && !permit.nested && ++probes.passed >= this.settings.probes) this.recover(now);
   }
 
   private startOutage(now: number): Outage {
@@ -203,7 +203,7 @@ export abstract class Circuit {
   }
 }
 
-function createJudge({ trip }: CircuitSettings): Judge {
+function createJudge({ trip }: CircuitSettings): TripStrategy {
   return trip === 'self-tuning' ? new SelfTuningTrip() : new StatedRules();
 }
 

@@ -1,9 +1,9 @@
 // A million calls take too long through promises and fake timers, so these drive the state machine itself.
 import { expect, it } from '@jest/globals';
 import { seeded } from '../../../../bench/outages/random.js';
-import { resolveBreaker } from '../options/resolve.js';
+import { resolveBreaker } from '../config/resolve.js';
 import { Circuit } from './circuit.js';
-import { UNCOUNTED, type Result, type Ticket } from './ticket.js';
+import { UNCOUNTED, type Result, type Ticket } from './permit.js';
 
 class DefaultCircuit extends Circuit {
   protected changed(): void {}

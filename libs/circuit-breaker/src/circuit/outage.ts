@@ -1,4 +1,4 @@
-import type { CircuitSettings } from '../options/settings.js';
+import type { CircuitSettings } from '../config/settings.js';
 import { backoffMs } from './backoff.js';
 import { UNKNOWN, type Usual } from './usual.js';
 import type { Window } from './window.js';

@@ -1,4 +1,4 @@
-import type { Ticket } from './ticket.js';
+import type { Permit } from './permit.js';
 
 /** A probe with no timeout gives its slot back after this long, so one that never settles cannot block recovery. */
 const SLOT_MS = 60_000;
@@ -6,12 +6,12 @@ const SLOT_MS = 60_000;
 /** The trial calls of one half-open period. */
 export class Probes {
   passed = 0;
-  private readonly running = new Set<Ticket>();
+  private readonly running = new Set<Permit>();
 
   /** Probes that hold a slot. */
   out(now: number): number {
-    for (const ticket of this.running) {
-      if (ticket.timeoutMs === Infinity && now - ticket.startedAt >= SLOT_MS) this.running.delete(ticket);
+    for (const permit of this.running) {
+      if (permit.timeoutMs === Infinity && now - permit.startedAt >= SLOT_MS) this.running.delete(permit);
     }
     return this.running.size;
   }
@@ -21,11 +21,11 @@ export class Probes {
     return this.out(now) < Math.max(1, wanted - this.passed);
   }
 
-  take(ticket: Ticket): void {
-    this.running.add(ticket);
+  take(permit: Permit): void {
+    this.running.add(permit);
   }
 
-  giveBack(ticket: Ticket): void {
-    this.running.delete(ticket);
+  giveBack(permit: Permit): void {
+    this.running.delete(permit);
   }
 }

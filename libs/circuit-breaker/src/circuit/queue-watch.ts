@@ -1,4 +1,4 @@
-import type { Ticket } from './ticket.js';
+import type { Permit } from './permit.js';
 
 /** Answers in the running mean. */
 const MEAN_OF = 8;
@@ -29,7 +29,7 @@ export class QueueWatch {
     this.meanMs = usualMs ?? 0;
   }
 
-  record({ startedAt, timeoutMs }: Ticket, now: number): Timing {
+  record({ startedAt, timeoutMs }: Permit, now: number): Timing {
     const latencyMs = now - startedAt;
     this.meanMs += (latencyMs - this.meanMs) / Math.min(++this.answers, MEAN_OF);
     // The first answers to arrive are the fastest, so their mean is no baseline yet.

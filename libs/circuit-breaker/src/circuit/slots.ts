@@ -1,4 +1,4 @@
-import type { Ticket } from './ticket.js';
+import type { Permit } from './permit.js';
 
 /** A call gives its slot back after this long, so one that never settles cannot block recovery. */
 const SLOT_MS = 60_000;
@@ -8,7 +8,7 @@ const LOAD_OF = 8;
 
 /** A limit on calls in flight that may be a fraction: at 0.1, one call is in flight a tenth of the time. */
 export class Slots {
-  private readonly running = new Set<Ticket>();
+  private readonly running = new Set<Permit>();
   private paidUntil = -Infinity;
   private taken = 0;
   private meanInFlight = 0;
@@ -24,11 +24,11 @@ export class Slots {
   }
 
   /** A slot serves at most one call in `turnMs`. Otherwise errors, which return at once, would let more calls in. */
-  take(ticket: Ticket, turnMs: number, now: number): boolean {
+  take(permit: Permit, turnMs: number, now: number): boolean {
     const gapMs = turnMs / this.limit;
     if (this.isFull(now) || (turnMs > 0 && this.paidUntil - now > gapMs * Math.max(1, this.limit))) return false;
     this.paidUntil = turnMs > 0 ? Math.max(this.paidUntil, now) + gapMs : now;
-    this.running.add(ticket);
+    this.running.add(permit);
     const weight = 1 / Math.min(++this.taken, LOAD_OF);
     this.meanInFlight += (this.inFlight - this.meanInFlight) * weight;
     this.meanGapMs += (now - this.takenAt - this.meanGapMs) * weight;
@@ -36,8 +36,8 @@ export class Slots {
     return true;
   }
 
-  giveBack(ticket: Ticket): void {
-    this.running.delete(ticket);
+  giveBack(permit: Permit): void {
+    this.running.delete(permit);
   }
 
   /** The limit that the latest calls used, if each holds its slot for `turnMs`. */
@@ -48,9 +48,9 @@ export class Slots {
 
   private isFull(now: number): boolean {
     if (this.inFlight < this.limit) return false;
-    for (const ticket of this.running) {
-      if (now - ticket.startedAt < SLOT_MS) break;
-      this.running.delete(ticket);
+    for (const permit of this.running) {
+      if (now - permit.startedAt < SLOT_MS) break;
+      this.running.delete(permit);
     }
     return this.inFlight >= this.limit;
   }

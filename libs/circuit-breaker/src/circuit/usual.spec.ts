@@ -1,7 +1,7 @@
 // What the default trip learns from a dependency's history, and what it makes of that.
 import { describe, expect, it } from '@jest/globals';
-import { resolveBreaker } from '../options/resolve.js';
-import { SelfTuningTrip } from './self-tuning-trip.js';
+import { resolveBreaker } from '../config/resolve.js';
+import { SelfTuningTrip } from './trip/self-tuning-trip.js';
 import { createWindow } from './window.js';
 
 const RESULTS = { S: 'success', F: 'failure', I: 'ignore' };

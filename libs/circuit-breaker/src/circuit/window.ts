@@ -1,4 +1,4 @@
-import type { CircuitSettings } from '../options/settings.js';
+import type { CircuitSettings } from '../config/settings.js';
 
 /** Recent calls, as running sums: recording and reading take constant time. */
 export abstract class Window {

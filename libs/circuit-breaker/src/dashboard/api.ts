@@ -1,6 +1,6 @@
 // What the server sends and the page shows. The browser code imports this file, so it holds types only.
-import type { BreakerSnapshot } from '../breaker/snapshot.js';
-import type { Trip } from '../circuit/ticket.js';
+import type { BreakerSnapshot } from '../metrics/snapshot.js';
+import type { Trip } from '../circuit/permit.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 
 /** What an operator can do to a breaker, a key or a target. */

@@ -1,9 +1,9 @@
 import type { OnModuleDestroy, OnModuleInit } from '@nestjs/common';
 import { hostname } from 'node:os';
-import type { Breaker } from '../breaker/breaker.js';
-import type { Engine } from '../breaker/engine.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
-import type { BreakerSnapshot } from '../breaker/snapshot.js';
+import type { Breaker } from '../registry/breaker.js';
+import type { BreakerCore } from '../breaker/breaker-core.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
+import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import type { BreakerDetail, BreakerRow, DashboardView } from './api.js';
 import { circuitView, targetLabels } from './circuits.js';
 import type { ViewQuery } from './query.js';
@@ -15,7 +15,7 @@ const LISTED_BREAKERS = 50;
 const LISTED_TARGETS = 100;
 
 interface Reading extends Ranked {
-  readonly engine: Engine;
+  readonly core: BreakerCore;
   readonly snapshot: BreakerSnapshot;
   readonly parts: BreakerRow['parts'];
 }
@@ -31,16 +31,16 @@ export class Board implements OnModuleInit, OnModuleDestroy {
     readonly registry: CircuitBreakerRegistry,
     private readonly hasControls: boolean,
   ) {
-    const { engines, stateChanges$ } = registry.runtime;
+    const { cores, stateChanges$ } = registry.runtime;
     stateChanges$.subscribe((event) => {
       // A call may outlive its breaker's removal.
-      const engine = engines.get(event.breaker);
-      if (engine !== undefined) this.timeline.record(engine, event);
+      const core = cores.get(event.breaker);
+      if (core !== undefined) this.timeline.record(core, event);
     });
   }
 
   onModuleInit(): void {
-    this.timer ??= setInterval(() => this.sampler.sample(this.registry.runtime.engines.values()), STEP_MS).unref();
+    this.timer ??= setInterval(() => this.sampler.sample(this.registry.runtime.cores.values()), STEP_MS).unref();
   }
 
   onModuleDestroy(): void {
@@ -72,28 +72,28 @@ export class Board implements OnModuleInit, OnModuleDestroy {
   }
 
   private read(breaker: Breaker): Reading {
-    const { engine } = breaker;
+    const { core } = breaker;
     const snapshot = breaker.snapshot();
     const parts = partsOf(snapshot);
-    const traffic = this.sampler.traffic(engine);
+    const traffic = this.sampler.traffic(core);
     const standing = standingOf(snapshot, parts, traffic);
-    return { engine, snapshot, parts, traffic, standing, name: engine.name, critical: engine.settings.critical };
+    return { core, snapshot, parts, traffic, standing, name: core.name, critical: core.settings.critical };
   }
 
-  private rowOf({ engine, snapshot, ...ranked }: Reading): BreakerRow {
-    const { observeOnly } = engine.settings;
-    return { ...circuitView(snapshot), ...ranked, observeOnly, trend: this.sampler.trend(engine) };
+  private rowOf({ core, snapshot, ...ranked }: Reading): BreakerRow {
+    const { observeOnly } = core.settings;
+    return { ...circuitView(snapshot), ...ranked, observeOnly, trend: this.sampler.trend(core) };
   }
 
   private detailOf(reading: Reading): BreakerDetail {
-    const { engine, snapshot } = reading;
-    const labels = targetLabels(engine);
+    const { core, snapshot } = reading;
+    const labels = targetLabels(core);
     const circuits = (snapshot.targets ?? snapshot.keys?.circuits ?? []).map((each) => circuitView(each, labels));
     return {
       ...this.rowOf(reading),
-      history: this.sampler.history(engine),
+      history: this.sampler.history(core),
       circuits: circuits.sort(worstCircuitFirst).slice(0, LISTED_TARGETS),
-      timeline: this.timeline.of(engine),
+      timeline: this.timeline.of(core),
     };
   }
 }

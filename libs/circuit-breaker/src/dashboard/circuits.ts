@@ -1,10 +1,10 @@
-import type { Engine } from '../breaker/engine.js';
-import { hideLogin } from '../breaker/log.js';
-import type { BreakerSnapshot } from '../breaker/snapshot.js';
+import type { BreakerCore } from '../breaker/breaker-core.js';
+import { hideLogin } from '../metrics/log.js';
+import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import type { CircuitView } from './api.js';
 
 /** How each of a pool's targets is shown and addressed. Those that differ only in their login are numbered. */
-export function targetLabels({ pool }: Engine): Map<string, string> {
+export function targetLabels({ pool }: BreakerCore): Map<string, string> {
   const seen = new Map<string, number>();
   return new Map(
     pool?.targets.map(({ id }) => {

@@ -1,6 +1,6 @@
 import { BadRequestException, NotFoundException } from '@nestjs/common';
-import type { Breaker } from '../breaker/breaker.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { Breaker } from '../registry/breaker.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { show, suggest, unknownBreaker } from '../errors/wording.js';
 import type { CircuitView, Control } from './api.js';
 import { circuitView, targetLabels } from './circuits.js';
@@ -26,22 +26,22 @@ export function applyControl(registry: CircuitBreakerRegistry, request: HttpRequ
   const circuit = circuitOf(registry, query);
   const { key, target } = query;
   const part = key !== undefined ? ` key ${show(key)}` : target !== undefined ? ` target ${show(target)}` : '';
-  registry.runtime.log.write('warn', `${circuit.engine.label}${part}: ${control} from the dashboard, ${who(request)}`);
+  registry.runtime.log.write('warn', `${circuit.core.label}${part}: ${control} from the dashboard, ${who(request)}`);
   circuit[method]();
-  return circuitView(circuit.snapshot(), targetLabels(circuit.engine));
+  return circuitView(circuit.snapshot(), targetLabels(circuit.core));
 }
 
 function circuitOf(registry: CircuitBreakerRegistry, { breaker: name = '', key, target }: ControlQuery): Breaker {
-  if (!registry.has(name)) throw new NotFoundException(unknownBreaker(name, [...registry.runtime.engines.keys()]));
+  if (!registry.has(name)) throw new NotFoundException(unknownBreaker(name, [...registry.runtime.cores.keys()]));
   const breaker = registry.get(name);
-  const { label, pool } = breaker.engine;
+  const { label, pool } = breaker.core;
   if (pool === undefined) {
     if (target !== undefined) throw new BadRequestException(`${label} is no pool, so it has keys and no targets.`);
     return key === undefined ? breaker : breaker.forKey(key);
   }
   if (key !== undefined) throw new BadRequestException(`${label} is a pool, so it has targets and no keys.`);
   if (target === undefined) return breaker;
-  const labels = targetLabels(breaker.engine);
+  const labels = targetLabels(breaker.core);
   for (const [real, shown] of labels) if (shown === target) return breaker.forKey(real);
   throw new NotFoundException(`${label} has no target ${show(target)}.${suggest(target, labels.values())}`);
 }

@@ -1,6 +1,6 @@
 import { Inject, Module, Optional, type DynamicModule, type NestModule, type Type } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { missingModule } from '../nest/home.js';
 import { REGISTRY } from '../nest/tokens.js';

@@ -62,8 +62,8 @@ export function urlOf(request: HttpRequest): URL {
 
 /** Whether a page of another origin, even of a sibling domain, made the browser send this. Scripts send neither header. */
 export function isCrossSite({ headers }: HttpRequest): boolean {
-  const site = headers['sec-fetch-site'];
-  if (site !== undefined) return site !== 'same-origin';
+  const config = headers['sec-fetch-site'];
+  if (config !== undefined) return config !== 'same-origin';
   // Over plain HTTP, browsers send only `Origin`.
   const { origin, host = headers[':authority'] } = headers;
   return origin !== undefined && (!URL.canParse(origin) || new URL(origin).host !== host);

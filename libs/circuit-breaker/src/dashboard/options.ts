@@ -1,8 +1,8 @@
 import type { CanActivate, ModuleMetadata, Type } from '@nestjs/common';
 import { z } from 'zod';
-import { Problems } from '../options/problems.js';
-import { group } from '../options/schema.js';
-import { callback, flag } from '../options/values.js';
+import { Problems } from '../config/problems.js';
+import { group } from '../config/schema.js';
+import { callback, flag } from '../config/values.js';
 
 /** Where the dashboard is served, to whom, and what they may do. It needs either `guards` or `public: true`. */
 export interface DashboardOptions {

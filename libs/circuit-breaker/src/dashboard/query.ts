@@ -1,8 +1,8 @@
 import { BadRequestException } from '@nestjs/common';
 import { z } from 'zod';
-import { Problems } from '../options/problems.js';
-import { group } from '../options/schema.js';
-import { count } from '../options/values.js';
+import { Problems } from '../config/problems.js';
+import { group } from '../config/schema.js';
+import { count } from '../config/values.js';
 import { urlOf, type HttpRequest } from './http.js';
 
 const name = z.string().min(1, 'expected a name');

@@ -1,4 +1,4 @@
-import type { Engine } from '../breaker/engine.js';
+import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { History, Traffic } from './api.js';
 
 export const STEP_MS = 2000;
@@ -16,15 +16,15 @@ class Series {
   readonly p95 = new Float32Array(STEPS).fill(NaN);
   private readonly totals = perOutcome(() => 0);
 
-  sample({ root: { tally }, latency }: Engine): void {
+  sample({ root: { counts }, latency }: BreakerCore): void {
     const { totals } = this;
-    const hasEnded = tally.successes > totals.successes || tally.failures > totals.failures;
+    const hasEnded = counts.successes > totals.successes || counts.failures > totals.failures;
     const summary = hasEnded ? latency.summary() : undefined;
     append(this.p50, summary?.p50 ?? NaN);
     append(this.p95, summary?.p95 ?? NaN);
     for (const outcome of OUTCOMES) {
-      append(this.counts[outcome], tally[outcome] - totals[outcome]);
-      totals[outcome] = tally[outcome];
+      append(this.counts[outcome], counts[outcome] - totals[outcome]);
+      totals[outcome] = counts[outcome];
     }
   }
 }
@@ -33,37 +33,37 @@ const NEVER_CALLED = new Series();
 
 /** Turns the totals that breakers keep anyway into rates over time, so that calls pay nothing for the charts. */
 export class Sampler {
-  private readonly series = new WeakMap<Engine, Series>();
+  private readonly series = new WeakMap<BreakerCore, Series>();
   /** How long each step really took: a busy process samples late. */
   private readonly stepsMs = new Float32Array(STEPS).fill(STEP_MS);
   private sampledAt = performance.now();
   private taken = 0;
 
-  sample(engines: Iterable<Engine>): void {
+  sample(cores: Iterable<BreakerCore>): void {
     const now = performance.now();
     append(this.stepsMs, Math.max(1, now - this.sampledAt));
     this.sampledAt = now;
     this.taken = Math.min(this.taken + 1, STEPS);
-    for (const engine of engines) {
-      if (!this.series.has(engine) && OUTCOMES.some((outcome) => engine.root.tally[outcome] > 0)) {
-        this.series.set(engine, new Series());
+    for (const core of cores) {
+      if (!this.series.has(core) && OUTCOMES.some((outcome) => core.root.counts[outcome] > 0)) {
+        this.series.set(core, new Series());
       }
-      this.series.get(engine)?.sample(engine);
+      this.series.get(core)?.sample(core);
     }
   }
 
-  traffic(engine: Engine): Traffic {
-    const { counts } = this.seriesOf(engine);
+  traffic(core: BreakerCore): Traffic {
+    const { counts } = this.seriesOf(core);
     const steps = Math.min(Math.max(this.taken, 1), RECENT_STEPS);
     return perOutcome((outcome) => this.rate(counts[outcome], STEPS - steps, steps));
   }
 
-  trend(engine: Engine): Traffic<number[]> {
-    return this.rates(engine, STEPS / RECENT_STEPS, RECENT_STEPS);
+  trend(core: BreakerCore): Traffic<number[]> {
+    return this.rates(core, STEPS / RECENT_STEPS, RECENT_STEPS);
   }
 
-  history(engine: Engine): History {
-    const { p50, p95 } = this.seriesOf(engine);
+  history(core: BreakerCore): History {
+    const { p50, p95 } = this.seriesOf(core);
     const latencies = (values: Float32Array): (number | null)[] =>
       Array.from(values.subarray(STEPS - this.taken), (ms) => (Number.isNaN(ms) ? null : round(ms)));
     // Counted back from now, so that the times stay in order when the wall clock is set.
@@ -73,16 +73,16 @@ export class Sampler {
       at.unshift(Math.round(endedAt));
       endedAt -= this.stepsMs[step]!;
     }
-    return { at, ...this.rates(engine, this.taken, 1), p50: latencies(p50), p95: latencies(p95) };
+    return { at, ...this.rates(core, this.taken, 1), p50: latencies(p50), p95: latencies(p95) };
   }
 
-  private seriesOf(engine: Engine): Series {
-    return this.series.get(engine) ?? NEVER_CALLED;
+  private seriesOf(core: BreakerCore): Series {
+    return this.series.get(core) ?? NEVER_CALLED;
   }
 
   /** The last `length` rates, each over `steps` steps. */
-  private rates(engine: Engine, length: number, steps: number): Traffic<number[]> {
-    const { counts } = this.seriesOf(engine);
+  private rates(core: BreakerCore, length: number, steps: number): Traffic<number[]> {
+    const { counts } = this.seriesOf(core);
     return perOutcome((outcome) =>
       Array.from({ length }, (_, index) => this.rate(counts[outcome], STEPS - (length - index) * steps, steps)),
     );

@@ -2,7 +2,7 @@ import { distance } from 'fastest-levenshtein';
 import { isMap, isNode, isScalar, isSeq, LineCounter, type Document, type Node } from 'yaml';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
-import type { RulesDocument } from '../options/rules-source.js';
+import type { RulesDocument } from '../config/rules-source.js';
 import { expand, isMergeKey, type Expansion } from './expand.js';
 import { parseDocuments } from './syntax.js';
 

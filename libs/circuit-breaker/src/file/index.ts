@@ -1,2 +1,2 @@
-export type { RulesSource } from '../options/rules-source.js';
+export type { RulesSource } from '../config/rules-source.js';
 export { rulesFile, type RulesFileOptions } from './rules-file.js';

@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import type { Duration } from '../options/options.js';
-import { parseOrThrow } from '../options/problems.js';
-import type { RulesSource } from '../options/rules-source.js';
-import { group } from '../options/schema.js';
-import { duration } from '../options/values.js';
+import type { Duration } from '../config/options.js';
+import { parseOrThrow } from '../config/problems.js';
+import type { RulesSource } from '../config/rules-source.js';
+import { group } from '../config/schema.js';
+import { duration } from '../config/values.js';
 import { FileDocument } from './document.js';
 import { refuseIfCutShort } from './half-written.js';
 import { readText } from './read-text.js';

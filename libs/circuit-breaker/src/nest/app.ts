@@ -1,11 +1,11 @@
 import type { BeforeApplicationShutdown, OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
-import { CircuitBreakerRegistry } from '../breaker/registry.js';
-import { startUp } from '../breaker/start-up.js';
+import { CircuitBreakerRegistry } from '../registry/registry.js';
+import { startUp } from '../registry/start-up.js';
 import { processWide } from '../errors/brand.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
-import { Problems } from '../options/problems.js';
-import { parseRules } from '../options/rules.js';
+import { Problems } from '../config/problems.js';
+import { parseRules } from '../config/rules.js';
 import { adoptInstances, declareUsers, providersOf } from './discovery.js';
 import { FEATURE, OPTIONS, PREPARE } from './tokens.js';
 
@@ -100,7 +100,7 @@ export class App implements OnModuleInit, BeforeApplicationShutdown, OnApplicati
 
   /** Gauges stop before the queues and connections that they read are closed. */
   beforeApplicationShutdown(): void {
-    for (const engine of this.registry.runtime.engines.values()) engine.controls.stopReading();
+    for (const core of this.registry.runtime.cores.values()) core.controls.stopReading();
   }
 
   async onApplicationShutdown(): Promise<void> {

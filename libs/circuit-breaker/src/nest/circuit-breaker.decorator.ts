@@ -1,7 +1,7 @@
-import type { Asynchronous } from '../breaker/breaker.js';
+import type { Asynchronous } from '../registry/breaker.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
-import type { BreakerOptions, CallOptions, Unchecked } from '../options/options.js';
-import type { Key } from '../policies/key.js';
+import type { BreakerOptions, CallOptions, Unchecked } from '../config/options.js';
+import type { Key } from '../config/key.js';
 import { protect } from './wrap-method.js';
 
 /** Decorates a method that returns a Promise, an Observable or an async generator. Any other is a compile error. */

@@ -1,15 +1,13 @@
 import { mixin, type CallHandler, type ExecutionContext, type NestInterceptor, type Type } from '@nestjs/common';
-import { Observable } from 'rxjs';
-import type { Attempt } from '../breaker/attempt.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
-import { NO_ARGS, Request, type Invoke } from '../breaker/request.js';
-import { Site } from '../breaker/site.js';
-import { observeRequest } from '../breaker/stream-call.js';
+import type { Observable } from 'rxjs';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
+import { CallConfig } from '../breaker/call-config.js';
+import { observeHandler } from '../adapters/handler.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
-import type { CallOptions } from '../options/options.js';
-import { parseOrThrow } from '../options/problems.js';
-import { toKey, type Key } from '../policies/key.js';
+import type { CallOptions } from '../config/options.js';
+import { parseOrThrow } from '../config/problems.js';
+import { toKey, type Key } from '../config/key.js';
 import { interceptorLabel } from './discovery.js';
 import { freeName, methodSchema } from './guards.js';
 import { isHealthCheck, mayChangeThings } from './handlers.js';
@@ -50,14 +48,12 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
 
     const { key: keyOf, ...own } = parseOrThrow(methodSchema, options, user);
     const builtIn = { timeout: false as const, idempotent: !mayChangeThings(method) };
-    const site = new Site(registry.catalog.engine(name), { builtIn, own });
+    const config = new CallConfig(registry.catalog.core(name), { builtIn, own });
     const handlerKey = `${labelOf(type, registry)}.${method.name}`;
     const isAsync = kindOf(method, Reflect.getMetadata('design:returntype', type.prototype, method.name)) === 'promise';
     return (context, next) => {
       const key = keyOf === undefined ? handlerKey : toKey(keyOf(context), user);
-      const invoke: Invoke = (_request, attempt) =>
-        isAsync && attempt.limits?.slot ? holdingSlot(next, attempt) : next.handle();
-      return observeRequest(new Request(site, invoke, key, undefined, undefined, undefined, NO_ARGS));
+      return observeHandler({ config, key, args: context.getArgs(), isAsync, handle: () => next.handle() });
     };
   }
 
@@ -85,23 +81,4 @@ function labelOf(type: Type, registry: CircuitBreakerRegistry): string {
   const label = known.get(type) ?? freeName(type.name, new Set(known.values()));
   labels.set(registry, known.set(type, label));
   return label;
-}
-
-/** Unsubscribing does not stop an async handler, so it keeps its bulkhead slot until it really answers. */
-function holdingSlot(next: CallHandler, attempt: Attempt): Observable<unknown> {
-  return new Observable((subscriber) => {
-    let settled: (() => void) | undefined = attempt.limits!.linger();
-    const answered = (): void => {
-      const first = settled;
-      settled = undefined;
-      first?.();
-      if (subscriber.closed) queueMicrotask(() => subscription.unsubscribe());
-    };
-    const subscription = next.handle().subscribe({
-      next: (value) => (answered(), subscriber.next(value)),
-      error: (error) => (answered(), subscriber.error(error)),
-      complete: () => (answered(), subscriber.complete()),
-    });
-    return () => (settled === undefined ? subscription.unsubscribe() : undefined);
-  });
 }

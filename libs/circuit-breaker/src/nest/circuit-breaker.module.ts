@@ -7,9 +7,9 @@ import {
   type Type,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
-import type { CircuitBreakerModuleOptions } from '../breaker/start-up.js';
-import type { Rules } from '../options/options.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
+import type { CircuitBreakerModuleOptions } from '../registry/start-up.js';
+import type { Rules } from '../config/options.js';
 import { App } from './app.js';
 import { missingModule } from './home.js';
 import { breakerProvider, InjectedBreakersModule } from './inject-breaker.decorator.js';

@@ -1,10 +1,10 @@
 // Finds the classes and instances of an app that use breakers.
 import type { InjectionToken } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { homeOf, setHome } from '../breaker/attachments.js';
-import { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { homeOf, setHome } from '../registry/attachments.js';
+import { CircuitBreakerRegistry } from '../registry/registry.js';
 import { show } from '../errors/wording.js';
-import type { Problems } from '../options/problems.js';
+import type { Problems } from '../config/problems.js';
 import { declareGuard, methodSchema } from './guards.js';
 import { dependenciesOf, protectionsOf } from './protection.js';
 

@@ -1,6 +1,6 @@
 import { CircuitBreakerSetupError } from '../errors/errors.js';
-import type { Unchecked } from '../options/options.js';
-import type { StatefulFallback } from '../policies/fallback.js';
+import type { Unchecked } from '../config/options.js';
+import type { StatefulFallback } from '../fallback/fallback.js';
 import type { AsyncMethodDecorator } from './circuit-breaker.decorator.js';
 import { protect } from './wrap-method.js';
 

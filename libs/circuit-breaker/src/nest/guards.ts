@@ -1,15 +1,15 @@
 // Turns what the decorators recorded into protected functions, once for each app and class.
-import { Engine } from '../breaker/engine.js';
-import { ProtectedFunction, type AnyFunction, type Signature } from '../breaker/protected-function.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { BreakerCore } from '../breaker/breaker-core.js';
+import { ProtectedFunction, type AnyFunction, type Signature } from '../adapters/protected-function.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import type { Runtime } from '../breaker/runtime.js';
-import { Site, type SiteOptions } from '../breaker/site.js';
+import { CallConfig, type CallLayers } from '../breaker/call-config.js';
 import { processWide } from '../errors/brand.js';
 import { show, suggest } from '../errors/wording.js';
-import { Problems } from '../options/problems.js';
-import { BREAKER_HINTS, breakerSchema, CALL_HINTS, callSchema, group } from '../options/schema.js';
-import { callback } from '../options/values.js';
-import { isStatefulFallback, toFallbackPolicy, type FallbackPolicy } from '../policies/fallback.js';
+import { Problems } from '../config/problems.js';
+import { BREAKER_HINTS, breakerSchema, CALL_HINTS, callSchema, group } from '../config/schema.js';
+import { callback } from '../config/values.js';
+import { isStatefulFallback, toFallbackPolicy, type FallbackPolicy } from '../fallback/fallback.js';
 import { mayChangeThings } from './handlers.js';
 import type { Protection } from './protection.js';
 
@@ -54,9 +54,9 @@ export function declareGuard(
   const className = typeof prototype === 'function' ? prototype.name : prototype.constructor.name;
   const user = `${className}.${String(protection.method)}`;
   const fallback = declareFallback(prototype, protection, user, problems);
-  const { site, keyOf } = declareBreaker(registry, protection, user, problems);
+  const { config, keyOf } = declareBreaker(registry, protection, user, problems);
   let built: ProtectedFunction | undefined;
-  const guard: Guard = () => (built ??= new ProtectedFunction(site(), protection as Signature, keyOf, fallback));
+  const guard: Guard = () => (built ??= new ProtectedFunction(config(), protection as Signature, keyOf, fallback));
   if (problems.found.length === before)
     guards.set(registry.runtime, byPrototype.set(prototype, byProtection.set(protection, guard)));
   return guard;
@@ -67,10 +67,10 @@ function declareBreaker(
   { breaker, prototype, method }: Protection,
   user: string,
   problems: Problems,
-): { site: () => Site; keyOf?: AnyFunction } {
+): { config: () => CallConfig; keyOf?: AnyFunction } {
   // A fallback alone runs through a breaker that is in no registry and never intervenes.
   if (breaker === undefined)
-    return { site: () => new Site(new Engine(user, runtime, { trip: false, timeout: false })) };
+    return { config: () => new CallConfig(new BreakerCore(user, runtime, { trip: false, timeout: false })) };
 
   const isOwn = breaker.name === undefined;
   const name = breaker.name ?? freeName(user, catalog.book.added);
@@ -81,11 +81,11 @@ function declareBreaker(
     owner,
   );
   const builtIn = mayChangeThings(Reflect.get(prototype, method)) ? { idempotent: false } : undefined;
-  const options: SiteOptions = { builtIn, own: isOwn ? undefined : layer };
+  const options: CallLayers = { builtIn, own: isOwn ? undefined : layer };
   if (isOwn) catalog.add(name, layer, problems);
   if (!isOwn || catalog.book.added.has(name))
     catalog.use(name, { ...options, user, hasKey: keyOf !== undefined }, problems);
-  return { site: () => new Site(catalog.engine(name), options), keyOf };
+  return { config: () => new CallConfig(catalog.core(name), options), keyOf };
 }
 
 /** Two modules may each have a class of one name, and the two must not share a circuit. */

@@ -2,8 +2,8 @@
 import { Inject } from '@nestjs/common';
 import { ModuleRef, ModulesContainer } from '@nestjs/core';
 import { InstanceLoader } from '@nestjs/core/injector/instance-loader.js';
-import { HOME, homeOf, setHome } from '../breaker/attachments.js';
-import { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { HOME, homeOf, setHome } from '../registry/attachments.js';
+import { CircuitBreakerRegistry } from '../registry/registry.js';
 import { processWide } from '../errors/brand.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { App } from './app.js';

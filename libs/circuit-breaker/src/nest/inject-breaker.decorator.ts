@@ -1,7 +1,7 @@
 import { Global, Inject, Module, type ExistingProvider, type FactoryProvider } from '@nestjs/common';
-import { Breaker } from '../breaker/breaker.js';
-import type { AnyFunction } from '../breaker/protected-function.js';
-import { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { Breaker } from '../registry/breaker.js';
+import type { AnyFunction } from '../adapters/protected-function.js';
+import { CircuitBreakerRegistry } from '../registry/registry.js';
 import { processWide } from '../errors/brand.js';
 import { App } from './app.js';
 import { addDependency } from './protection.js';

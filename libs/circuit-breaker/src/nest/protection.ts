@@ -1,6 +1,6 @@
 // What the decorators record about a class, for the wrapper and for the checks at boot.
 import 'reflect-metadata';
-import type { AnyFunction, Kind } from '../breaker/protected-function.js';
+import type { AnyFunction, Kind } from '../adapters/protected-function.js';
 
 const PROTECTIONS = Symbol.for('nestjs-firebreak.protections');
 const DEPENDENCIES = Symbol.for('nestjs-firebreak.dependencies');

@@ -1,4 +1,4 @@
-import { HOME } from '../breaker/attachments.js';
+import { HOME } from '../registry/attachments.js';
 import {
   declaredKind,
   disguise,
@@ -6,7 +6,7 @@ import {
   type AnyFunction,
   type Kind,
   type ProtectedFunction,
-} from '../breaker/protected-function.js';
+} from '../adapters/protected-function.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { guardOf } from './guards.js';
 import { injectHome, registryOf } from './home.js';

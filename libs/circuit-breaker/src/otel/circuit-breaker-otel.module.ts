@@ -1,14 +1,14 @@
 import { Inject, Module, Optional, type DynamicModule, type OnApplicationBootstrap } from '@nestjs/common';
 import type { MeterProvider } from '@opentelemetry/api';
 import { z } from 'zod';
-import { PREFIX } from '../breaker/metrics.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
-import { having } from '../breaker/start-up.js';
+import { PREFIX } from '../registry/metric-definitions.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
+import { having } from '../registry/start-up.js';
 import { processWide } from '../errors/brand.js';
 import { missingModule } from '../nest/home.js';
 import { REGISTRY } from '../nest/tokens.js';
-import { parseOrThrow } from '../options/problems.js';
-import { group } from '../options/schema.js';
+import { parseOrThrow } from '../config/problems.js';
+import { group } from '../config/schema.js';
 import { Publisher } from './publisher.js';
 
 /** What `CircuitBreakerOtelModule.forRoot()` takes. */

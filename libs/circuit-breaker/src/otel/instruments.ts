@@ -1,6 +1,6 @@
 import { ValueType, type BatchObservableResult, type Histogram, type Meter, type Observable } from '@opentelemetry/api';
-import { addUp, type MetricsSource, type Sample } from '../breaker/metrics-samples.js';
-import { DURATION, DURATION_BOUNDS, METRICS, PREFIX, type Metric } from '../breaker/metrics.js';
+import { addUp, type MetricsSource, type Sample } from '../registry/metric-samples.js';
+import { DURATION, DURATION_BOUNDS, METRICS, PREFIX, type Metric } from '../registry/metric-definitions.js';
 import { processWide } from '../errors/brand.js';
 
 interface Reading {

@@ -1,8 +1,8 @@
 import { metrics, trace, type Attributes, type MeterProvider } from '@opentelemetry/api';
-import type { Tap } from '../breaker/metrics-meter.js';
-import { MetricsSource, whenClosed, type Labels } from '../breaker/metrics-samples.js';
-import { PREFIX } from '../breaker/metrics.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { Tap } from '../metrics/meter.js';
+import { MetricsSource, whenClosed, type Labels } from '../registry/metric-samples.js';
+import { PREFIX } from '../registry/metric-definitions.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { Instruments } from './instruments.js';
 
 const SCOPE = 'nestjs-firebreak';

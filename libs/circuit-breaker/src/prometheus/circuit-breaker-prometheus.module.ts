@@ -1,13 +1,13 @@
 import { Inject, Module, Optional, type DynamicModule } from '@nestjs/common';
 import { register, type Registry, type RegistryContentType } from 'prom-client';
 import { z } from 'zod';
-import { METRICS } from '../breaker/metrics.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
-import { having } from '../breaker/start-up.js';
+import { METRICS } from '../registry/metric-definitions.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
+import { having } from '../registry/start-up.js';
 import { missingModule } from '../nest/home.js';
 import { REGISTRY } from '../nest/tokens.js';
-import { parseOrThrow } from '../options/problems.js';
-import { group } from '../options/schema.js';
+import { parseOrThrow } from '../config/problems.js';
+import { group } from '../config/schema.js';
 import { publish, type PromRegistry } from './publish.js';
 import { scrapeController } from './scrape.controller.js';
 

@@ -1,6 +1,6 @@
-import type { Tap } from '../breaker/metrics-meter.js';
-import type { Labels, Sample } from '../breaker/metrics-samples.js';
-import { DURATION_BOUNDS } from '../breaker/metrics.js';
+import type { Tap } from '../metrics/meter.js';
+import type { Labels, Sample } from '../registry/metric-samples.js';
+import { DURATION_BOUNDS } from '../registry/metric-definitions.js';
 
 const BOUNDS_MS = [...DURATION_BOUNDS.map((seconds) => seconds * 1000), Infinity];
 const BOUND_LABELS = [...DURATION_BOUNDS.map(String), '+Inf'];

@@ -1,7 +1,7 @@
 import type { Metric as PromMetric, Registry, RegistryContentType } from 'prom-client';
-import { addUp, MetricsSource, whenClosed, type Labels, type Sample } from '../breaker/metrics-samples.js';
-import { DURATION, METRICS, PREFIX, type MetricName } from '../breaker/metrics.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import { addUp, MetricsSource, whenClosed, type Labels, type Sample } from '../registry/metric-samples.js';
+import { DURATION, METRICS, PREFIX, type MetricName } from '../registry/metric-definitions.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { processWide } from '../errors/brand.js';
 import { Histogram } from './histogram.js';
 

@@ -1,4 +1,4 @@
-import type { Branch } from '../breaker/branch.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import { backoffMs } from '../circuit/backoff.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import type { RedisClock } from './clock.js';
@@ -27,20 +27,20 @@ export class Delegate {
   private broken = new Map<Rule, number>();
 
   constructor(
-    readonly branch: Branch,
+    readonly circuit: CircuitEntry,
     private readonly clock: RedisClock,
     private readonly instance: string,
     now: number,
   ) {
-    this.id = idOf(branch);
-    this.traffic = new Traffic(branch, now);
+    this.id = idOf(circuit);
+    this.traffic = new Traffic(circuit, now);
   }
 
   /** A circuit that is forced, held by a gauge or told never to trip neither votes nor follows. */
   get takesPart(): boolean {
-    const { engine, directive } = this.branch;
-    const isPool = this.branch === engine.root && engine.pool !== undefined;
-    return directive === undefined && engine.settings.trip !== false && !isPool;
+    const { core, directive } = this.circuit;
+    const isPool = this.circuit === core.root && core.pool !== undefined;
+    return directive === undefined && core.settings.trip !== false && !isPool;
   }
 
   /** Whether the circuit is in trouble, here or as far as the fleet knows. */
@@ -86,7 +86,7 @@ export class Delegate {
 
   /** Returns whether the fleet should hear from this circuit at once. */
   hear(heard: Verdict, pool: readonly Counts[] | undefined, now: number): boolean {
-    const isBinding = !heard.open?.observeOnly || this.branch.engine.settings.observeOnly;
+    const isBinding = !heard.open?.observeOnly || this.circuit.core.settings.observeOnly;
     const verdict = isBinding ? heard : { ...heard, open: undefined };
     const before = this.verdict;
     const isCleared = verdict.cleared > (before?.cleared ?? 0);
@@ -96,11 +96,11 @@ export class Delegate {
     // The fleet puts a caller in line unasked when it has nobody else to give the lease to.
     if (this.told !== undefined && verdict.open?.lease === this.instance) this.told.gapMs ??= 0;
     if (before?.open !== undefined && verdict.open === undefined) {
-      if (isCleared && !verdict.hasLapsed) this.steer(() => this.branch.recover(now));
-      else this.hasLapsed = this.branch.stateAt(now) === 'half-open';
+      if (isCleared && !verdict.hasLapsed) this.steer(() => this.circuit.recover(now));
+      else this.hasLapsed = this.circuit.stateAt(now) === 'half-open';
     }
     if (pool !== undefined) {
-      const rules = rulesBroken(pool, this.branch.engine.settings);
+      const rules = rulesBroken(pool, this.circuit.core.settings);
       this.broken = new Map(rules.map((rule) => [rule, this.broken.get(rule) ?? now]));
     } else if (verdict.asking === undefined && (verdict.open !== undefined || !verdict.troubled)) {
       this.broken.clear();
@@ -113,17 +113,17 @@ export class Delegate {
 
   /** Opens the circuit until the fleet's deadline, once for each round. */
   follow(now: number): void {
-    const { branch } = this;
+    const { circuit } = this;
     const open = this.verdict?.open;
     if (open === undefined || this.probe !== undefined || !this.takesPart) return;
     const isShut = this.isShut(now);
     if (isShut && this.followedRound === open.round) return;
     this.followedRound = open.round;
-    const ownTrip = isShut ? branch.lastTrip : undefined;
+    const ownTrip = isShut ? circuit.lastTrip : undefined;
     const trip = ownTrip ?? { rule: 'fleet', value: open.votes, threshold: open.quorum };
-    this.steer(() => branch.open(trip, now, Math.max(0, this.clock.toLocal(open.deadline) - now)));
+    this.steer(() => circuit.open(trip, now, Math.max(0, this.clock.toLocal(open.deadline) - now)));
     // A failed probe is no new trip.
-    if (ownTrip !== undefined) branch.lastTrip = ownTrip;
+    if (ownTrip !== undefined) circuit.lastTrip = ownTrip;
   }
 
   /** Returns whether the fleet should hear of the change at once. */
@@ -156,7 +156,7 @@ export class Delegate {
 
   lapse(now: number): void {
     // Reading the state first, because turning half-open is a change too.
-    this.branch.stateAt(now);
+    this.circuit.stateAt(now);
     this.forget();
     this.hasLapsed = true;
   }
@@ -167,10 +167,10 @@ export class Delegate {
   }
 
   private member(now: number): Member | undefined {
-    const { branch, traffic } = this;
-    const keepsLease = branch.probesOut(now) > 0 || (this.holdsLease && !this.verdict?.open?.isWanted);
+    const { circuit, traffic } = this;
+    const keepsLease = circuit.probesOut(now) > 0 || (this.holdsLease && !this.verdict?.open?.isWanted);
     if (!this.takesPart || this.hasLapsed || !(keepsLease || traffic.isCalling(now))) return undefined;
-    const { settings } = branch.engine;
+    const { settings } = circuit.core;
     const gapMs = traffic.expectedGapMs(now) ?? (keepsLease ? 0 : undefined);
     const observeOnly = settings.observeOnly || undefined;
     if (this.isShut(now)) return { stance: 'open', gapMs, observeOnly };
@@ -182,8 +182,8 @@ export class Delegate {
 
   /** The circuit's own wait, so that the fleet together probes as often as one instance would. */
   private waitMs(now: number): number {
-    const { openFor } = this.branch.engine.settings;
-    const ownMs = this.branch.retryAfterMs(now);
+    const { openFor } = this.circuit.core.settings;
+    const ownMs = this.circuit.retryAfterMs(now);
     if (openFor === 'self-tuning') return ownMs ?? POOLED_WAIT_MS;
     const open = this.verdict?.open;
     if (open === undefined) return ownMs ?? backoffMs(openFor, 0);
@@ -191,7 +191,7 @@ export class Delegate {
   }
 
   private isShut(now: number): boolean {
-    const state = this.branch.stateAt(now);
+    const state = this.circuit.stateAt(now);
     return state === 'open' || state === 'half-open';
   }
 

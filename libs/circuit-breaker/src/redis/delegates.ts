@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Branch } from '../breaker/branch.js';
-import type { Engine } from '../breaker/engine.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { Runtime } from '../breaker/runtime.js';
 import type { RedisClock } from './clock.js';
 import { Delegate } from './delegate.js';
@@ -15,7 +15,7 @@ import { LAPSE_MS, type Counts, type Report, type Verdict } from './protocol.js'
 export class Delegates {
   /** What the fleet calls this instance. */
   readonly instance = randomUUID().slice(-12);
-  private readonly byBranch = new Map<Branch, Delegate>();
+  private readonly byBranch = new Map<CircuitEntry, Delegate>();
   /** Open verdicts on circuits that this instance does not have yet. */
   private readonly waiting = new Map<string, Verdict>();
   /** Apart, so that thousands of failing keys cannot hold up the news of a whole breaker. */
@@ -31,24 +31,24 @@ export class Delegates {
     return this.outbox.hasUrgent || this.keyOutbox.hasUrgent;
   }
 
-  peek(branch: Branch): Delegate | undefined {
-    return this.byBranch.get(branch);
+  peek(circuit: CircuitEntry): Delegate | undefined {
+    return this.byBranch.get(circuit);
   }
 
-  of(branch: Branch, now: number): Delegate {
-    let delegate = this.byBranch.get(branch);
+  of(circuit: CircuitEntry, now: number): Delegate {
+    let delegate = this.byBranch.get(circuit);
     if (delegate === undefined)
-      this.byBranch.set(branch, (delegate = new Delegate(branch, this.clock, this.instance, now)));
+      this.byBranch.set(circuit, (delegate = new Delegate(circuit, this.clock, this.instance, now)));
     return delegate;
   }
 
   /** A circuit that is made during a fleet-wide open joins it. */
-  welcome(branch: Branch, now: number): void {
-    if (!isKey(branch)) this.of(branch, now);
-    const verdict = this.waiting.size === 0 ? undefined : this.waiting.get(idOf(branch));
+  welcome(circuit: CircuitEntry, now: number): void {
+    if (!isKey(circuit)) this.of(circuit, now);
+    const verdict = this.waiting.size === 0 ? undefined : this.waiting.get(idOf(circuit));
     if (verdict === undefined) return;
     this.waiting.delete(verdict.id);
-    this.of(branch, now).hear(verdict, undefined, now);
+    this.of(circuit, now).hear(verdict, undefined, now);
   }
 
   press(delegate: Delegate): void {
@@ -57,22 +57,22 @@ export class Delegates {
 
   /** Queues the circuits that have news, and drops those that are gone or need no more attention. */
   survey(isConnected: boolean, now: number): void {
-    for (const engine of this.runtime.engines.values()) this.findSlowKeys(engine, now);
+    for (const core of this.runtime.cores.values()) this.findSlowKeys(core, now);
     for (const [id, verdict] of this.waiting) if (this.hasLapsed(verdict, now)) this.waiting.delete(id);
-    for (const [branch, delegate] of this.byBranch) {
-      const { engine } = branch;
+    for (const [circuit, delegate] of this.byBranch) {
+      const { core } = circuit;
       if (this.hasLapsed(delegate.verdict, now)) delegate.lapse(now);
       const hasNews = delegate.hasNews(now);
-      const isGone = this.runtime.engines.get(engine.name) !== engine || engine.peek(branch.id) !== branch;
-      if (isGone || (isKey(branch) && !delegate.isNeeded(now))) {
+      const isGone = this.runtime.cores.get(core.name) !== core || core.peek(circuit.id) !== circuit;
+      if (isGone || (isKey(circuit) && !delegate.isNeeded(now))) {
         if (delegate.verdict?.open !== undefined) this.waiting.set(delegate.id, delegate.verdict);
-        this.byBranch.delete(branch);
+        this.byBranch.delete(circuit);
         this.outboxOf(delegate.id).remove(delegate.id);
         continue;
       }
       if (isConnected) delegate.follow(now);
       // Nobody announces how many have opened, so during trouble even an instance without calls keeps asking.
-      const isDue = isKey(branch) ? hasNews && delegate.isTroubled(now) : hasNews || delegate.verdict?.troubled;
+      const isDue = isKey(circuit) ? hasNews && delegate.isTroubled(now) : hasNews || delegate.verdict?.troubled;
       if (isDue) this.outboxOf(delegate.id).addRoutine(delegate);
     }
   }
@@ -85,8 +85,8 @@ export class Delegates {
   /** Queues again reports that the fleet did not take. */
   resend(reports: readonly Report[], now: number): void {
     for (const { id } of reports) {
-      const branch = this.find(id, false, now);
-      this.outboxOf(id).addUrgent(id, branch && this.of(branch, now));
+      const circuit = this.find(id, false, now);
+      this.outboxOf(id).addUrgent(id, circuit && this.of(circuit, now));
     }
   }
 
@@ -97,12 +97,12 @@ export class Delegates {
   hear(verdict: Verdict, pool: readonly Counts[] | undefined, isAnswer: boolean, now: number): void {
     const { id, open, asking } = verdict;
     this.waiting.delete(id);
-    const branch = this.find(id, open !== undefined, now);
-    if (branch === undefined) {
+    const circuit = this.find(id, open !== undefined, now);
+    if (circuit === undefined) {
       if (open !== undefined) this.waiting.set(id, verdict);
       if (asking !== undefined && !isAnswer) this.outboxOf(id).addUrgent(id, undefined);
-    } else if (open !== undefined || verdict.troubled || this.byBranch.has(branch)) {
-      const delegate = this.of(branch, now);
+    } else if (open !== undefined || verdict.troubled || this.byBranch.has(circuit)) {
+      const delegate = this.of(circuit, now);
       if (delegate.hear(verdict, pool, now)) this.press(delegate);
     }
   }
@@ -116,7 +116,7 @@ export class Delegates {
       delegate.forget();
       if (id === undefined) continue;
       delegate.restart();
-      if (!isKey(delegate.branch)) this.press(delegate);
+      if (!isKey(delegate.circuit)) this.press(delegate);
     }
   }
 
@@ -129,13 +129,13 @@ export class Delegates {
   }
 
   /** The fleet's keys take only spare room: they never evict one that is in use here. */
-  private find(id: string, mayAdd: boolean, now: number): Branch | undefined {
-    const engine = this.runtime.engines.get(breakerOf(id));
-    return engine && branchOf(engine, id, mayAdd && (engine.keys?.size ?? 0) < engine.settings.maxKeys, now);
+  private find(id: string, mayAdd: boolean, now: number): CircuitEntry | undefined {
+    const core = this.runtime.cores.get(breakerOf(id));
+    return core && branchOf(core, id, mayAdd && (core.keys?.size ?? 0) < core.settings.maxKeys, now);
   }
 
   /** A failing key announces itself, but a slow one has to be looked for. */
-  private findSlowKeys({ keys, settings: { trip } }: Engine, now: number): void {
+  private findSlowKeys({ keys, settings: { trip } }: BreakerCore, now: number): void {
     if (typeof trip !== 'object' || (trip.slowCallRate ?? trip.averageLatency) === undefined) return;
     for (const key of keys?.all() ?? []) {
       const { calls, slowCalls, latencySumMs } = key.window;
@@ -148,6 +148,6 @@ export class Delegates {
   }
 }
 
-function isKey(branch: Branch): boolean {
-  return branch.origin.key !== undefined;
+function isKey(circuit: CircuitEntry): boolean {
+  return circuit.origin.key !== undefined;
 }

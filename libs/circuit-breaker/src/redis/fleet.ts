@@ -1,8 +1,8 @@
 import type { Cluster, Redis } from 'ioredis';
-import type { Branch } from '../breaker/branch.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Runtime } from '../breaker/runtime.js';
-import type { Fleet } from '../breaker/shared-state.js';
-import type { FleetView } from '../breaker/snapshot.js';
+import type { Fleet } from '../registry/shared-state.js';
+import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 import { RedisClock } from './clock.js';
 import { Connection } from './connection.js';
@@ -28,48 +28,48 @@ export class RedisFleet implements Fleet {
     );
     // Calls and overrides made while the app's options were still loading.
     const now = performance.now();
-    for (const engine of runtime.engines.values()) {
-      for (const branch of [engine.root, ...engine.children()]) {
-        this.delegates.welcome(branch, now);
-        if (branch.outage !== undefined) this.delegates.of(branch, now);
-        const isOwn = branch === engine.root || branch.directive !== engine.root.directive;
-        if (typeof branch.directive === 'string' && isOwn) this.forced(branch, branch.directive);
+    for (const core of runtime.cores.values()) {
+      for (const circuit of [core.root, ...core.children()]) {
+        this.delegates.welcome(circuit, now);
+        if (circuit.outage !== undefined) this.delegates.of(circuit, now);
+        const isOwn = circuit === core.root || circuit.directive !== core.root.directive;
+        if (typeof circuit.directive === 'string' && isOwn) this.forced(circuit, circuit.directive);
       }
     }
   }
 
-  added(branch: Branch): void {
+  added(circuit: CircuitEntry): void {
     const now = performance.now();
-    this.orders.welcome(branch, now);
-    this.delegates.welcome(branch, now);
+    this.orders.welcome(circuit, now);
+    this.delegates.welcome(circuit, now);
   }
 
-  changed(branch: Branch, from: CircuitState, to: CircuitState, now: number): void {
-    const delegate = to === 'open' ? this.delegates.of(branch, now) : this.delegates.peek(branch);
+  changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void {
+    const delegate = to === 'open' ? this.delegates.of(circuit, now) : this.delegates.peek(circuit);
     if (!delegate?.changed(from, to)) return;
     this.delegates.press(delegate);
     this.session.link.hurry();
   }
 
-  failed(branch: Branch, isRepeat: boolean, now: number): void {
-    const { trip } = branch.engine.settings;
+  failed(circuit: CircuitEntry, isRepeat: boolean, now: number): void {
+    const { trip } = circuit.core.settings;
     if (trip === false) return;
-    const { traffic } = this.delegates.of(branch, now);
+    const { traffic } = this.delegates.of(circuit, now);
     traffic.noteCall();
     // As in the circuit itself: stated rules count attempts, and the self-tuning one counts calls.
     if (!isRepeat || trip !== 'self-tuning') traffic.noteFailure(now);
   }
 
-  forced(branch: Branch, override: Override | undefined): void {
-    const id = idOf(branch);
+  forced(circuit: CircuitEntry, override: Override | undefined): void {
+    const id = idOf(circuit);
     this.orders.give(id, override ?? 'reset', performance.now());
     if (override === undefined) this.delegates.forget(id);
     this.session.link.hurry();
   }
 
-  mayProbe(branch: Branch, now: number): boolean {
+  mayProbe(circuit: CircuitEntry, now: number): boolean {
     const { session } = this;
-    const delegate = this.delegates.peek(branch);
+    const delegate = this.delegates.peek(circuit);
     delegate?.traffic.noteCall();
     if (delegate?.verdict?.open === undefined || !delegate.takesPart || session.link.status === 'lost') return true;
     if (delegate.holdsLease) return session.isAlive(now);
@@ -80,14 +80,14 @@ export class RedisFleet implements Fleet {
     return false;
   }
 
-  view(branch: Branch): FleetView {
+  view(circuit: CircuitEntry): FleetView {
     const now = performance.now();
-    const verdict = this.delegates.peek(branch.engine.spokesman(branch, now))?.verdict;
+    const verdict = this.delegates.peek(circuit.core.representative(circuit, now))?.verdict;
     const open = verdict?.open;
     const judged = open === undefined ? 'closed' : now < this.clock.toLocal(open.deadline) ? 'open' : 'half-open';
     return {
       connected: this.session.link.status === 'up',
-      state: typeof branch.directive === 'string' ? branch.directive : judged,
+      state: typeof circuit.directive === 'string' ? circuit.directive : judged,
       instances: verdict?.callers ?? 0,
       open: verdict?.tripped ?? 0,
     };

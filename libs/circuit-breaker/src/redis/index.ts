@@ -1,3 +1,3 @@
-export type { SharedState } from '../breaker/shared-state.js';
-export type { FleetView } from '../breaker/snapshot.js';
+export type { SharedState } from '../registry/shared-state.js';
+export type { FleetView } from '../metrics/snapshot.js';
 export { redisState, type RedisStateOptions } from './redis-state.js';

@@ -1,7 +1,7 @@
 // How circuits are named in Redis. docs/redis.md describes the format; a change to it needs a new version.
 import { createHash } from 'node:crypto';
-import type { Branch } from '../breaker/branch.js';
-import type { Engine } from '../breaker/engine.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { BreakerCore } from '../breaker/breaker-core.js';
 
 /** Starts every key. The braces keep a fleet in one slot of a cluster, so that one script can reach all of it. */
 export function namespaceOf(prefix: string): string {
@@ -9,7 +9,7 @@ export function namespaceOf(prefix: string): string {
 }
 
 /** `name`, `name:key:<key>` or `name:target:<hash>`. A target is hashed, because a URL may hold a password. */
-export function idOf({ origin: { breaker, key, target } }: Branch): string {
+export function idOf({ origin: { breaker, key, target } }: CircuitEntry): string {
   if (target === undefined) return key === undefined ? escape(breaker) : `${escape(breaker)}:key:${escape(key)}`;
   return `${escape(breaker)}:target:${createHash('sha256').update(target).digest('hex').slice(0, 16)}`;
 }
@@ -25,13 +25,13 @@ export function breakerOf(id: string): string {
 }
 
 /** The breaker's circuit with this id. A key that it lacks is made if `mayAdd`. */
-export function branchOf(engine: Engine, id: string, mayAdd: boolean, now: number): Branch | undefined {
+export function branchOf(core: BreakerCore, id: string, mayAdd: boolean, now: number): CircuitEntry | undefined {
   const [, kind, part] = id.split(':');
-  if (kind === undefined) return engine.root;
-  if (engine.pool !== undefined) return engine.pool.targets.find((target) => idOf(target) === id);
+  if (kind === undefined) return core.root;
+  if (core.pool !== undefined) return core.pool.targets.find((target) => idOf(target) === id);
   if (kind !== 'key' || !part) return undefined;
   const key = unescape(part);
-  return engine.peek(key) ?? (mayAdd ? engine.branch(key, now) : undefined);
+  return core.peek(key) ?? (mayAdd ? core.circuit(key, now) : undefined);
 }
 
 // By UTF-16 unit, since `encodeURIComponent` throws on half a surrogate pair, which a user's key may hold.

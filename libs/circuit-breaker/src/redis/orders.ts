@@ -1,4 +1,4 @@
-import type { Branch } from '../breaker/branch.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Runtime } from '../breaker/runtime.js';
 import type { RedisClock } from './clock.js';
 import { branchOf, breakerOf, idOf, rootOf } from './names.js';
@@ -60,12 +60,12 @@ export class Orders {
   }
 
   /** Gives a breaker or a target that is new here the overrides that wait for it. */
-  welcome(branch: Branch, now: number): void {
-    const { engine } = branch;
-    const overrides = this.books.get(engine.name)?.overrides;
-    if (branch === engine.root) for (const order of overrides?.values() ?? []) this.carryOut(order, now);
-    else if (engine.pool !== undefined && overrides?.has(idOf(branch)))
-      this.carryOut(overrides.get(idOf(branch))!, now);
+  welcome(circuit: CircuitEntry, now: number): void {
+    const { core } = circuit;
+    const overrides = this.books.get(core.name)?.overrides;
+    if (circuit === core.root) for (const order of overrides?.values() ?? []) this.carryOut(order, now);
+    else if (core.pool !== undefined && overrides?.has(idOf(circuit)))
+      this.carryOut(overrides.get(idOf(circuit))!, now);
   }
 
   /** Whether the circuit was reset here and Redis has yet to hear of it. */
@@ -124,9 +124,9 @@ export class Orders {
   }
 
   private carryOut({ id, action }: Order, now: number): void {
-    const engine = this.runtime.engines.get(breakerOf(id));
-    const branch = engine && branchOf(engine, id, action !== 'reset', now);
-    if (branch !== undefined) engine!.controls.force(branch, action === 'reset' ? undefined : action, now);
+    const core = this.runtime.cores.get(breakerOf(id));
+    const circuit = core && branchOf(core, id, action !== 'reset', now);
+    if (circuit !== undefined) core!.controls.force(circuit, action === 'reset' ? undefined : action, now);
   }
 
   private bookOf(id: string): Book {

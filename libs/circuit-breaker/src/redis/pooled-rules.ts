@@ -1,5 +1,5 @@
 // A breaker's trip rules, applied to the counts of all the instances that have not opened.
-import type { CircuitSettings, TripSettings } from '../options/settings.js';
+import type { CircuitSettings, TripSettings } from '../config/settings.js';
 import type { Counts } from './protocol.js';
 
 /** With no stated rule, this many failures in a row across the fleet. 30% of errors does that once in 10^10 calls. */

@@ -1,11 +1,11 @@
 import type { Cluster, Redis } from 'ioredis';
 import { z } from 'zod';
-import type { SharedState } from '../breaker/shared-state.js';
+import type { SharedState } from '../registry/shared-state.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
-import type { Share } from '../options/options.js';
-import { parseOrThrow } from '../options/problems.js';
-import { group } from '../options/schema.js';
-import { count, share } from '../options/values.js';
+import type { Share } from '../config/options.js';
+import { parseOrThrow } from '../config/problems.js';
+import { group } from '../config/schema.js';
+import { count, share } from '../config/values.js';
 import { RedisFleet } from './fleet.js';
 
 /** What `redisState()` takes. */

@@ -1,4 +1,4 @@
-import type { Branch } from '../breaker/branch.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { RedisClock } from './clock.js';
 import { CALLING_MS, TICK_MS, type Counts } from './protocol.js';
 
@@ -20,23 +20,23 @@ export class Traffic {
   private streakAt = 0;
 
   constructor(
-    private readonly branch: Branch,
+    private readonly circuit: CircuitEntry,
     now: number,
   ) {
     this.lookedAt = now;
     // Earlier successes may be of any age.
-    this.successes = branch.tally.successes;
+    this.successes = circuit.counts.successes;
   }
 
   /** Whether calls were offered since the last look. */
   look(now: number): boolean {
-    const { tally, window, engine } = this.branch;
-    const { successes, failures, ignored, rejected } = tally.totals();
-    const calls = successes + failures + ignored + rejected + tally.inFlight - this.offered;
+    const { counts, window, core } = this.circuit;
+    const { successes, failures, ignored, rejected } = counts.totals();
+    const calls = successes + failures + ignored + rejected + counts.inFlight - this.offered;
     // A breaker's totals include its keys', so there it takes more to show that its own circuit is in use.
     const isOwn =
-      this.branch !== engine.root ||
-      engine.keys === undefined ||
+      this.circuit !== core.root ||
+      core.keys === undefined ||
       this.isOwnCallSeen ||
       window.latencySumMs > this.latencySumMs;
     const isCalled = isOwn && (calls > 0 || this.isOwnCallSeen);
@@ -79,7 +79,7 @@ export class Traffic {
   }
 
   counts(clock: RedisClock, now: number): Counts {
-    const { window } = this.branch;
+    const { window } = this.circuit;
     window.advance(now);
     const { calls, failures, slowCalls } = window;
     return {
@@ -96,7 +96,7 @@ export class Traffic {
   }
 
   private noteSuccesses(now: number): void {
-    const { successes } = this.branch.tally;
+    const { successes } = this.circuit.counts;
     if (successes === this.successes) return;
     this.successes = successes;
     this.succeededAfter = this.lookedAt;

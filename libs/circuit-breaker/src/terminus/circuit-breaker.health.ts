@@ -1,15 +1,15 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { HealthIndicatorService, type HealthIndicatorResult } from '@nestjs/terminus';
 import { z } from 'zod';
-import type { Engine } from '../breaker/engine.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { BreakerCore } from '../breaker/breaker-core.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { keysNotClosed } from '../breaker/take-snapshot.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import { REGISTRY } from '../nest/tokens.js';
-import type { Duration } from '../options/options.js';
-import { parseOrThrow } from '../options/problems.js';
-import { group } from '../options/schema.js';
-import { duration, list } from '../options/values.js';
+import type { Duration } from '../config/options.js';
+import { parseOrThrow } from '../config/problems.js';
+import { group } from '../config/schema.js';
+import { duration, list } from '../config/values.js';
 
 /** Which breakers a health check looks at, and how patiently. */
 export interface HealthOptions {
@@ -44,31 +44,31 @@ export class CircuitBreakerHealthIndicator {
   isHealthy<const Key extends string>(key: Key, options: HealthOptions = {}): HealthIndicatorResult<Key> {
     const { only, downAfter = 0 } = parseOrThrow(schema, options, 'isHealthy()');
     const { catalog, runtime } = this.registry;
-    const engines = only?.map((name) => catalog.engine(name)) ?? [...runtime.engines.values()];
+    const cores = only?.map((name) => catalog.core(name)) ?? [...runtime.cores.values()];
     const now = performance.now();
-    const entries = engines.map((engine): [string, Entry] => [engine.name, entryOf(engine, now)]);
+    const entries = cores.map((core): [string, Entry] => [core.name, entryOf(core, now)]);
     const details = { breakers: Object.fromEntries(entries) };
     const check = this.indicators.check(key);
 
-    if (engines.some((engine) => isDown(engine, downAfter, now))) return check.down(details);
+    if (cores.some((core) => isDown(core, downAfter, now))) return check.down(details);
     const isWell = entries.every(([, { state, notClosed }]) => state === 'closed' && notClosed === undefined);
     // Terminus 11 has no `degraded`, and drops an entry that claims it.
     return isWell || !('degraded' in check) ? check.up(details) : check.degraded(details);
   }
 }
 
-function entryOf(engine: Engine, now: number): Entry {
-  const { root, pool, settings } = engine;
-  const entry: Entry = { state: engine.spokesman(root, now).stateAt(now) };
+function entryOf(core: BreakerCore, now: number): Entry {
+  const { root, pool, settings } = core;
+  const entry: Entry = { state: core.representative(root, now).stateAt(now) };
   if (settings.critical) entry.critical = true;
   const notClosed = pool?.targets.filter((target) => target.stateAt(now) !== 'closed') ?? keysNotClosed(root, now);
   if (notClosed.length > 0) entry.notClosed = notClosed.length;
   return entry;
 }
 
-function isDown(engine: Engine, downAfterMs: number, now: number): boolean {
-  if (!engine.settings.critical || !engine.refusesAll(engine.root, now)) return false;
+function isDown(core: BreakerCore, downAfterMs: number, now: number): boolean {
+  if (!core.settings.critical || !core.refusesAll(core.root, now)) return false;
   // The breaker's own circuit may have tripped on calls without a key, while those with one still pass.
-  if (!engine.children().every((child) => child.refusesAll(now))) return false;
-  return (engine.pool?.targets ?? [engine.root]).every(({ outage }) => now - outage!.trippedAt >= downAfterMs);
+  if (!core.children().every((child) => child.refusesAll(now))) return false;
+  return (core.pool?.targets ?? [core.root]).every(({ outage }) => now - outage!.trippedAt >= downAfterMs);
 }

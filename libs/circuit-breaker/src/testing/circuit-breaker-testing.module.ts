@@ -1,6 +1,6 @@
 import { Global, Module } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { App } from '../nest/app.js';
 import { rootMetadata } from '../nest/circuit-breaker.module.js';
 import { APP, PREPARE, REGISTRY } from '../nest/tokens.js';

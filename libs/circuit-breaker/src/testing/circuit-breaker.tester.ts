@@ -1,14 +1,14 @@
 import { z } from 'zod';
-import type { Engine } from '../breaker/engine.js';
-import { STATES } from '../breaker/metrics.js';
-import type { CircuitBreakerRegistry } from '../breaker/registry.js';
+import type { BreakerCore } from '../breaker/breaker-core.js';
+import { STATES } from '../registry/metric-definitions.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
-import { parseOrThrow } from '../options/problems.js';
-import { group } from '../options/schema.js';
-import { duration, share } from '../options/values.js';
-import { toKey } from '../policies/key.js';
+import { parseOrThrow } from '../config/problems.js';
+import { group } from '../config/schema.js';
+import { duration, share } from '../config/values.js';
+import { toKey } from '../config/key.js';
 import { drawFault, errorMaker, InjectedFaultError, Injection } from './faults.js';
 import type { ErrorFaultOptions, LatencyFaultOptions } from './faults.js';
 import { stage, type StateOptions } from './states.js';
@@ -24,17 +24,17 @@ const latencySchema = group(faultShape).extend({ delay: duration({ allowZero: tr
  * make one with `new` for any registry.
  */
 export class CircuitBreakerTester {
-  private readonly injections = new Map<Engine, Set<Injection>>();
+  private readonly injections = new Map<BreakerCore, Set<Injection>>();
 
   constructor(private readonly registry: CircuitBreakerRegistry) {}
 
   /** From there the breaker moves on as usual: an open one turns half-open, and a probe that passes ends that. */
   setState(name: string, state: CircuitState, options: StateOptions = {}): void {
-    const engine = this.registry.catalog.engine(name);
+    const core = this.registry.catalog.core(name);
     const owner = `setState(${show(name)})`;
     parseOrThrow(stateSchema, { state }, owner);
     const { openFor } = parseOrThrow(stateOptionsSchema, options, owner);
-    if (state === 'recovering' && engine.settings.recovery === 'immediate') {
+    if (state === 'recovering' && core.settings.recovery === 'immediate') {
       throw new CircuitBreakerSetupError(`${owner}: with recovery: 'immediate' a breaker is never recovering.`);
     }
 
@@ -43,7 +43,7 @@ export class CircuitBreakerTester {
     else if (state === 'forced-closed') breaker.forceClosed();
     else {
       breaker.reset();
-      if (state !== 'closed') stage(engine, breaker.key, state, openFor);
+      if (state !== 'closed') stage(core, breaker.key, state, openFor);
     }
     if (breaker.state !== state) {
       throw new CircuitBreakerSetupError(`${owner}: an override or a gauge holds the circuit ${breaker.state}.`);
@@ -67,7 +67,7 @@ export class CircuitBreakerTester {
   /** Ends the faults of one breaker, or of all. States stay, so that a test can watch the recovery. */
   heal(name?: string): void {
     if (name === undefined) for (const injections of this.injections.values()) injections.clear();
-    else this.injections.get(this.registry.catalog.engine(name))?.clear();
+    else this.injections.get(this.registry.catalog.core(name))?.clear();
   }
 
   /** Ends all faults and closes all breakers, for an `afterEach`. Totals are kept. */
@@ -77,12 +77,12 @@ export class CircuitBreakerTester {
   }
 
   private inject(name: string, injection: Injection): () => void {
-    const engine = this.registry.catalog.engine(name);
+    const core = this.registry.catalog.core(name);
     // Throws for a misspelt target, whose fault would never strike and so let a test pass.
-    if (injection.key !== undefined) engine.pool?.get(injection.key);
-    const injections = this.injections.get(engine) ?? new Set();
-    this.injections.set(engine, injections.add(injection));
-    engine.drawFault = (branch) => drawFault(injections, branch);
+    if (injection.key !== undefined) core.pool?.get(injection.key);
+    const injections = this.injections.get(core) ?? new Set();
+    this.injections.set(core, injections.add(injection));
+    core.drawFault = (circuit) => drawFault(injections, circuit);
     return () => void injections.delete(injection);
   }
 }

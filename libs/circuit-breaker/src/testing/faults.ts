@@ -1,8 +1,8 @@
-import type { Branch } from '../breaker/branch.js';
-import type { Fault } from '../breaker/fault.js';
-import { breakerLabel } from '../options/problems.js';
-import type { Duration, Share } from '../options/options.js';
-import type { Key } from '../policies/key.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { Fault } from '../pipeline/fault.js';
+import { breakerLabel } from '../config/problems.js';
+import type { Duration, Share } from '../config/options.js';
+import type { Key } from '../config/key.js';
 
 /** Which attempts a fault hits. */
 export interface FaultOptions {
@@ -46,7 +46,7 @@ export class Injection {
   ) {}
 
   /** Counts the attempt, and says whether it suffers the fault. */
-  strikes({ id }: Branch): boolean {
+  strikes({ id }: CircuitEntry): boolean {
     if (this.key !== undefined && this.key !== id) return false;
     // A quotient and not a product: 7 / 100 equals 0.07, while 0.07 * 100 is above 7.
     if (this.hits / ++this.seen >= this.share) return false;
@@ -62,8 +62,8 @@ export function errorMaker(error: unknown): () => unknown {
 }
 
 /** Delays add up. Of several errors, the one injected last is thrown. */
-export function drawFault(injections: Iterable<Injection>, branch: Branch): Fault | undefined {
-  const striking = [...injections].filter((injection) => injection.strikes(branch));
+export function drawFault(injections: Iterable<Injection>, circuit: CircuitEntry): Fault | undefined {
+  const striking = [...injections].filter((injection) => injection.strikes(circuit));
   if (striking.length === 0) return undefined;
   const makeError = striking.findLast((injection) => injection.makeError !== undefined)?.makeError;
   return {

@@ -1,9 +1,9 @@
 // Takes circuits to a state by their own transitions, so that events, snapshots and health are those of a real outage.
-import type { Branch } from '../breaker/branch.js';
-import { Engine } from '../breaker/engine.js';
-import type { Trip } from '../circuit/ticket.js';
-import type { Duration } from '../options/options.js';
-import type { Key } from '../policies/key.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import { BreakerCore } from '../breaker/breaker-core.js';
+import type { Trip } from '../circuit/permit.js';
+import type { Duration } from '../config/options.js';
+import type { Key } from '../config/key.js';
 
 /** What `setState()` takes. */
 export interface StateOptions {
@@ -21,26 +21,26 @@ const TRIP: Trip = { rule: 'test', value: 1, threshold: 1 };
 const OPEN_FOR_MS = 60_000;
 
 /** Expects closed circuits. Without `key`, a key that is first used later starts in the breaker's state too. */
-export function stage(engine: Engine, key: string | undefined, state: OutageState, openForMs?: number): void {
+export function stage(core: BreakerCore, key: string | undefined, state: OutageState, openForMs?: number): void {
   const now = performance.now();
-  const { root, pool, settings } = engine;
+  const { root, pool, settings } = core;
   const forMs = openForMs ?? (settings.openFor === 'self-tuning' ? OPEN_FOR_MS : undefined);
-  const branches = key === undefined ? (pool?.targets ?? [root, ...engine.children()]) : [engine.branch(key, now)];
-  for (const branch of branches) enter(branch, state, now, forMs);
+  const circuits = key === undefined ? (pool?.targets ?? [root, ...core.children()]) : [core.circuit(key, now)];
+  for (const circuit of circuits) enter(circuit, state, now, forMs);
   if (key !== undefined || pool !== undefined) return;
 
   const { outage } = root;
-  engine.adopt = (branch, at) => {
-    Engine.prototype.adopt.call(engine, branch, at);
+  core.adopt = (circuit, at) => {
+    BreakerCore.prototype.adopt.call(core, circuit, at);
     const current = root.stateAt(at);
     if (root.outage === outage && root.directive === undefined) {
-      enter(branch, current as OutageState, at, root.retryAfterMs(at));
+      enter(circuit, current as OutageState, at, root.retryAfterMs(at));
     }
   };
 }
 
-function enter(branch: Branch, state: OutageState, now: number, forMs: number | undefined): void {
-  branch.open(TRIP, now, state === 'open' ? forMs : 0);
-  branch.stateAt(now);
-  if (state === 'recovering') branch.recover(now);
+function enter(circuit: CircuitEntry, state: OutageState, now: number, forMs: number | undefined): void {
+  circuit.open(TRIP, now, state === 'open' ? forMs : 0);
+  circuit.stateAt(now);
+  if (state === 'recovering') circuit.recover(now);
 }

@@ -1,5 +1,5 @@
-import type { FleetView } from '../../breaker/snapshot.js';
-import type { Trip } from '../../circuit/ticket.js';
+import type { FleetView } from '../../metrics/snapshot.js';
+import type { Trip } from '../../circuit/permit.js';
 import type { BreakerRow, CircuitView, DashboardView, Traffic } from '../api.js';
 import { amount, counted, latency, percent, span } from './format.js';
 

@@ -1,0 +1,47 @@
+import { Observable } from 'rxjs';
+import { brand } from '../errors/brand.js';
+import { ProtectedGenerator } from './generator.js';
+import { toObservable } from './observable.js';
+
+/**
+ * The answer of a method that has not yet shown what it returns, when its call is refused or queued.
+ * The caller can `await` it, `pipe` it or iterate over it.
+ */
+export class PromiseOrObservable extends Observable<unknown> implements PromiseLike<unknown> {
+  private generator: ProtectedGenerator | undefined = undefined;
+
+  constructor(private readonly result: Promise<unknown>) {
+    super((subscriber) => toObservable(result).subscribe(subscriber));
+    // An Observable that nobody subscribes to is no unhandled rejection.
+    result.catch(() => {});
+  }
+
+  then<Fulfilled, Rejected>(
+    fulfilled?: ((value: unknown) => Fulfilled | PromiseLike<Fulfilled>) | null,
+    rejected?: ((error: unknown) => Rejected | PromiseLike<Rejected>) | null,
+  ): Promise<Fulfilled | Rejected> {
+    return this.result.then(fulfilled, rejected);
+  }
+
+  catch(rejected?: ((error: unknown) => unknown) | null): Promise<unknown> {
+    return this.result.catch(rejected);
+  }
+
+  finally(settled?: (() => void) | null): Promise<unknown> {
+    return this.result.finally(settled);
+  }
+
+  [Symbol.asyncIterator](): ProtectedGenerator {
+    return (this.generator ??= new ProtectedGenerator((adapt) => adapt(this.result)));
+  }
+
+  next(sent?: unknown): Promise<IteratorResult<unknown>> {
+    return this[Symbol.asyncIterator]().next(sent);
+  }
+
+  return(value?: unknown): Promise<IteratorResult<unknown>> {
+    return this[Symbol.asyncIterator]().return(value);
+  }
+}
+
+brand(PromiseOrObservable, 'PromiseOrObservable');

@@ -1,0 +1,62 @@
+import { LRUCache } from 'lru-cache';
+import type { Duration, Numeric, Unchecked } from '../config/options.js';
+import { parseOrThrow } from '../config/problems.js';
+import { group } from '../config/schema.js';
+import { callback, count, duration } from '../config/values.js';
+import { copyOf } from './copy.js';
+import type { FallbackPolicy, StatefulFallback, StoredAnswer } from './fallback.js';
+import { toKey, type Key } from '../config/key.js';
+
+/** What `lastGood` keeps, and for how long. */
+export interface LastGoodOptions<This = Unchecked> {
+  /**
+   * Names the answer, from the method's arguments. It must hold all that the answer depends on, such as the tenant.
+   * An empty key bypasses the store.
+   */
+  key(this: This, ...args: Unchecked[]): Key;
+  /** An older answer is not served. */
+  maxAge: Duration;
+  /** Most answers kept. Default: 1,000. */
+  maxEntries?: Numeric;
+}
+
+const required = {
+  key: callback<(...args: unknown[]) => unknown>('expected a function that names the answer, such as (id) => id'),
+  maxAge: duration(),
+};
+const schema = group({ ...required, maxEntries: count(1, 10_000_000) }).extend(required);
+
+/** A fallback that answers with a copy of the method's last good value. With none, the caller gets the error. */
+export function lastGood<This = Unchecked>(options: LastGoodOptions<This>): StatefulFallback {
+  const { key, maxAge, maxEntries = 1000 } = parseOrThrow(schema, options, 'lastGood()');
+
+  function createFallback(): FallbackPolicy {
+    const store = new LRUCache<string, { value: unknown; at: number }>({
+      maxSize: maxEntries,
+      sizeCalculation: () => 1,
+    });
+    const answerNamed = (name: string): StoredAnswer => ({
+      save(value) {
+        const copy = copyOf(value);
+        if (copy === undefined) store.delete(name);
+        else store.set(name, { value: copy.value, at: performance.now() });
+      },
+      load() {
+        const entry = store.get(name);
+        return entry !== undefined && performance.now() - entry.at <= maxAge ? copyOf(entry.value) : undefined;
+      },
+    });
+    return {
+      storeFor(self, args) {
+        const name = toKey(Reflect.apply(key, self, args), 'lastGood()');
+        return name === undefined ? undefined : answerNamed(name);
+      },
+      run(_self, error, _args, stored) {
+        const answer = stored?.load();
+        if (answer === undefined) throw error;
+        return answer.value;
+      },
+    };
+  }
+  return { createFallback };
+}

@@ -1,0 +1,77 @@
+import type { Admission } from '../circuit/recovery/recovery.js';
+import type { Trip } from '../circuit/permit.js';
+import type { CircuitState } from '../errors/circuit-state.js';
+
+/** Counts since the breaker was made. Each attempt adds to one of `successes`, `failures`, `ignored` and `rejected`. */
+export interface Totals {
+  successes: number;
+  /** Includes `timeouts`. */
+  failures: number;
+  /** Attempts that said nothing about the dependency, such as cancelled ones. */
+  ignored: number;
+  timeouts: number;
+  /** Attempts that the circuit, the rate limit or the bulkhead refused. */
+  rejected: number;
+  /** Attempts after a call's first: retries, hedges and failovers. */
+  retries: number;
+  fallbacks: number;
+  /** Times the circuit turned `open`, also after a failed probe. */
+  opens: number;
+}
+
+/** Milliseconds, over the last 30 to 60 s that had calls. Percentiles are within 7%. All 0 before the first call. */
+export interface LatencySummary {
+  mean: number;
+  p50: number;
+  p95: number;
+  p99: number;
+}
+
+/** What the other instances say of a circuit. Present with `sharedState`. */
+export interface FleetView {
+  /** Whether this instance is in touch with the others. If not, the rest is what it last heard. */
+  connected: boolean;
+  /** The fleet's verdict. */
+  state: CircuitState;
+  /** Instances that have been calling the dependency. */
+  instances: number;
+  /** How many of them have opened their own circuit. */
+  open: number;
+}
+
+/** A circuit at one moment, as plain JSON. */
+export interface BreakerSnapshot {
+  name: string;
+  /** Present for a per-key circuit. */
+  key?: string;
+  /** Present for a pool's target. */
+  target?: string;
+  /** A pool has the state of its best target. */
+  state: CircuitState;
+  /** When the state began, as an ISO date. */
+  since: string;
+  /** Time until it is worth calling again; while `open`, until the next probe. 0 unless the circuit is open. */
+  retryAfterMs: number;
+  /** Why it last opened. `at` is an ISO date. */
+  lastTrip: (Trip & { at: string }) | null;
+  /** What the trip rules look at. While the circuit is open, what they last saw. */
+  window: { calls: number; failures: number; failureRate: number; slowCalls: number };
+  /** A key reports its breaker's latency. */
+  latency: LatencySummary;
+  /** Attempts that are running. */
+  inFlight: number;
+  /** The breaker's calls that wait for its bulkhead or rate limit. */
+  queued: number;
+  /** Probes that are out. */
+  probes: number;
+  /** How much traffic gets through. Present while `recovering`. */
+  admitting?: Admission;
+  /** A breaker's totals include those of its keys and targets. */
+  totals: Totals;
+  /** Present for a pool. */
+  targets?: BreakerSnapshot[];
+  /** Present once a key has been used. `circuits` lists the first 20 that are not closed. */
+  keys?: { count: number; notClosed: number; circuits: BreakerSnapshot[] };
+  /** Present with `sharedState`. */
+  fleet?: FleetView;
+}
