@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { unknownBreaker } from '../errors/wording.js';
 import { breakerLabel, Problems, type Problem } from '../config/problems.js';
+import { merge } from '../config/resolve.js';
 import type { Layer } from '../config/schema.js';
 import { BreakerCore } from '../breaker/breaker-core.js';
 import { checkBreaker, Rulebook, type Layers, type Use } from './rulebook.js';
 import type { Runtime } from '../breaker/runtime.js';
 
-/** Keeps an app's engines in step with its rulebook. Mistakes go to `problems`, and a change with any is not applied. */
+/** Keeps an app's breakers in step with its rulebook. A change with mistakes adds them to `problems` and is not applied. */
 export class Catalog {
   readonly book = new Rulebook();
   /** For tests: an unknown name gives a breaker on the defaults. */
@@ -28,7 +29,7 @@ export class Catalog {
     throw new CircuitBreakerSetupError(unknownBreaker(name, this.book.names()));
   }
 
-  /** Shows `observer` each engine once: those there are, and those to come. */
+  /** Shows `observer` each breaker once, whether it exists now or is created later. */
   forEachCore(observer: (core: BreakerCore) => void): void {
     this.observers.push(observer);
     const removed = [...this.removed.values()].flatMap((core) => core.deref() ?? []);
@@ -37,12 +38,8 @@ export class Catalog {
 
   /** Defines a breaker that the module's options need not name. */
   add(name: string, options: Layer, problems: Problems): void {
-    if (this.isStarting) return void this.book.added.set(name, options);
-    const merged = this.book.optionsOf(name, this.book.layers, options);
-    checkBreaker(name, merged, this.book.usesOf(name), problems);
-    if (problems.found.length > 0) return;
-    this.book.added.set(name, options);
-    this.apply(name, merged);
+    if (this.isStarting) this.book.added.set(name, options);
+    else this.setEntry('added', name, options, problems);
   }
 
   /** Like `add`, for a name that must be new. */
@@ -52,26 +49,27 @@ export class Catalog {
     } else this.add(name, options, problems);
   }
 
+  /** Changes the given options of one breaker. */
+  update(name: string, options: Layer, problems: Problems): void {
+    this.setEntry('updates', name, merge(this.book.layers.updates.get(name), options), problems);
+  }
+
   /** Notes that some code depends on the breaker. */
   use(name: string, use: Use, problems: Problems): void {
     if (!this.isStarting) this.check(name, [use], this.book.layers, problems);
     if (this.isStarting || problems.found.length === 0) this.book.addUse(name, use);
   }
 
-  /** Replaces the layers, unless there are problems. `names` may narrow which breakers that can affect. */
-  change(layers: Layers, problems: Problems, names = this.namesUnder(layers)): void {
-    for (const { text, path } of this.problemsWith(layers, names)) problems.add(text, path);
-    if (problems.found.length === 0) this.commit(layers, names);
-  }
-
-  problemsWith(layers: Layers, names = this.namesUnder(layers)): readonly Problem[] {
+  /** What would be wrong under these layers, in every breaker and in the code that uses it. */
+  problemsWith(layers: Layers): readonly Problem[] {
     const problems = new Problems();
-    for (const name of names) this.check(name, this.book.usesOf(name), layers, problems);
+    for (const name of this.namesUnder(layers)) this.check(name, this.book.usesOf(name), layers, problems);
     return problems.found;
   }
 
   /** Applies layers that have no problems. */
-  commit(layers: Layers, names = this.namesUnder(layers)): void {
+  commit(layers: Layers): void {
+    const names = this.namesUnder(layers);
     this.book.layers = layers;
     // A raised limit starts queued calls at once, and they should find the other breakers changed already.
     const hasQueue = (name: string): boolean => {
@@ -85,20 +83,28 @@ export class Catalog {
     for (const [name, core] of this.removed) if (core.deref() === undefined) this.removed.delete(name);
   }
 
+  /** Checks and changes one breaker without looking at any other, so the cost does not grow with their number. */
+  private setEntry(layer: 'added' | 'updates', name: string, entry: Layer, problems: Problems): void {
+    const { book } = this;
+    const options = book.optionsOf(name, { ...book.layers, [layer]: new Map([[name, entry]]) });
+    checkBreaker(name, options, book.usesOf(name), problems);
+    if (problems.found.length > 0) return;
+    book.layers[layer].set(name, entry);
+    this.apply(name, options);
+  }
+
   private check(name: string, uses: readonly Use[], layers: Layers, problems: Problems): void {
     const { book } = this;
     if (this.isLenient || book.defines(name, layers))
       return checkBreaker(name, book.optionsOf(name, layers), uses, problems);
     for (const { user } of uses) {
-      const text = book.defines(name)
-        ? `${breakerLabel(name)} cannot be removed: ${user} uses it.`
-        : `${user}: ${unknownBreaker(name, book.names())}`;
-      problems.add(text, book.defines(name) ? ['breakers'] : []);
+      if (book.defines(name)) problems.add(`${breakerLabel(name)} cannot be removed: ${user} uses it.`, ['breakers']);
+      else problems.add(`${user}: ${unknownBreaker(name, book.names())}`);
     }
   }
 
   private namesUnder(layers: Layers): readonly string[] {
-    return [...new Set([...this.runtime.cores.keys(), ...this.book.names(layers), ...this.book.usedNames()])];
+    return [...new Set([...this.runtime.cores.keys(), ...this.book.names(layers), ...this.book.uses.keys()])];
   }
 
   private apply(name: string, options: Layer): void {

@@ -51,6 +51,29 @@ describe('update', () => {
   });
 });
 
+it('registers and updates a breaker, and notes a use, without walking over the others', () => {
+  const registry = registryWith({ breakers: { shared: {} } });
+  const problems = { found: [] };
+  const others = new Set();
+  for (let index = 0; index < 100; index++) {
+    registry.register(`b${index}`);
+    registry.update(`b${index}`, { probes: 2 });
+    registry.catalog.use(
+      'shared',
+      new Proxy({ user: `user${index}` }, { ownKeys: (use) => (others.add(use), ['user']) }),
+      problems,
+    );
+  }
+  const walks = [Symbol.iterator, 'keys', 'values', 'entries', 'forEach'].map((way) => jest.spyOn(Map.prototype, way));
+  registry.register('last');
+  registry.update('last', { probes: 3 });
+  registry.catalog.use('shared', { user: 'last' }, problems);
+  const sizes = walks.flatMap((walk) => walk.mock.contexts.map((map) => map.size));
+  jest.restoreAllMocks();
+  expect(sizes.filter((size) => size >= 100)).toEqual([]);
+  expect(others.size).toBe(0);
+});
+
 describe('reconfigure', () => {
   it('keeps states, per-key states and overrides', async () => {
     const registry = registryWith({

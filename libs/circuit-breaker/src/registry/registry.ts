@@ -2,7 +2,6 @@ import type { Observable } from 'rxjs';
 import { brand } from '../errors/brand.js';
 import type { BreakerOptions, Rules } from '../config/options.js';
 import { Problems } from '../config/problems.js';
-import { merge } from '../config/resolve.js';
 import { parseBreaker, parseRules } from '../config/rules.js';
 import { setHome } from './attachments.js';
 import { Breaker } from './breaker.js';
@@ -61,9 +60,7 @@ export class CircuitBreakerRegistry {
   update(name: string, options: BreakerOptions): Breaker {
     const breaker = this.get(name);
     const problems = new Problems();
-    const { layers } = this.catalog.book;
-    const update = merge(layers.updates.get(name), parseBreaker(name, options, problems));
-    this.catalog.change({ ...layers, updates: new Map(layers.updates).set(name, update) }, problems, [name]);
+    this.catalog.update(name, parseBreaker(name, options, problems), problems);
     problems.throwIfAny();
     return breaker;
   }
@@ -81,8 +78,10 @@ export class CircuitBreakerRegistry {
       breakers: rules?.breakers === undefined ? layers.module.breakers : parsed.breakers,
     };
     const updates = rules?.breakers === undefined ? layers.updates : new Map();
-    this.catalog.change({ ...layers, module, updates }, problems);
+    const changed = { ...layers, module, updates };
+    for (const { text } of this.catalog.problemsWith(changed)) problems.add(text);
     problems.throwIfAny();
+    this.catalog.commit(changed);
   }
 
   /** Makes the decorated methods of an instance that was made with `new` use this registry. */

@@ -13,52 +13,46 @@ export interface Use extends CallLayers {
   readonly hasKey?: boolean;
 }
 
-/** The layers that are replaced while the app runs. */
+/** The places that options come from. */
 export interface Layers {
+  /** From `forFeature()`, `register()` and decorators that have their own breaker. */
+  readonly added: Map<string, Layer>;
   readonly module: RuleLayers;
   readonly file: RuleLayers;
-  /** From `update()`. They beat all others, since they are the latest word. */
-  readonly updates: ReadonlyMap<string, Layer>;
+  /** From `update()`. */
+  readonly updates: Map<string, Layer>;
 }
 
-/** Where each breaker's options come from, and who depends on it. It checks a change whole before anyone applies it. */
+/** Where each breaker's options come from, and which code depends on it. */
 export class Rulebook {
-  layers: Layers = { module: NO_RULES, file: NO_RULES, updates: new Map() };
-  /** From `forFeature()`, `register()` and decorators that have their own breaker. */
   readonly added = new Map<string, Layer>();
-  private readonly uses = new Map<string, Use[]>();
+  layers: Layers = { added: this.added, module: NO_RULES, file: NO_RULES, updates: new Map() };
+  /** By breaker, then by user. Interceptors with different options share a user's name. */
+  readonly uses = new Map<string, Map<string, Use[]>>();
 
-  defines(name: string, layers = this.layers): boolean {
-    return this.added.has(name) || layers.module.breakers.has(name) || layers.file.breakers.has(name);
+  defines(name: string, { added, module, file } = this.layers): boolean {
+    return added.has(name) || module.breakers.has(name) || file.breakers.has(name);
   }
 
-  names(layers = this.layers): string[] {
-    return [...new Set([...layers.module.breakers.keys(), ...layers.file.breakers.keys(), ...this.added.keys()])];
+  names({ added, module, file } = this.layers): string[] {
+    return [...new Set([...module.breakers.keys(), ...file.breakers.keys(), ...added.keys()])];
   }
 
-  optionsOf(name: string, { module, file, updates } = this.layers, added = this.added.get(name)): Layer {
-    return merge(
-      module.defaults,
-      file.defaults,
-      added,
-      module.breakers.get(name),
-      file.breakers.get(name),
-      updates.get(name),
-    );
+  /** Merges the layers from the weakest to the strongest. */
+  optionsOf(name: string, { added, module, file, updates } = this.layers): Layer {
+    const entries = [added, module.breakers, file.breakers, updates].map((layer) => layer.get(name));
+    return merge(module.defaults, file.defaults, ...entries);
   }
 
   addUse(name: string, use: Use): void {
-    // By all that it says and not by its name, which two interceptors with different options share.
-    const uses = this.usesOf(name);
-    if (!uses.some((known) => isDeepStrictEqual(known, use))) this.uses.set(name, [...uses, use]);
-  }
-
-  usedNames(): Iterable<string> {
-    return this.uses.keys();
+    const byUser = this.uses.get(name) ?? new Map<string, Use[]>();
+    const known = byUser.get(use.user) ?? [];
+    if (known.some((each) => isDeepStrictEqual(each, use))) return;
+    this.uses.set(name, byUser.set(use.user, [...known, use]));
   }
 
   usesOf(name: string): readonly Use[] {
-    return this.uses.get(name) ?? [];
+    return [...(this.uses.get(name)?.values() ?? [])].flat();
   }
 
   /** The layers with a new rules file. What it changes in a breaker's entry takes the place of an earlier update. */
@@ -85,21 +79,19 @@ function unchanged(update: object, before: object = {}, after: object = {}): Lay
   return Object.fromEntries(kept) as Layer;
 }
 
+/** Notes the conflicts among a breaker's merged options, and between them and the code that uses it. */
 export function checkBreaker(name: string, options: Layer, uses: readonly Use[], problems: Problems): void {
   const label = breakerLabel(name);
+  const blame = (option: string, text: string): void => problems.add(text, ['breakers', name, option]);
   const conflicts = conflictsIn(options);
-  for (const [option, text] of conflicts) problems.add(`${label}: ${text}.`, ['breakers', name, option]);
+  for (const [option, text] of conflicts) blame(option, `${label}: ${text}.`);
   for (const { user, own, builtIn, hasKey } of uses) {
     if (hasKey && options.targets !== undefined) {
-      problems.add(`${label}: ${user} has a key, but a pool has a circuit per target. Drop one.`, [
-        'breakers',
-        name,
-        'targets',
-      ]);
+      blame('targets', `${label}: ${user} has a key, but a pool has a circuit per target. Drop one.`);
     }
     if (own === undefined || conflicts.length > 0) continue;
     for (const [option, text] of conflictsIn(merge(builtIn, options, own))) {
-      problems.add(`${label}, in ${user}: ${text}.`, ['breakers', name, option]);
+      blame(option, `${label}, in ${user}: ${text}.`);
     }
   }
 }
