@@ -1,5 +1,5 @@
 import autocannon from 'autocannon';
-import shuffle from 'lodash/shuffle.js';
+import { shuffle } from 'es-toolkit/array';
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';

@@ -1,5 +1,6 @@
 import { Agent } from 'node:http';
 import { PassThrough, Readable } from 'node:stream';
+import { runInNewContext } from 'node:vm';
 import { of } from 'rxjs';
 import ts from 'typescript';
 import { copyOf } from './copy.js';
@@ -32,6 +33,30 @@ describe('a copy of an answer', () => {
     expect(value.self).toBe(value);
     expect(value.bare).not.toBe(user.bare);
     expect(value.bare.nothing).toBeNull();
+  });
+
+  it('keeps the class of an error, and of a subclass of Array, Map or Date', () => {
+    class Rows extends Array {}
+    class Missing extends Error {}
+    class Index extends Map {
+      field = 'id';
+    }
+    class Day extends Date {}
+    const original = [Rows.of({ n: 1 }), new Missing('gone'), new Index([[1, 2]]), new Day(5)];
+    const { value } = copyOf(original);
+    expect(value).toStrictEqual(original);
+    expect(value.map((each) => each.constructor)).toEqual([Rows, Missing, Index, Day]);
+    expect(value[0][0]).not.toBe(original[0][0]);
+    expect(value[2].field).toBe('id');
+  });
+
+  it('keeps a date and a map from another realm working', () => {
+    const { value } = copyOf(runInNewContext('({ at: new Date(5), byId: new Map([[1, 2]]) })'));
+    expect([value.at.getTime(), value.byId.get(1)]).toEqual([5, 2]);
+  });
+
+  it('inherits nothing from a "__proto__" key in parsed JSON', () => {
+    expect(copyOf(JSON.parse('{ "__proto__": { "isAdmin": true } }')).value.isAdmin).toBeUndefined();
   });
 
   it('keeps a URL working', () => {

@@ -1,9 +1,12 @@
-import cloneDeepWith from 'lodash/cloneDeepWith.js';
+import { cloneDeepWith } from 'es-toolkit/object/cloneDeepWith';
+import { types } from 'node:util';
 import { statusOfAnswer } from '../classify/unread-body.js';
 
 const AXIOS_FIELDS = ['data', 'status', 'statusText', 'headers', 'config'];
 /** `this.#field`, or the helper that TypeScript, SWC, Babel or esbuild writes for it when the target is before ES2022. */
 const PRIVATE_FIELD = /\.#[\w$]|class_?private_?field|__private[GS]et/i;
+
+const COPIED_BUILT_INS = new Set<unknown>([Date, Map, Set, RegExp]);
 
 const hasPrivateFields = new WeakMap<object, boolean>();
 
@@ -13,22 +16,33 @@ const hasPrivateFields = new WeakMap<object, boolean>();
  */
 export function copyOf(value: unknown): { value: unknown } | undefined {
   let isOneShot = false;
-  // Wrapped, because lodash keeps what it cannot copy (a URL, a function) only below the top.
-  const copy = cloneDeepWith({ value }, (part: unknown, key, parent?: object) => {
+  let copies = new Map<object, object>();
+  const replacements = new Map<unknown, unknown>();
+  const copy = cloneDeepWith(value, (part: unknown, _key, _root, copiesSoFar) => {
+    copies = copiesSoFar;
     if (typeof part !== 'object' || part === null) return undefined;
+    if (replacements.has(part)) return replacements.get(part);
     if (Buffer.isBuffer(part)) return Buffer.from(part);
     // An axios response points at its request and, through `config`, at live sockets. Neither is part of the answer.
-    if (key === 'request' && isAxiosResponse(parent!)) return null;
-    if (key === 'config' && isAxiosResponse(parent!)) return { ...part };
+    if (isAxiosResponse(part)) replacements.set(part.request, null).set(part.config, { ...part.config });
     isOneShot ||= isStream(part);
     // Once the copy is of no use, it is not worth walking further.
-    return isOneShot || isOpaque(Object.getPrototypeOf(part)) ? part : undefined;
-  }) as { value: unknown };
-  return isOneShot ? undefined : copy;
+    return isOneShot || isExtendedBuiltIn(part) || isOpaque(Object.getPrototypeOf(part)) ? part : undefined;
+  });
+  if (isOneShot) return undefined;
+  // es-toolkit makes a plain array of a subclass, and takes a "__proto__" key in parsed JSON for the prototype.
+  for (const [original, each] of copies) Object.setPrototypeOf(each, Object.getPrototypeOf(original));
+  return { value: copy };
 }
 
-function isAxiosResponse(value: object): boolean {
+function isAxiosResponse(value: object): value is { request?: unknown; config: object } {
   return AXIOS_FIELDS.every((field) => field in value);
+}
+
+/** A copy of an error, or of a subclass of a built-in class, would lack its own state, so it is kept as it is. */
+function isExtendedBuiltIn(value: object): boolean {
+  const isBuiltIn = types.isDate(value) || types.isMap(value) || types.isSet(value) || types.isRegExp(value);
+  return isBuiltIn ? !COPIED_BUILT_INS.has(value.constructor) : value instanceof Error;
 }
 
 function isStream(value: object): boolean {
