@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { z } from 'zod';
 import { SPARE_KEYS } from '../libs/circuit-breaker/src/file/document.js';
-import { breakerSchema, rulesSchema } from '../libs/circuit-breaker/src/config/schema.js';
+import { fileBreakerSchema, rulesSchema } from '../libs/circuit-breaker/src/config/schema.js';
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -21,7 +21,7 @@ function dropOptionsThatNeedCode(_key: string, value: unknown): unknown {
 
 export function rulesJsonSchema(): string {
   // With an id, a breaker's options stand once, and `defaults` and `breakers` refer to them.
-  z.globalRegistry.add(breakerSchema, { id: 'breaker' });
+  z.globalRegistry.add(fileBreakerSchema, { id: 'breaker' });
   const { $schema, ...generated } = z.toJSONSchema(rulesSchema, {
     target: 'draft-7',
     io: 'input',

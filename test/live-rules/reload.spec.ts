@@ -83,8 +83,13 @@ describe('the last good rules stay, until the file is mended, when it', () => {
     ['is gone', GOOD, undefined, /no such rules file/],
     ['is too large', GOOD, `${GOOD}#`.padEnd(2 ** 20 + 1), /at most 1 MB/],
     ['stops inside a value', GOOD, GOOD.slice(0, -3), /yaml:5: .*half-written/],
-    ['stops after a heading', GOOD, 'breakers:\n', /yaml:1: .*half-written/],
-    ['has lost its end mark', `${GOOD}...\n`, 'breakers:\n  a:\n    timeout: 5s\n', /yaml:3: .*half-written/],
+    ['stops inside a new value', GOOD, 'breakers:\n  a:\n    timeout: 4', /yaml:3: .*end it with a line break/],
+    [
+      'has lost its end mark',
+      `${GOOD}...\n`,
+      'breakers:\n  a:\n    timeout: 5s\n',
+      /yaml:3: .*end it with a "..." line/,
+    ],
   ])('%s', async (_, good, bad, message) => {
     const path = fileWith(good);
     const { registry, errors, logs } = following(path);
@@ -100,16 +105,58 @@ describe('the last good rules stay, until the file is mended, when it', () => {
   });
 });
 
-it('waits for a writer that has stalled at the end of a line, yet takes a file that really got shorter', () => {
-  jest.useFakeTimers();
-  const whole = `${withProbes(1)}  b:\n`;
-  const path = fileWith(whole);
-  const { registry } = following(path, {}, 250);
-  writeFileSync(path, withProbes(2));
-  jest.advanceTimersByTime(1700);
-  expect(optionsIn(registry)).toEqual({ a: { probes: 1 }, b: {} });
-  jest.advanceTimersByTime(100);
+it('takes no version that is cut inside a line, nor any cut version of a file with an end mark', () => {
+  for (const mark of ['', '...']) {
+    const text = (timeout) => `breakers:\n  a:\n    timeout: ${timeout} # slow\n  b: { probes: 12 }\n${mark}`;
+    const path = fileWith(text('30s'));
+    const source = rulesFile(path);
+    const inForce = source.read();
+    for (let length = 0; length < text('40s').length; length++) {
+      const cut = text('40s').slice(0, length);
+      if (mark === '' && cut.endsWith('\n')) continue;
+      writeFileSync(path, cut);
+      expect(() => source.read(inForce)).toThrow('rules.yaml');
+    }
+  }
+});
+
+it.each([
+  ['got shorter', `${withProbes(1)}  b:\n`, withProbes(2)],
+  ['never had a final line break', withProbes(1).trimEnd(), withProbes(2).trimEnd()],
+  ['has other line ends', withProbes(1), withProbes(2).replaceAll('\n', '\r\n')],
+  ['ends with the end mark and no line break', withProbes(1), `${withProbes(2)}...`],
+  ['is JSON with no final line break', '{ "breakers": { "a": {} } }\n', '{"breakers":{"a":{"probes":2}}}'],
+])('takes a whole file that %s', async (_, before, after) => {
+  const path = fileWith(before);
+  const { registry, logs } = following(path);
+  writeFileSync(path, after);
+  await until(() => logs.length > 0);
   expect(optionsIn(registry)).toEqual({ a: { probes: 2 } });
+});
+
+it('waits for as long as the writer keeps writing', () => {
+  jest.useFakeTimers();
+  const path = fileWith(withProbes(1));
+  const { registry } = following(path, {}, 250);
+  writeFileSync(path, withProbes(20));
+  jest.advanceTimersByTime(400);
+  writeFileSync(path, `${withProbes(20)}  b:\n`);
+  jest.advanceTimersByTime(300);
+  expect(optionsIn(registry)).toEqual({ a: { probes: 1 } });
+  jest.advanceTimersByTime(100);
+  expect(optionsIn(registry)).toEqual({ a: { probes: 20 }, b: {} });
+});
+
+it('opens and reloads a file whose window has no unit, and warns once for each version', async () => {
+  const path = fileWith('breakers:\n  a:\n    window: 12\n');
+  const warnings = [];
+  const logger = { log() {}, error() {}, warn: (line) => warnings.push(line) };
+  const registry = new CircuitBreakerRegistry({ rules: rulesFile(path, { settleFor: 10 }), logger });
+  expect(optionsIn(registry)).toEqual({ a: { window: 12 } });
+  writeFileSync(path, 'breakers:\n  a:\n    probes: 2\n    window: 12\n');
+  await until(() => probesOf(registry) === 2);
+  await registry.close();
+  expect(warnings).toEqual([3, 4].map((line) => expect.stringContaining(`yaml:${line}: Breaker "a": window is 12`)));
 });
 
 it('lets a change to an entry replace an update of the same field, and of no other', async () => {

@@ -22,6 +22,26 @@ it.each([
   [{ timout: '2s' }, 'timout is "2s": unknown option. Did you mean "timeout"?'],
   [{ retry: { atempts: 2 } }, 'retry.atempts is 2: unknown option. Did you mean "attempts"?'],
   [{ failureRate: 0.5 }, 'failureRate is 0.5: unknown option. Did you mean "trip.failureRate"?'],
+  [{ tiemout: '2s' }, 'Did you mean "timeout"?'],
+  [{ timeoutMs: 2000 }, 'Did you mean "timeout"?'],
+  [{ open_for: '2s' }, 'Did you mean "openFor"?'],
+  [{ resetTimeout: 9000 }, 'resetTimeout is 9000: unknown option. Use openFor'],
+  [{ rollingCountTimeout: 9000 }, "Use window, such as '10s'"],
+  [{ errorThresholdPercentage: 50 }, "Use trip: { failureRate: '50%' }"],
+  [{ halfOpenAfter: 9000 }, 'Use openFor'],
+  [{ retry: { maxAttempts: 2 } }, 'add one to a number of retries'],
+  [{ slidingWindowSize: 12 }, 'Use window: { calls: 100 } for a number of calls'],
+  [{ 'wait-duration-in-open-state': '9s' }, 'Use openFor'],
+  [{ timeoutSeconds: 2 }, 'unknown option. Expected one of: timeout, '],
+  [{ connectTimeout: 2000 }, 'unknown option. Expected one of: '],
+  [{ maximumCalls: 20 }, 'unknown option. Expected one of: '],
+  [{ retry: { minDelay: 20 } }, 'unknown option. Expected one of: attempts, '],
+  [{ window: 12 }, "window is 12: that is 12 ms, which holds too few calls to judge by. Write { calls: 12 }, '12s'"],
+  [{ window: '100' }, 'window is "100": that is 100 ms'],
+  [
+    { throttle: { window: 60 } },
+    "throttle.window is 60: that is 60 ms, which holds too few calls to judge by. Write '60s'",
+  ],
   [{ fallback: 'cached' }, 'fallback is "cached": use @Fallback()'],
   [{ key: 'tenant' }, 'key is "tenant": it belongs to a call'],
   [{ timeout: NaN }, 'timeout is NaN'],
@@ -56,6 +76,10 @@ it.each([
   const problems = await problemsOf({ imports: [root({ breakers: { api } })] });
   expect(problems).toEqual([expect.stringContaining(text)]);
   expect(problems[0]).toMatch(/^Breaker "api": /);
+});
+
+it.each(['12ms', 101, '500'])('the boot takes %j for a window', async (window) => {
+  await expect(boot({ imports: [root({ breakers: { api: { window } } })] })).resolves.toBeDefined();
 });
 
 it('the default minimumCalls yields to a small window', async () => {

@@ -22,19 +22,21 @@ const outline = group({
 });
 
 /** A faulty breaker is noted in `problems` and keeps its name, so that its users are not reported as well. */
-export function parseRules(input: unknown, owner: string, problems: Problems): RuleLayers {
+export function parseRules(input: unknown, owner: string, problems: Problems, schema = breakerSchema): RuleLayers {
   problems.parse(outline, input, owner);
   const { defaults, breakers } = Object(input) as { defaults?: unknown; breakers?: unknown };
   const entries = outline.shape.breakers.safeParse(breakers).data ?? {};
   return {
-    defaults: problems.parseEach(breakerSchema, defaults ?? {}, 'Defaults', ['defaults']),
-    breakers: new Map(Object.entries(entries).map(([name, options]) => [name, parseBreaker(name, options, problems)])),
+    defaults: problems.parseEach(schema, defaults ?? {}, 'Defaults', ['defaults']),
+    breakers: new Map(
+      Object.entries(entries).map(([name, options]) => [name, parseBreaker(name, options, problems, schema)]),
+    ),
   };
 }
 
-export function parseBreaker(name: string, options: unknown, problems: Problems): Layer {
+export function parseBreaker(name: string, options: unknown, problems: Problems, schema = breakerSchema): Layer {
   const at = ['breakers', name];
   const nameIssue = nameSchema.safeParse(name).error?.issues[0];
   if (nameIssue !== undefined) problems.add(`${breakerLabel(name)}: ${nameIssue.message}.`, at);
-  return problems.parseEach(breakerSchema, options ?? {}, breakerLabel(name), at);
+  return problems.parseEach(schema, options ?? {}, breakerLabel(name), at);
 }

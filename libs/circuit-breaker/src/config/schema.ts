@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { suggest } from '../errors/wording.js';
+import { adviceOn, FOREIGN_HINTS } from './option-hints.js';
 import type { ErrorClass, Outcome, Verdict } from './options.js';
 import { atLeast, callback, count, duration, flag, list, no, share, yes, type Validator } from './values.js';
 
@@ -13,13 +13,16 @@ type Hints = ReadonlyMap<string, string>;
 /** Options that are all optional, and refuse a misspelt name. `hints` has advice for names that belong elsewhere. */
 export function group<Shape extends z.ZodRawShape>(shape: Shape, hints: Hints = new Map()): Group<Shape> {
   const known = Object.keys(shape);
-  const advice = (key: string): string =>
-    hints.get(key) ?? `unknown option.${suggest(key, known) || ` Expected one of: ${known.join(', ')}.`}`;
   const error = (issue: z.core.$ZodRawIssue): string =>
     issue.code === 'unrecognized_keys'
-      ? issue.keys.map(advice).join('\n')
+      ? issue.keys.map((key) => adviceOn(key, known, hints)).join('\n')
       : `expected an object with any of: ${known.join(', ')}`;
   return z.strictObject(shape, { error }).partial();
+}
+
+/** A group inside a breaker's options, where another library's name for an option may turn up. */
+function fields<Shape extends z.ZodRawShape>(shape: Shape): Group<Shape> {
+  return group(shape, FOREIGN_HINTS);
 }
 
 function either<const Forms extends readonly z.ZodType[]>(forms: Forms, expected: string): z.ZodUnion<Forms> {
@@ -32,7 +35,7 @@ const limit = either([duration(), no], "a duration above zero such as '2s', or f
 const jitter = either([share({ allowZero: true }), yes, no], "a share such as '20%', true or false");
 const on = yes.transform(() => ({}));
 
-const retry = group({
+const retry = fields({
   attempts: count(1, 1000),
   delay: wait,
   maxDelay: wait,
@@ -42,7 +45,7 @@ const retry = group({
   when: callback<(error: unknown) => boolean>(),
 });
 
-const trip = group({
+const trip = fields({
   consecutiveFailures: count(1, MILLION),
   failureCount: count(1, MILLION),
   failureRate: share(),
@@ -62,7 +65,7 @@ const callShape = {
     'Repeats a failed call. attempts includes the first. Default: off.',
   ),
   idempotent: flag.describe('false: the call is never repeated.'),
-  hedge: either([group({ after: duration(), attempts: count(2, 10) }), no], "{ after: '200ms' } or false").describe(
+  hedge: either([fields({ after: duration(), attempts: count(2, 10) }), no], "{ after: '200ms' } or false").describe(
     'Races another attempt against a slow one. Default: off.',
   ),
   classify: callback<(outcome: Outcome) => Verdict | undefined>(),
@@ -72,41 +75,56 @@ const callShape = {
   ),
 };
 
-const throttle = group({ k: atLeast(1), window: duration() });
+/** Up to here, a bare number for a window is far more likely to be calls or seconds than milliseconds. */
+const LONGEST_DOUBTFUL_WINDOW_MS = 100;
+
+/** A window's duration. `alternatives` are the other ways to write what a small bare number may mean. */
+function windowDuration(alternatives: (number: number) => string): Validator<number> {
+  const advice = (ms: number): string =>
+    `that is ${ms} ms, which holds too few calls to judge by. Write ${alternatives(ms)}, or '${ms}ms' if you mean it`;
+  return duration({ checkBare: (ms) => (ms <= LONGEST_DOUBTFUL_WINDOW_MS ? advice(ms) : undefined) });
+}
+
+function windowOption(span: Validator<number>): Validator<number | { calls?: number }> {
+  return either([span, fields({ calls: count(1, 100_000) })], "a duration such as '30s', or { calls: 100 }").describe(
+    'What the rules look at. Default: 10s, stretched to hold minimumCalls.',
+  );
+}
+
+function throttleOption(span: Validator<number>): Validator<false | { k?: number; window?: number }> {
+  return either([fields({ k: atLeast(1), window: span }), on, no], '{ k, window }, true or false').describe(
+    'Refuses a share of calls as the dependency accepts fewer. Default: off.',
+  );
+}
 
 const breakerShape = {
   ...callShape,
   trip: either([trip, no], "rules such as { failureRate: '50%' }, or false").describe(
     'Rules that open the circuit. false: never. Default: self-tuning.',
   ),
-  window: either(
-    [duration(), group({ calls: count(1, 100_000) })],
-    "a duration such as '30s', or { calls: 100 }",
-  ).describe('What the rules look at. Default: 10s, stretched to hold minimumCalls.'),
+  window: windowOption(windowDuration((number) => `{ calls: ${number} }, '${number}s'`)),
   minimumCalls: count(0, MILLION).describe('With fewer calls, rates and averages decide nothing. Default: 10.'),
   minimumCallsPerSecond: atLeast(0).describe('With less traffic, rates and averages decide nothing. Default: none.'),
   sustainFor: wait.describe('How long a rule must stay breached before it opens the circuit. Default: 0.'),
   openFor: either(
-    [duration(), group({ initial: duration(), max: duration(), factor: atLeast(1), jitter })],
+    [duration(), fields({ initial: duration(), max: duration(), factor: atLeast(1), jitter })],
     "a duration such as '10s', or { initial, max, factor, jitter }",
   ).describe('How long the circuit stays open before a probe. Default: self-tuning.'),
   probes: count(1, 1000).describe('Trial calls in half-open. All must succeed. Default: 1.'),
   recovery: either(
     [
       z.enum(['adaptive', 'immediate']),
-      group({ steps: list(share(), 100, "expected shares such as ['10%', '50%']"), stepFor: duration() }),
+      fields({ steps: list(share(), 100, "expected shares such as ['10%', '50%']"), stepFor: duration() }),
     ],
     "'adaptive', 'immediate' or { steps, stepFor }",
   ).describe('How traffic returns after the probes. Default: adaptive.'),
-  throttle: either([throttle, on as Validator<z.output<typeof throttle>>, no], '{ k, window }, true or false').describe(
-    'Refuses a share of calls as the dependency accepts fewer. Default: off.',
-  ),
+  throttle: throttleOption(windowDuration((number) => `'${number}s'`)),
   bulkhead: either(
-    [group({ maxConcurrent: count(1, MILLION), maxQueued: count(0, MILLION), queueTimeout: limit, perKey: flag }), no],
+    [fields({ maxConcurrent: count(1, MILLION), maxQueued: count(0, MILLION), queueTimeout: limit, perKey: flag }), no],
     '{ maxConcurrent: 10 } or false',
   ).describe('Limits calls at once. Default: off.'),
   rateLimit: either(
-    [group({ limit: count(1, MILLION), per: duration(), maxWait: wait, perKey: flag }), no],
+    [fields({ limit: count(1, MILLION), per: duration(), maxWait: wait, perKey: flag }), no],
     "{ limit: 100, per: '1s' } or false",
   ).describe('Limits calls over time. Default: off.'),
   targets: list(
@@ -131,15 +149,22 @@ export const BREAKER_HINTS: Hints = new Map<string, string>([
   ...Object.keys(trip.shape).map((rule) => [rule, `unknown option. Did you mean "trip.${rule}"?`] as const),
   ['key', 'it belongs to a call, so set it on the decorator or the interceptor, or use forKey()'],
   FALLBACK_HINT,
+  ...FOREIGN_HINTS,
 ]);
 export const CALL_HINTS: Hints = new Map<string, string>([
   ...Object.keys(breakerShape).map(
     (name) => [name, 'it applies to the whole breaker, so set it where that is defined'] as const,
   ),
   FALLBACK_HINT,
+  ...FOREIGN_HINTS,
 ]);
 
 export const breakerSchema = group(breakerShape, BREAKER_HINTS);
+/** The file format allows any duration for a window, and a file that once loaded must always load. */
+export const fileBreakerSchema = group(
+  { ...breakerShape, window: windowOption(duration()), throttle: throttleOption(duration()) },
+  BREAKER_HINTS,
+);
 export const callSchema = group(callShape, CALL_HINTS);
 
 export const nameSchema = z
@@ -148,7 +173,7 @@ export const nameSchema = z
   .refine((name) => name.trim() !== '', 'a name cannot be empty');
 
 /** `payments:` with nothing after it is YAML for a breaker on defaults. */
-const breakerEntry = breakerSchema.nullish();
+const breakerEntry = fileBreakerSchema.nullish();
 
 export const rulesSchema = group({
   defaults: breakerEntry.describe('Inherited by every breaker.'),

@@ -33,14 +33,19 @@ function toNumber(value: unknown): number {
   return value === '' ? NaN : Number(value);
 }
 
-export function duration({ allowZero = false } = {}): Validator<number> {
+/** `checkBare` may object to a number that has no unit. */
+export function duration({
+  allowZero = false,
+  checkBare = (_ms: number): string | undefined => undefined,
+} = {}): Validator<number> {
   const expected = "expected milliseconds, or text such as '250ms' or '2s'";
   return scalar(numberOrText(expected), (value) => {
     const millis = typeof value === 'string' && value !== '' ? ms(value as ms.StringValue) : toNumber(value);
     if (!Number.isFinite(millis)) return expected;
     if (millis < 0) return 'a duration cannot be negative';
     if (millis === 0 && !allowZero) return 'expected a duration above zero';
-    return millis > LONGEST_MS ? `timers hold at most ${LONGEST_MS} ms (about 24 days)` : millis;
+    if (millis > LONGEST_MS) return `timers hold at most ${LONGEST_MS} ms (about 24 days)`;
+    return (toNumber(value) === millis ? checkBare(millis) : undefined) ?? millis;
   }).meta({ ...from(allowZero), maximum: LONGEST_MS, pattern: '^\\s*\\d*\\.?\\d+\\s*([mMsShHdDwW][A-Za-z]*)?\\s*$' });
 }
 

@@ -15,6 +15,8 @@ const TEXT_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|((?<!:)\/\/.*|\/\*[\s\S
 /** One version of a rules file. Making one throws if the text is not one sound YAML or JSON document. */
 export class FileDocument implements RulesDocument {
   readonly rules: unknown;
+  /** Whether the whole document is inside `{ }`, as JSON is. */
+  readonly isBracketed: boolean;
   private readonly lines = new LineCounter();
   private readonly root: unknown;
 
@@ -25,9 +27,10 @@ export class FileDocument implements RulesDocument {
     const document = this.parse();
     const expansion = expand(document, (cause, node) => this.refuse(cause, node.range?.[0]));
     this.root = document.contents;
+    this.isBracketed = isMap(this.root) && this.root.flow === true;
     if (isMap(this.root)) {
       this.root.items = this.root.items.filter(({ key }) => !isSpare(key, expansion));
-      if (this.root.items.length === 0 && !this.root.flow) this.refuseAsEmpty();
+      if (this.root.items.length === 0 && !this.isBracketed) this.refuseAsEmpty();
     }
     this.rules = document.toJS();
   }

@@ -13,10 +13,7 @@ import { watchSettled } from './watch.js';
 
 /** How `rulesFile()` follows its file. */
 export interface RulesFileOptions {
-  /**
-   * How long the file must stay unchanged before it is read. A file that was rewritten in place and got shorter waits
-   * six times as long, in case its writer has stalled. Default: `'250ms'`.
-   */
+  /** How long the file must stay unchanged before it is read. Default: `'250ms'`. */
   settleFor?: Duration;
 }
 

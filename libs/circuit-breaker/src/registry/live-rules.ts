@@ -4,7 +4,7 @@ import { show } from '../errors/wording.js';
 import { Problems, type Problem } from '../config/problems.js';
 import type { RulesDocument, RulesSource } from '../config/rules-source.js';
 import { parseRules, type RuleLayers } from '../config/rules.js';
-import type { Layer } from '../config/schema.js';
+import { fileBreakerSchema, type Layer } from '../config/schema.js';
 import type { Catalog } from './catalog.js';
 import type { Runtime } from '../breaker/runtime.js';
 
@@ -32,7 +32,8 @@ export class LiveRules {
       problems.throwIfAny();
     }
     const mistakes = new Problems();
-    const file = parseRules(this.inForce.rules, 'Rules', mistakes);
+    const file = parseRules(this.inForce.rules, 'Rules', mistakes, fileBreakerSchema);
+    if (mistakes.found.length === 0) this.warnOfDoubts();
     for (const line of linesFor(mistakes, this.inForce, MOST_AT_BOOT)) problems.add(line);
     return file;
   }
@@ -60,7 +61,7 @@ export class LiveRules {
     const document = this.source.read(this.inForce);
     const problems = new Problems();
     const before = catalog.book.layers.file;
-    const file = parseRules(document.rules, 'Rules', problems);
+    const file = parseRules(document.rules, 'Rules', problems, fileBreakerSchema);
     const layers = catalog.book.withFile(file);
     for (const conflict of catalog.problemsWith(layers)) {
       problems.add(conflict.text, pathToBlame(conflict, file) ?? conflict.path);
@@ -68,12 +69,21 @@ export class LiveRules {
     if (problems.found.length > 0) throw new CircuitBreakerSetupError(linesFor(problems, document, MOST_LOGGED));
 
     catalog.commit(layers);
+    const isNew = document !== this.inForce;
     this.inForce = document;
+    if (isNew) this.warnOfDoubts();
     const changes = describeChanges(before, file);
     if (changes !== '' || this.wasRefused) {
       this.runtime.log.write('log', `Rules reloaded from ${document.locate([])}: ${changes || 'nothing changed'}.`);
     }
     this.wasRefused = false;
+  }
+
+  /** Logs what the file format allows but options in code do not, such as `window: 12`. */
+  private warnOfDoubts(): void {
+    const doubts = new Problems();
+    parseRules(this.inForce.rules, 'Rules', doubts);
+    for (const line of linesFor(doubts, this.inForce, MOST_LOGGED)) this.runtime.log.write('warn', line);
   }
 }
 
