@@ -1,4 +1,4 @@
-// `npm run bench:fleet`: eight Node processes and one redis-server, on loopback. About three minutes.
+// Run by `npm run bench:fleet`. README.md in this folder describes the method.
 import assert from 'node:assert/strict';
 import { cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,6 +6,7 @@ import type { Setup } from '../../test/support/fleet/app.js';
 import { eventually } from '../../test/support/fleet/eventually.js';
 import { askAll, Pod } from '../../test/support/fleet/pod.js';
 import { startRedis } from '../../test/support/redis-server.js';
+import { median } from '../calls/report.js';
 
 const INSTANCES = 8;
 const QUORUM = 5;
@@ -71,10 +72,6 @@ async function costNs(isShared: boolean): Promise<number> {
   await boot(pods, isShared);
   await pods[0]!.ask('nanosecondsPerCall', 100);
   return pods[0]!.ask('nanosecondsPerCall', 1000);
-}
-
-function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1]!;
 }
 
 function report(line: string, isMet: boolean): void {

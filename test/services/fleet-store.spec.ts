@@ -4,10 +4,9 @@ import { Redis } from 'ioredis';
 import ioredis5 from 'ioredis5';
 import { CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { redisState } from 'nestjs-firebreak/redis';
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
+import { readFileSync } from 'node:fs';
 import { eventually } from '../support/fleet/eventually.js';
-import { QUICK, useApps, useRedis } from './fleet.js';
+import { QUICK, runWithoutClosing, useApps, useRedis } from './fleet.js';
 
 const redis = useRedis();
 const start = useApps();
@@ -26,11 +25,11 @@ describe.each([
     const eager = new Client({ ...options, enableOfflineQueue: false, stringNumbers: true });
     try {
       const [a, b] = await Promise.all([start({}, lazy), start({}, eager)]);
-      a.order('forceOpen');
+      a.control('forceOpen');
       await eventually(() => expect(b.snapshot().state).toBe('forced-open'));
       await Promise.all([a.close(), b.close()]);
       await lazy.connect();
-      expect(await eager.hkeys('firebreak:v1:{fleet}:overrides')).toEqual(['api']);
+      expect(await eager.hkeys('app:v1:{fleet}:overrides')).toEqual(['api']);
     } finally {
       lazy.disconnect();
       eager.disconnect();
@@ -40,14 +39,11 @@ describe.each([
 
 describe('closing', () => {
   it('is not needed for the process to end', async () => {
-    const args = ['--import', 'tsx', 'test/support/fleet/lingering.ts', String(redis.port)];
-    await expect(promisify(execFile)(process.execPath, args, { timeout: 55_000 })).resolves.toMatchObject({
-      stdout: '',
-    });
+    await expect(runWithoutClosing({ port: redis.port })).resolves.toMatchObject({ stdout: '' });
   }, 60_000);
 
   it('does not wait for a stalled Redis, and leaves no connection behind', async () => {
-    const sharedState = redisState(new Redis(redis.port, '127.0.0.1', { lazyConnect: true }));
+    const sharedState = redisState(new Redis(redis.port, '127.0.0.1', { lazyConnect: true }), { prefix: 'app' });
     const imports = [CircuitBreakerModule.forRoot({ breakers: { api: {} }, sharedState, logger: false })];
     const app = await (await Test.createTestingModule({ imports }).compile()).init();
     const breaker = app.get(CircuitBreakerRegistry).get('api');
@@ -59,7 +55,7 @@ describe('closing', () => {
 
   it('delivers an override that was given a moment before', async () => {
     const [a, b] = await pair({ prefix: 'closing' });
-    a.order('forceOpen');
+    a.control('forceOpen');
     await a.close();
     await eventually(() => expect(b.snapshot().state).toBe('forced-open'));
   });
@@ -69,7 +65,7 @@ describe('what Redis holds', () => {
   it('is versioned, expires unless it is an override, and has no error text or password', async () => {
     const breaker = { ...QUICK, targets: ['https://user:secret@a.test'] };
     const apps = await pair({ prefix: 'format', breaker });
-    apps[0].order('reset');
+    apps[0].control('reset');
     apps[0].registry.register('a:b').forKey('c').forceOpen();
     await eventually(async () => expect(await redis.admin.exists('format:v1:{fleet}:overrides')).toBe(1));
     await redis.exchanges('format', 1);
@@ -90,7 +86,7 @@ describe('what Redis holds', () => {
     const keys = ['c', '\ud800', '%003a', '{x}\n'];
     const breaker = a.registry.register('a:b');
     for (const key of keys) breaker.forKey(key).forceOpen();
-    a.order('forceOpen');
+    a.control('forceOpen');
     await eventually(() => expect(b.snapshot().state).toBe('forced-open'));
     const [same, alike] = [b.registry.register('a:b'), b.registry.register('a')];
     for (const key of keys) expect(same.forKey(key).state).toBe('forced-open');
@@ -113,7 +109,7 @@ describe('what Redis holds', () => {
     const errors = [];
     for (const app of apps) app.registry.events$.subscribe((event) => event.type === 'error' && errors.push(event));
     await spoil(space(prefix));
-    apps[0].order('forceOpen', 'k');
+    apps[0].control('forceOpen', 'k');
     for (const app of apps) expect(await app.play('FFF')).toBe(3);
     await eventually(() => {
       for (const app of apps) expect(app.snapshot().fleet).toMatchObject({ connected: true, state: 'open' });
@@ -124,7 +120,55 @@ describe('what Redis holds', () => {
   });
 });
 
-it('leaves instances to probe alone once a verdict has lapsed, and does not vote it back', async () => {
+describe('keys in format 1, as release 0.1.0 wrote them', () => {
+  const { writtenAt, commands } = JSON.parse(readFileSync('test/support/fleet/keys-v1.json', 'utf8'));
+
+  /** Writes the fixture under a prefix, with every time in it moved up to the present. */
+  async function load(prefix: string) {
+    const [seconds] = await redis.admin.time();
+    const shiftMs = Number(seconds) * 1000 - writtenAt;
+    for (const [command, name, ...values] of commands) {
+      const shifted = values.map((text) => text.replace(/\d{13}/g, (time) => Number(time) + shiftMs));
+      await redis.admin.call(command, `${prefix}:v1:{fleet}:${name}`, ...shifted);
+    }
+  }
+
+  it('give a new instance every override, reset and open verdict', async () => {
+    await load('released');
+    const app = await start({ port: redis.port, prefix: 'released' });
+    const pool = app.registry.register('pool', { targets: ['https://a.test', 'https://b.test'] });
+    const odd = app.registry.register('a:b');
+    await eventually(() => expect(app.snapshot()).toMatchObject({ state: 'open', lastTrip: { rule: 'fleet' } }));
+    expect(app.snapshot().retryAfterMs).toBeGreaterThan(500_000);
+    expect(['acme corp', 'vip', 'was forced'].map((key) => app.snapshot(key).state)).toEqual([
+      'forced-open',
+      'forced-closed',
+      'closed',
+    ]);
+    expect(['https://a.test', 'https://b.test'].map((url) => pool.forKey(url).state)).toEqual([
+      'forced-open',
+      'closed',
+    ]);
+    expect(odd.state).toBe('forced-closed');
+    expect(app.history().lines.join()).not.toMatch(/malformed|lost/);
+  });
+
+  it('have no field that is not still written, so that both releases can share a fleet', async () => {
+    const apps = await pair({ prefix: 'rolling' });
+    const healthy = await start({ port: redis.port, prefix: 'rolling' });
+    await healthy.play('S');
+    await redis.exchanges('rolling');
+    for (const app of apps) await app.play('FFF');
+    await eventually(() => expect(healthy.snapshot().state).toBe('open'));
+    const fieldsOf = (json: string) => [...new Set(json.match(/"(?![0-9a-f]{12}")\w+":/g))];
+    const released = commands.find(([, name]) => name === 'circuit:api')[2];
+    const written = await redis.admin.get('rolling:v1:{fleet}:circuit:api');
+    expect(fieldsOf(written)).toEqual(expect.arrayContaining(fieldsOf(released)));
+    expect((await redis.admin.hkeys('rolling:v1:{fleet}:meta')).sort()).toEqual(['era', 'latest', 'ordered']);
+  });
+});
+
+it('leaves instances to probe alone once a verdict has expired, and does not vote it back', async () => {
   const apps = await pair({ prefix: 'lapse', breaker: { ...QUICK, openFor: 1 } });
   for (const app of apps) await app.play('FFF');
   const fleetStates = () => apps.map((app) => app.snapshot().fleet?.state);

@@ -1,6 +1,8 @@
 // Shared by the specs of the Redis fleet.
-import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
-import { Redis } from 'ioredis';
+import { afterAll, afterEach, beforeAll, expect, jest } from '@jest/globals';
+import { Redis, type Cluster } from 'ioredis';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { App, type Setup } from '../support/fleet/app.js';
 import { eventually } from '../support/fleet/eventually.js';
 import { askAll, Pod } from '../support/fleet/pod.js';
@@ -45,6 +47,18 @@ export function useRedis() {
   return redis;
 }
 
+/** Moves the clock of this process's instances, and not that of Redis, until mocks are restored. */
+export function skip(ms: number) {
+  const now = performance.now.bind(performance);
+  jest.spyOn(performance, 'now').mockImplementation(() => now() + ms);
+}
+
+/** Runs an app that connects and never closes, in a process of its own. Rejects unless that process ends by itself. */
+export function runWithoutClosing(setup: Setup) {
+  const args = ['--import', 'tsx', 'test/support/fleet/lingering.ts', JSON.stringify(setup)];
+  return promisify(execFile)(process.execPath, args, { timeout: 55_000 });
+}
+
 /** Processes for the spec file. The first one's clock is 60 s ahead, and the second one's 60 s behind. */
 export function usePods(count: number): Pod[] {
   const pods: Pod[] = [];
@@ -81,7 +95,7 @@ export function reach(pods: Pod[], state: string, key?: string) {
 export function useApps() {
   const apps: App[] = [];
   afterEach(() => Promise.all(apps.splice(0).map((app) => app.close())));
-  return async (setup: Setup, client?: Redis) => {
+  return async (setup: Setup, client?: Redis | Cluster) => {
     const app = new App({ breaker: QUICK, ...setup }, client);
     apps.push(app);
     await eventually(() => expect(app.snapshot().fleet?.connected).toBe(true));

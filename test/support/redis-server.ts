@@ -1,6 +1,6 @@
 import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -19,19 +19,24 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
-/** A real `redis-server` on loopback that keeps nothing on disk. */
-export async function startRedis({ port = 0, args = [] as string[] } = {}): Promise<RedisServer> {
+/** A real `redis-server` on loopback that keeps nothing on disk. `config` is the text of its configuration file. */
+export async function startRedis({ port = 0, args = [] as string[], config = '' } = {}): Promise<RedisServer> {
   if (spawnSync('redis-server', ['--version']).error) {
     throw new Error('This needs redis-server on the PATH: `apt-get install redis-server` or `brew install redis`.');
   }
   port ||= await freePort();
   const folder = mkdtempSync(join(tmpdir(), 'firebreak-redis-'));
-  const options = ['--port', String(port), '--bind', '127.0.0.1', '--save', '', '--dir', folder, ...args];
+  const configFile = join(folder, 'redis.conf');
+  writeFileSync(configFile, config);
+  const options = [configFile, '--port', String(port), '--bind', '127.0.0.1', '--save', '', '--dir', folder, ...args];
   const child = spawn('redis-server', options, { stdio: ['ignore', 'pipe', 'inherit'] });
   const exited = once(child, 'exit').then(() => rmSync(folder, { recursive: true, force: true }));
   let output = '';
   await new Promise<void>((resolve, reject) => {
-    child.stdout.on('data', (chunk) => (output += chunk).includes('Ready to accept connections') && resolve());
+    child.stdout.on(
+      'data',
+      (chunk) => /Ready to accept connections|\+monitor master/.test((output += chunk)) && resolve(),
+    );
     void exited.then(() => reject(new Error(`redis-server did not start:\n${output}`)));
   });
   return {

@@ -1,13 +1,14 @@
 // One instance of an app with a breaker named `api`, whose dependency a test switches on and off.
-import { Cluster, Redis } from 'ioredis';
+import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { CircuitBreakerRegistry, type Breaker, type BreakerOptions, type BreakerSnapshot } from 'nestjs-firebreak';
 import { redisState, type RedisStateOptions } from 'nestjs-firebreak/redis';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 
-export interface Setup extends RedisStateOptions {
+export interface Setup extends Partial<RedisStateOptions> {
   /** Without one, the instance shares nothing. */
   port?: number;
   cluster?: boolean;
+  redisOptions?: RedisOptions;
   breaker?: BreakerOptions;
 }
 
@@ -16,6 +17,10 @@ export type Health = 'up' | 'down' | 'hanging';
 /** Milliseconds on a clock that all processes of this machine share. */
 export function machineNow(): number {
   return Number(process.hrtime.bigint()) / 1e6;
+}
+
+function unavailable(): Error {
+  return Object.assign(new Error('secret error text'), { status: 503 });
 }
 
 export class App {
@@ -27,26 +32,34 @@ export class App {
   private deadTarget: string | undefined;
   private traffic: NodeJS.Timeout | undefined;
 
-  constructor({ port, cluster, breaker = {}, ...options }: Setup, client?: Redis) {
+  constructor({ port, cluster, redisOptions, breaker = {}, prefix = 'app', quorum }: Setup, client?: Redis | Cluster) {
     const address = { host: '127.0.0.1', port };
     const lazy = { lazyConnect: true };
-    const redis = client ?? (cluster ? new Cluster([address], lazy) : new Redis({ ...address, ...lazy }));
+    const redis =
+      client ??
+      (cluster
+        ? new Cluster([address], { ...lazy, redisOptions })
+        : new Redis({ ...address, ...lazy, ...redisOptions }));
     const write = (line: string): void => void this.lines.push(line);
     this.registry = new CircuitBreakerRegistry({
       breakers: { api: breaker },
-      sharedState: (client ?? port) === undefined ? undefined : redisState(redis, options),
+      sharedState: (client ?? port) === undefined ? undefined : redisState(redis, { prefix, quorum }),
       logger: { log: write, warn: write, error: write },
     });
     this.registry.runtime.stateChanges$.subscribe(({ to }) => this.changes.push({ to, at: machineNow() }));
   }
 
-  /** Makes one call after another: `S` succeeds and `F` fails. Returns how many reached the dependency. */
+  /**
+   * Makes one call after another: `S` succeeds, `F` fails with a 503, and `U` throws an error that is not recognised.
+   * Returns how many reached the dependency.
+   */
   async play(script: string, key?: string): Promise<number> {
     let reached = 0;
     for (const step of script) {
       const work = async (): Promise<void> => {
         reached++;
-        if (step === 'F') throw new Error('secret error text');
+        if (step === 'F') throw unavailable();
+        if (step === 'U') throw new Error('no such customer');
       };
       await this.breaker(key).execute(work, { fallback: () => {} });
     }
@@ -83,7 +96,7 @@ export class App {
     return machineNow();
   }
 
-  order(command: 'forceOpen' | 'forceClosed' | 'reset', key?: string): void {
+  control(command: 'forceOpen' | 'forceClosed' | 'reset', key?: string): void {
     this.breaker(key)[command]();
   }
 
@@ -110,6 +123,6 @@ export class App {
     this.reached.push(machineNow());
     const { health } = this;
     await (health === 'hanging' ? new Promise(() => {}) : sleep(2));
-    if (health === 'down' || (target !== undefined && target === this.deadTarget)) throw new Error('down');
+    if (health === 'down' || (target !== undefined && target === this.deadTarget)) throw unavailable();
   }
 }

@@ -1,13 +1,13 @@
+import { sample } from 'es-toolkit';
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
-import { EXCHANGE } from './exchange.lua.js';
-import type { Reply, Request } from './protocol.js';
+import { EXCHANGE_SCRIPT } from './exchange.lua.js';
+import type { RawReply, Request } from './protocol.js';
 
-/** No queue, no timer and no second try: the link replaces a connection that fails. */
-const BARE = {
+/** Turns off ioredis's own queues, timers and retries, because the link replaces a connection that fails. */
+const CONNECTION_OPTIONS = {
   lazyConnect: true,
   keyPrefix: '',
   retryStrategy: () => null,
-  sentinelRetryStrategy: () => null,
   reconnectOnError: null,
   autoResendUnfulfilledCommands: false,
   enableAutoPipelining: false,
@@ -16,20 +16,29 @@ const BARE = {
   keepAlive: 30_000,
 } satisfies RedisOptions;
 
-type Scripted = (Redis | Cluster) & { firebreakExchange(...args: string[]): Promise<Reply> };
+const SENTINEL_OPTIONS = {
+  role: 'master',
+  sentinelRetryStrategy: () => null,
+  // The detector's sockets would keep the process alive. Sentinel disconnects the clients of a demoted master anyway.
+  failoverDetector: false,
+  // Without a limit, one stalled sentinel would hide the others, and each attempt would leave a socket open.
+  sentinelCommandTimeout: 1000,
+} satisfies RedisOptions;
+
+type ClientWithScript = (Redis | Cluster) & { firebreakExchange(...args: string[]): Promise<RawReply> };
 
 export interface ConnectionListener {
-  rang(message: string): void;
-  broke(error: unknown): void;
+  onMessage(message: string): void;
+  onError(error: unknown): void;
 }
 
 /**
- * One stay on Redis: a connection for exchanges and one that listens for the bell. Both are copies of the user's
- * client, so its queue, its blocking commands and its `lazyConnect` neither affect sharing nor are affected by it.
+ * A pair of sockets to Redis: one runs the script, and one is subscribed to the fleet's channel. Both are copies of the
+ * user's client, so its queue, its blocking commands and its `lazyConnect` neither affect sharing nor are affected.
  */
 export class Connection {
-  private readonly commands: Scripted;
-  private bell: Redis | undefined = undefined;
+  private readonly commands: ClientWithScript;
+  private subscriber: Redis | undefined = undefined;
   private readonly namespace: string;
   private readonly channel: string;
   private isClosed = false;
@@ -41,38 +50,46 @@ export class Connection {
   ) {
     const { keyPrefix, db } = client.options as RedisOptions;
     this.namespace = (keyPrefix ?? '') + namespace;
-    // Channels ignore the database number.
+    // All the databases of a server share its channels, so the name includes the database's number.
     this.channel = `${this.namespace}bell:${db ?? 0}`;
-    this.commands = this.watch(isCluster(client) ? copyCluster(client) : copy(client)) as Scripted;
-    this.commands.defineCommand('firebreakExchange', { numberOfKeys: 1, lua: EXCHANGE });
+    this.commands = this.watch(isCluster(client) ? copyCluster(client) : copy(client)) as ClientWithScript;
+    this.commands.defineCommand('firebreakExchange', { numberOfKeys: 2, lua: EXCHANGE_SCRIPT });
   }
 
   async open(): Promise<void> {
     const { commands } = this;
     await commands.connect();
     if (this.isClosed) return;
-    // A cluster passes what is published to all its nodes.
-    const nodes = isCluster(commands) ? commands.nodes('master') : [commands];
-    const bell = (this.bell = this.watch(copy(nodes[Math.floor(Math.random() * nodes.length)]!)));
-    bell.on('message', (_channel: string, message: string) => this.listener.rang(message));
-    await bell.connect();
-    await bell.subscribe(this.channel);
+    // A cluster passes a published message to all its nodes, so any of them will do.
+    const node = isCluster(commands) ? sample(commands.nodes('master')) : commands;
+    const subscriber = (this.subscriber = this.watch(copy(node)));
+    subscriber.on('message', (_channel: string, message: string) => this.listener.onMessage(message));
+    await subscriber.connect();
+    await subscriber.subscribe(this.channel);
   }
 
-  exchange(request: Request): Promise<Reply> {
-    return this.commands.firebreakExchange(this.namespace, this.channel, JSON.stringify(request));
+  /**
+   * The declared keys route the script to the cluster node that holds the fleet's slot. There are two, and the first
+   * never exists, so both nodes refuse the script while the slot is moving between them. With a single key, the new node
+   * would run it, and create keys that the old node has yet to hand over.
+   */
+  exchange(request: Request): Promise<RawReply> {
+    const { commands, namespace, channel } = this;
+    return commands.firebreakExchange(namespace, `${namespace}meta`, channel, JSON.stringify(request));
   }
 
   close(): void {
     this.isClosed = true;
     this.commands.disconnect();
-    this.bell?.disconnect();
+    this.subscriber?.disconnect();
   }
 
   private watch<Client extends Redis | Cluster>(client: Client): Client {
-    const broke = (error: unknown): void => void (this.isClosed || this.listener.broke(error));
-    client.on('error', broke);
-    client.on('end', () => broke(new Error('the connection closed')));
+    const fail = (error: unknown): void => {
+      if (!this.isClosed) this.listener.onError(error);
+    };
+    client.on('error', fail);
+    client.on('end', () => fail(new Error('the connection closed')));
     return client;
   }
 }
@@ -82,7 +99,7 @@ function isCluster(client: Redis | Cluster): client is Cluster {
 }
 
 function copy(client: Redis): Redis {
-  return unref(client.duplicate({ ...BARE, enableOfflineQueue: false }));
+  return unref(client.duplicate({ ...CONNECTION_OPTIONS, ...SENTINEL_OPTIONS, enableOfflineQueue: false }));
 }
 
 function copyCluster(client: Cluster): Cluster {
@@ -93,13 +110,13 @@ function copyCluster(client: Cluster): Cluster {
     enableOfflineQueue: false,
     enableAutoPipelining: false,
     slotsRefreshInterval: undefined,
-    redisOptions: { ...client.options.redisOptions, ...BARE },
+    redisOptions: { ...client.options.redisOptions, ...CONNECTION_OPTIONS },
   });
   return cluster.on('+node', unref);
 }
 
-/** Keeps the connection from keeping the process alive. Its socket is made just after `connecting`. */
+/** Stops the client from keeping the process alive. ioredis makes the socket just after it emits `connecting`. */
 function unref(client: Redis): Redis {
-  const release = (): void => void client.stream?.unref();
-  return client.on('connecting', () => setImmediate(release)).on('connect', release);
+  const unrefSocket = (): void => void client.stream?.unref();
+  return client.on('connecting', () => setImmediate(unrefSocket)).on('connect', unrefSocket);
 }

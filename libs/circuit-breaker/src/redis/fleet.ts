@@ -4,34 +4,38 @@ import type { Runtime } from '../breaker/runtime.js';
 import type { Fleet } from '../registry/shared-state.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
+import type { CircuitSync } from './circuit-sync.js';
 import { RedisClock } from './clock.js';
 import { Connection } from './connection.js';
-import { Delegates } from './delegates.js';
 import { idOf, namespaceOf } from './names.js';
-import { Orders } from './orders.js';
+import { OverrideLog } from './override-log.js';
 import type { Quorum } from './protocol.js';
 import { Session } from './session.js';
+import { SyncedCircuits } from './synced-circuits.js';
 
-/** What the breakers of one app tell the fleet and ask of it. Every answer comes from memory. */
+/**
+ * Connects one app's breakers to the other instances. Every method answers from memory. In the background, a `Session`
+ * sends Redis the reports of the `SyncedCircuits` and the entries of the `OverrideLog`, and passes the replies to them.
+ */
 export class RedisFleet implements Fleet {
   private readonly clock = new RedisClock();
-  private readonly delegates: Delegates;
-  private readonly orders: Orders;
+  private readonly circuits: SyncedCircuits;
+  private readonly overrides: OverrideLog;
   private readonly session: Session;
 
   constructor(runtime: Runtime, client: Redis | Cluster, prefix: string, quorum: Quorum) {
-    this.delegates = new Delegates(runtime, this.clock);
-    this.orders = new Orders(runtime, this.clock, (id) => this.delegates.forget(id));
+    this.circuits = new SyncedCircuits(runtime, this.clock);
+    this.overrides = new OverrideLog(runtime, this.clock, (id) => this.circuits.reset(id));
     this.session = new Session(
-      { runtime, quorum, clock: this.clock, delegates: this.delegates, orders: this.orders },
+      { runtime, quorum, clock: this.clock, circuits: this.circuits, overrides: this.overrides },
       (listener) => new Connection(client, namespaceOf(prefix), listener),
     );
-    // Calls and overrides made while the app's options were still loading.
+    // Circuits may have been made, opened or forced while the app's options were still loading.
     const now = performance.now();
     for (const core of runtime.cores.values()) {
       for (const circuit of [core.root, ...core.children()]) {
-        this.delegates.welcome(circuit, now);
-        if (circuit.outage !== undefined) this.delegates.of(circuit, now);
+        this.circuits.add(circuit, now);
+        if (circuit.outage !== undefined) this.circuits.getOrCreate(circuit, now);
         const isOwn = circuit === core.root || circuit.directive !== core.root.directive;
         if (typeof circuit.directive === 'string' && isOwn) this.forced(circuit, circuit.directive);
       }
@@ -40,54 +44,49 @@ export class RedisFleet implements Fleet {
 
   added(circuit: CircuitEntry): void {
     const now = performance.now();
-    this.orders.welcome(circuit, now);
-    this.delegates.welcome(circuit, now);
+    this.overrides.applyTo(circuit, now);
+    this.circuits.add(circuit, now);
   }
 
   changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void {
-    const delegate = to === 'open' ? this.delegates.of(circuit, now) : this.delegates.peek(circuit);
-    if (!delegate?.changed(from, to)) return;
-    this.delegates.press(delegate);
-    this.session.link.hurry();
+    const sync = to === 'open' ? this.circuits.getOrCreate(circuit, now) : this.circuits.get(circuit);
+    if (sync?.onStateChange(from, to)) this.reportSoon(sync);
   }
 
   failed(circuit: CircuitEntry, isRepeat: boolean, now: number): void {
     const { trip } = circuit.core.settings;
     if (trip === false) return;
-    const { traffic } = this.delegates.of(circuit, now);
-    traffic.noteCall();
-    // As in the circuit itself: stated rules count attempts, and the self-tuning one counts calls.
-    if (!isRepeat || trip !== 'self-tuning') traffic.noteFailure(now);
+    const { traffic } = this.circuits.getOrCreate(circuit, now);
+    traffic.recordCall();
+    // As in the circuit itself, stated rules count attempts, and the self-tuning rule counts calls.
+    if (!isRepeat || trip !== 'self-tuning') traffic.recordFailure(now);
   }
 
   forced(circuit: CircuitEntry, override: Override | undefined): void {
     const id = idOf(circuit);
-    this.orders.give(id, override ?? 'reset', performance.now());
-    if (override === undefined) this.delegates.forget(id);
-    this.session.link.hurry();
+    this.overrides.addLocal(id, override ?? 'reset', performance.now());
+    if (override === undefined) this.circuits.reset(id);
+    this.session.link.exchangeSoon();
   }
 
   mayProbe(circuit: CircuitEntry, now: number): boolean {
     const { session } = this;
-    const delegate = this.delegates.peek(circuit);
-    delegate?.traffic.noteCall();
-    if (delegate?.verdict?.open === undefined || !delegate.takesPart || session.link.status === 'lost') return true;
-    if (delegate.holdsLease) return session.isAlive(now);
-    if (!delegate.isInLine) {
-      this.delegates.press(delegate);
-      session.link.hurry();
-    }
+    const sync = this.circuits.get(circuit);
+    sync?.traffic.recordCall();
+    if (!sync?.needsLease(now) || session.link.status === 'lost') return true;
+    if (sync.holdsLease) return session.isAlive(now);
+    if (!sync.isLeaseCandidate) this.reportSoon(sync);
     return false;
   }
 
   view(circuit: CircuitEntry): FleetView {
     const now = performance.now();
-    const verdict = this.delegates.peek(circuit.core.representative(circuit, now))?.verdict;
+    const verdict = this.circuits.get(circuit.core.representative(circuit, now))?.verdict;
     const open = verdict?.open;
-    const judged = open === undefined ? 'closed' : now < this.clock.toLocal(open.deadline) ? 'open' : 'half-open';
+    const state = open === undefined ? 'closed' : now < this.clock.toLocal(open.deadline) ? 'open' : 'half-open';
     return {
       connected: this.session.link.status === 'up',
-      state: typeof circuit.directive === 'string' ? circuit.directive : judged,
+      state: typeof circuit.directive === 'string' ? circuit.directive : state,
       instances: verdict?.callers ?? 0,
       open: verdict?.tripped ?? 0,
     };
@@ -95,5 +94,10 @@ export class RedisFleet implements Fleet {
 
   leave(): Promise<void> {
     return this.session.leave();
+  }
+
+  private reportSoon(sync: CircuitSync): void {
+    this.circuits.queueUrgent(sync);
+    this.session.link.exchangeSoon();
   }
 }

@@ -1,127 +1,127 @@
 import type { Connection, ConnectionListener } from './connection.js';
-import { TICK_MS, type Reply, type Request } from './protocol.js';
+import { TICK_MS, type RawReply, type Request } from './protocol.js';
 
-/** Ticks after which Redis counts as stalled. Ticks and not time, so that a blocked event loop is not blamed on it. */
-const EXCHANGE_TICKS = 3;
-const CONNECT_TICKS = 5;
+// Timeouts count ticks instead of time, so that a blocked event loop is not mistaken for a stalled Redis.
+const EXCHANGE_TIMEOUT_TICKS = 3;
+const CONNECT_TIMEOUT_TICKS = 5;
 
-/** What a link needs from the fleet. */
-export interface Party {
-  tick(now: number): void;
-  /** A connection is new, so anything sent before may be lost. */
-  connected(): void;
-  lost(error: unknown): void;
-  resumed(): void;
-  rang(message: string): void;
-  request(now: number): Request;
-  /** Returns how long to rest before the next exchange. */
-  hear(reply: Reply, request: Request, sentAt: number): number;
+/** Writes a link's requests, and is told what happens to it. */
+export interface LinkHandler {
+  onTick(now: number): void;
+  /** The connection is new, so anything that was sent before may have been lost. */
+  onConnected(): void;
+  onLost(error: unknown): void;
+  onRestored(): void;
+  onMessage(message: string): void;
+  createRequest(now: number): Request;
+  /** Returns the least time, in milliseconds, until the next exchange. */
+  onReply(reply: RawReply, request: Request, sentAt: number): number;
 }
 
-/** Keeps a connection to Redis, with at most one exchange in flight: one each tick, and sooner when hurried. */
+/** Keeps a connection to Redis, and runs one exchange at a time on it: one each tick, and more on request. */
 export class Link implements ConnectionListener {
   /** `up` means that the last exchange succeeded. */
   status: 'starting' | 'up' | 'lost' = 'starting';
   private connection: Connection | undefined = undefined;
-  /** Ticks left for what is in flight, if anything is. */
-  private patience: number | undefined = undefined;
-  private isWanted = false;
-  private restUntil = 0;
-  private rest: NodeJS.Timeout | undefined = undefined;
+  /** Set while a connection attempt or an exchange is in flight. */
+  private ticksLeft: number | undefined = undefined;
+  private isExchangeWanted = false;
+  private pausedUntil = 0;
+  private exchangeTimer: NodeJS.Timeout | undefined = undefined;
   private isStopped = false;
   private readonly ticker = setInterval(() => this.tick(), TICK_MS).unref();
 
   constructor(
-    private readonly connect: (listener: ConnectionListener) => Connection,
-    private readonly party: Party,
+    private readonly createConnection: (listener: ConnectionListener) => Connection,
+    private readonly handler: LinkHandler,
   ) {}
 
-  start(): void {
-    void this.attempt(CONNECT_TICKS, async () => {
-      await (this.connection = this.connect(this)).open();
+  connect(): void {
+    void this.attempt(CONNECT_TIMEOUT_TICKS, async () => {
+      await (this.connection = this.createConnection(this)).open();
       return () => {
-        this.party.connected();
-        this.hurry();
+        this.handler.onConnected();
+        this.exchangeSoon();
       };
     });
   }
 
-  /** Asks for an exchange soon. It never starts inside the caller, which may be a user's call. */
-  hurry(): void {
-    this.isWanted = true;
-    if (this.rest !== undefined || this.patience !== undefined || this.connection === undefined) return;
-    this.rest = setTimeout(() => this.exchange(), Math.max(0, this.restUntil - performance.now())).unref();
+  /** The exchange starts from a timer, because the caller of this method may be inside a user's call. */
+  exchangeSoon(): void {
+    this.isExchangeWanted = true;
+    if (this.exchangeTimer !== undefined || this.ticksLeft !== undefined || this.connection === undefined) return;
+    this.exchangeTimer = setTimeout(() => this.exchange(), Math.max(0, this.pausedUntil - performance.now())).unref();
   }
 
-  /** Like `hurry`, with no rest first. */
-  rush(): void {
-    this.restUntil = 0;
-    this.hurry();
-    if (this.rest === undefined) return;
-    clearTimeout(this.rest);
+  /** Skips the pause between exchanges. One that is in flight still finishes first. */
+  exchangeNow(): void {
+    this.pausedUntil = 0;
+    this.exchangeSoon();
+    if (this.exchangeTimer === undefined) return;
+    clearTimeout(this.exchangeTimer);
     this.exchange();
   }
 
   stop(): void {
     this.isStopped = true;
     clearInterval(this.ticker);
-    this.drop();
+    this.disconnect();
   }
 
-  rang(message: string): void {
-    this.party.rang(message);
+  onMessage(message: string): void {
+    this.handler.onMessage(message);
   }
 
-  broke(error: unknown): void {
-    this.drop();
+  onError(error: unknown): void {
+    this.disconnect();
     if (this.status === 'lost' || this.isStopped) return;
     this.status = 'lost';
-    this.party.lost(error);
+    this.handler.onLost(error);
   }
 
   private tick(): void {
-    this.party.tick(performance.now());
+    this.handler.onTick(performance.now());
     if (this.isStopped) return;
-    if (this.connection === undefined) this.start();
-    else if (this.patience !== undefined && --this.patience <= 0) this.broke(new Error('it does not answer'));
-    else this.hurry();
+    if (this.connection === undefined) this.connect();
+    else if (this.ticksLeft !== undefined && --this.ticksLeft <= 0) this.onError(new Error('it does not answer'));
+    else this.exchangeSoon();
   }
 
   private exchange(): void {
-    this.rest = undefined;
-    void this.attempt(EXCHANGE_TICKS, async () => {
+    this.exchangeTimer = undefined;
+    void this.attempt(EXCHANGE_TIMEOUT_TICKS, async () => {
       const sentAt = performance.now();
-      const request = this.party.request(sentAt);
-      this.isWanted = false;
+      const request = this.handler.createRequest(sentAt);
+      this.isExchangeWanted = false;
       const reply = await this.connection!.exchange(request);
       return () => {
         const wasLost = this.status === 'lost';
-        this.restUntil = this.party.hear(reply, request, sentAt) + performance.now();
+        this.pausedUntil = this.handler.onReply(reply, request, sentAt) + performance.now();
         this.status = 'up';
-        if (wasLost) this.party.resumed();
+        if (wasLost) this.handler.onRestored();
       };
     });
   }
 
-  /** Runs `work`, and then the step that it returns unless its connection was dropped meanwhile. */
-  private async attempt(ticks: number, work: () => Promise<() => void>): Promise<void> {
-    this.patience = ticks;
+  /** Runs `work`, and then the step that it returns, unless its connection was dropped in the meantime. */
+  private async attempt(timeoutTicks: number, work: () => Promise<() => void>): Promise<void> {
+    this.ticksLeft = timeoutTicks;
     const working = work();
     const { connection } = this;
     try {
       const finish = await working;
       if (connection !== this.connection) return;
       finish();
-      this.patience = undefined;
-      if (this.isWanted) this.hurry();
+      this.ticksLeft = undefined;
+      if (this.isExchangeWanted) this.exchangeSoon();
     } catch (error) {
-      if (connection === this.connection) this.broke(error);
+      if (connection === this.connection) this.onError(error);
     }
   }
 
-  private drop(): void {
-    clearTimeout(this.rest);
+  private disconnect(): void {
+    clearTimeout(this.exchangeTimer);
     this.connection?.close();
-    this.connection = this.patience = this.rest = undefined;
+    this.connection = this.ticksLeft = this.exchangeTimer = undefined;
   }
 }

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { BreakerCore } from '../breaker/breaker-core.js';
 
-/** Starts every key. The braces keep a fleet in one slot of a cluster, so that one script can reach all of it. */
+/** The start of every key's name. The braces keep a fleet in one slot of a cluster, so that one script can reach all of it. */
 export function namespaceOf(prefix: string): string {
   return `${prefix.endsWith(':') ? prefix : `${prefix}:`}v1:{fleet}:`;
 }
@@ -15,26 +15,30 @@ export function idOf({ origin: { breaker, key, target } }: CircuitEntry): string
 }
 
 /** The id of the breaker's own circuit. */
-export function rootOf(id: string): string {
+export function rootIdOf(id: string): string {
   return id.split(':', 1)[0]!;
 }
 
-/** The name of the breaker that a circuit belongs to. */
-export function breakerOf(id: string): string {
-  return unescape(rootOf(id));
+export function isKeyId(id: string): boolean {
+  return id.includes(':key:');
 }
 
-/** The breaker's circuit with this id. A key that it lacks is made if `mayAdd`. */
-export function branchOf(core: BreakerCore, id: string, mayAdd: boolean, now: number): CircuitEntry | undefined {
+/** The name of the breaker that a circuit belongs to. */
+export function breakerNameOf(id: string): string {
+  return unescape(rootIdOf(id));
+}
+
+/** Finds the breaker's circuit with this id. With `mayCreate`, a key that the breaker lacks is created. */
+export function findCircuit(core: BreakerCore, id: string, mayCreate: boolean, now: number): CircuitEntry | undefined {
   const [, kind, part] = id.split(':');
   if (kind === undefined) return core.root;
   if (core.pool !== undefined) return core.pool.targets.find((target) => idOf(target) === id);
   if (kind !== 'key' || !part) return undefined;
   const key = unescape(part);
-  return core.peek(key) ?? (mayAdd ? core.circuit(key, now) : undefined);
+  return core.peek(key) ?? (mayCreate ? core.circuit(key, now) : undefined);
 }
 
-// By UTF-16 unit, since `encodeURIComponent` throws on half a surrogate pair, which a user's key may hold.
+// This escapes each UTF-16 unit, because `encodeURIComponent` throws on half a surrogate pair, which a user's key may hold.
 function escape(text: string): string {
   return text.replace(/[^\w.-]/g, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

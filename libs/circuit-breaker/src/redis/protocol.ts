@@ -1,20 +1,21 @@
-// What an instance and the script say to each other. Every time is in milliseconds on Redis's clock.
+// The request that an instance sends to the script, and the script's reply. Times are milliseconds on Redis's clock.
+// Fields that are marked as stored belong to version 1 of the key format, so their names and values cannot change.
 import { z } from 'zod';
 
 /** How often an instance reports when nothing is urgent. */
 export const TICK_MS = 1000;
-/** An instance that is silent for this long has no vote and no lease. */
-export const ALIVE_MS = 4000;
-/** An instance has been calling a dependency if a call was offered to its circuit within this time. */
-export const CALLING_MS = 60_000;
-/** A verdict lapses this long after its deadline, and any other record this long after its last report. */
-export const LAPSE_MS = 120_000;
-/** How long a reset and the list of changes are kept. */
-export const KEEP_MS = 7 * 24 * 3600 * 1000;
-/** The most that one exchange carries of each: reports on breakers, reports on keys, orders and changes. */
-export const BATCH = 200;
+/** An instance that has not reached Redis for this long loses its vote and its leases. */
+export const HEARTBEAT_TIMEOUT_MS = 4000;
+/** An instance is a caller of a circuit for this long after a call was offered to that circuit. */
+export const CALLER_TIMEOUT_MS = 60_000;
+/** An open verdict expires this long after its deadline, and any other record this long after its last report. */
+export const RECORD_TTL_MS = 120_000;
+/** How long Redis keeps a reset and the list of changes. */
+export const HISTORY_TTL_MS = 7 * 24 * 3600 * 1000;
+/** One exchange carries at most this many each of reports on breakers, reports on keys, overrides and changes. */
+export const BATCH_SIZE = 200;
 
-/** With neither, more than half. */
+/** How many callers must vote to open. With neither field, it is more than half. */
 export interface Quorum {
   readonly instances?: number;
   readonly share?: number;
@@ -22,119 +23,139 @@ export interface Quorum {
 
 const amount = z.number().nonnegative();
 
-/** What one instance's window holds, for pooling. */
+/** What one instance's window holds. Stored. */
 export const countsSchema = z.object({
   calls: amount,
   failures: amount,
   slowCalls: amount,
   latencySumMs: amount,
   perSecond: amount,
-  /** Failures since the last success, and when the first of them came. */
+  /** The number of failures since the last success. */
   streak: amount,
+  /** When the first failure of the streak came. */
   streakAt: amount,
   /** A success came at or after this time. */
   succeededAt: amount,
 });
 export type Counts = z.infer<typeof countsSchema>;
 
-/** One calling instance's part in a circuit. */
-export interface Member {
-  /** `suffers`: it sees trouble, but too little to judge. `agrees`: it does, and the pooled counts break a rule. */
-  stance: 'well' | 'suffers' | 'agrees' | 'open';
-  /** Left out by an instance that has opened, so that a sick one cannot tip the others' sums. */
+/** What a caller says of the dependency. The values are stored. */
+export const Stance = {
+  healthy: 'well',
+  /** It sees failures or slow calls, but too few to decide. */
+  suspecting: 'suffers',
+  /** It sees them, and the pooled counts breach a trip rule. This is a vote to open. */
+  confirming: 'agrees',
+  /** Its own circuit is open or half-open. This is a vote to open. */
+  tripped: 'open',
+} as const;
+
+/** One instance's part in a circuit that it has been calling. Stored. */
+export interface Caller {
+  stance: (typeof Stance)[keyof typeof Stance];
+  /** An instance that has tripped leaves these out, so that a fault of its own cannot tip the others' sums. */
   counts?: Counts;
-  /** Time between its calls. Present while it expects another, and so could use the lease. */
+  /** The time between its calls. It is present while another call is expected, which could use the lease. */
   gapMs?: number;
+  /** It has a probe in flight. */
+  isProbing?: true;
   observeOnly?: true;
 }
 
+/** What an instance says of one circuit. */
 export interface Report {
   id: string;
-  /** The last clearing of the circuit that the instance knows of. A report from before a later one is dropped. */
+  /** The last `Verdict.cleared` that the instance read. The script drops a report from before a later clearing. */
   cleared: number;
-  /** Left out by an instance that has not been calling. */
-  member?: Member;
+  /** Absent if the instance has not been calling. */
+  caller?: Caller;
   /** How long the fleet should stay open, if this report opens it. */
-  waitMs?: number;
+  openForMs?: number;
   probe?: { round: number; passed: boolean };
 }
 
-export const orderSchema = z.object({
+export const overrideEntrySchema = z.object({
   id: z.string(),
   action: z.enum(['forced-open', 'forced-closed', 'reset']),
   at: z.int().positive(),
 });
-/** An operator's command. Of two, the later one wins. */
-export type Order = z.infer<typeof orderSchema>;
+/** An operator's override or reset of one circuit. Of two entries, the later one wins. */
+export type OverrideEntry = z.infer<typeof overrideEntrySchema>;
 
+const positionSchema = z.object({
+  /** Identifies the contents of Redis. It changes when they are lost. */
+  epoch: z.string(),
+  /** Changes are numbered, and this is the last one that was read. */
+  cursor: amount,
+  /** The number of the change that brought the last override or reset. */
+  logVersion: amount,
+  /** How many overrides and resets Redis held. An eviction changes this, and leaves the version as it was. */
+  logSize: amount,
+});
 /** How far an instance has read. */
-export interface Position {
-  /** Names the contents of Redis. It changes when they are lost. */
-  era: string;
-  /** The last change read. Changes are numbered. */
-  cursor: number;
-  /** The change that brought the last order. */
-  ordered: number;
-}
+export type Position = z.infer<typeof positionSchema>;
 
 export interface Request extends Position {
   instance: string;
   quorum: Quorum;
-  /** The instance has answered every roll call up to this change. */
+  /** The instance has answered every poll up to this change. */
   answered: number;
-  orders: Order[];
+  entries: OverrideEntry[];
   reports: Report[];
-  leaving: boolean;
+  isLeaving: boolean;
 }
 
-/** The fleet's word on one circuit. */
+/** What the fleet has decided about one circuit. */
 export const verdictSchema = z.object({
   id: z.string(),
-  /** The change that last closed or reset the circuit. */
+  /** The number of the change that last closed or reset the circuit. */
   cleared: amount,
-  /** That change was no good news: the verdict ran out unprobed. */
-  hasLapsed: z.boolean().optional(),
+  /** That change did not mean recovery: the open verdict expired without the result of a probe. */
+  hasExpired: z.boolean().optional(),
   callers: amount,
-  /** Callers whose own circuit has opened. */
+  /** The number of callers whose own circuit has opened. */
   tripped: amount,
-  troubled: z.boolean(),
-  /** The change that began a roll call, while that lasts. */
-  asking: amount.optional(),
-  /** Every caller's counts. Sent to those who report trouble. Checked one by one. */
-  pool: z.array(z.unknown()).optional(),
+  /** Some caller is not healthy. */
+  isTroubled: z.boolean(),
+  /** While every instance is being asked to report on the circuit, the number of the change that began the poll. */
+  poll: amount.optional(),
+  /** Every caller's counts, sent to an instance that reports trouble. Each is validated separately. */
+  pooledCounts: z.array(z.unknown()).optional(),
+  /** Present while the fleet is open or half-open. Stored. */
   open: z
     .object({
-      /** The change that began this wait. */
+      /** The number of the change that began this wait. Each failed probe begins a new round. */
       round: amount,
+      /** When probing may begin. */
       deadline: amount,
       failedProbes: amount,
       votes: amount,
       quorum: amount,
-      /** Only instances that observe agreed, so only such instances follow. */
+      /** Only instances with `observeOnly` voted, so only such instances follow. */
       observeOnly: z.literal(true).optional(),
-      /** The instance that may probe. */
+      /** The instance whose turn it is to probe. */
       lease: z.string().optional(),
-      /** Others wait for the lease, so a holder without traffic should give it up. */
+      /** Other instances wait for the lease, so a holder without traffic should give it up. */
       isWanted: z.boolean().optional(),
+      /** The holder of the lease has a probe in flight. */
+      isProbing: z.boolean().optional(),
     })
     .optional(),
 });
 export type Verdict = z.infer<typeof verdictSchema>;
 
-export const headSchema = z.object({
+export const headerSchema = z.object({
   now: amount,
-  era: z.string(),
-  cursor: amount,
-  ordered: amount,
-  /** The newest change. */
+  position: positionSchema,
+  /** The number of the newest change. */
   latest: amount,
   instances: amount,
-  /** False if the instance had orders to read first, so that its reports were dropped. */
-  current: z.boolean(),
-  /** Values that the script could not read, and removed. */
+  /** False if the instance had overrides or resets to read first. Its reports were then dropped. */
+  isUpToDate: z.boolean(),
+  /** The number of values that the script could not read, and removed. */
   malformed: amount,
 });
-export type Head = z.infer<typeof headSchema>;
+export type Header = z.infer<typeof headerSchema>;
 
-/** The head and the verdicts as JSON; then, unless the instance is current, all overrides and resets as flat pairs. */
-export type Reply = [head: string, verdicts: string[], overrides: string[], resets: string[]];
+/** The header and verdicts are JSON. Overrides and resets are flat pairs, and empty if the instance is up to date. */
+export type RawReply = [header: string, verdicts: string[], overrides: string[], resets: string[]];

@@ -16,9 +16,16 @@ it.each([
   [{ prefix: 'a{}' }, 'Redis Cluster'],
   [{ quorom: 2 }, 'Did you mean "quorum"?'],
 ])('refuses %j and says why', (options, message) => {
-  expect(() => redisState(client, options)).toThrow(message);
+  expect(() => redisState(client, { prefix: 'shop', ...options })).toThrow(message);
 });
 
 it.each([3, '3', 0.75, '75%', undefined])('takes a quorum of %p', (quorum) => {
-  expect(() => redisState(client, { quorum })).not.toThrow();
+  expect(() => redisState(client, { prefix: 'shop', quorum })).not.toThrow();
 });
+
+it.each([undefined, {}, { prefix: undefined, quorum: 2 }])(
+  'requires a prefix, and names the old one (%j)',
+  (options) => {
+    expect(() => redisState(client, options)).toThrow(/prefix is required.*pass 'firebreak' to keep what is stored/);
+  },
+);

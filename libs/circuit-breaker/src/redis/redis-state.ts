@@ -10,8 +10,11 @@ import { RedisFleet } from './fleet.js';
 
 /** What `redisState()` takes. */
 export interface RedisStateOptions {
-  /** Names the fleet, and starts its keys. Apps with different prefixes share nothing. Default: `'firebreak'`. */
-  prefix?: string;
+  /**
+   * Names the fleet, and starts its keys. Instances with the same prefix open each other's circuits, so give each app
+   * and environment its own. Required.
+   */
+  prefix: string;
   /**
    * How many instances must agree before the whole fleet opens: a number of them, or a share such as `'75%'` of those
    * that have been calling the dependency. A share never means fewer than two. Default: more than half.
@@ -19,7 +22,11 @@ export interface RedisStateOptions {
   quorum?: number | Share;
 }
 
-const QUORUM = "expected a number of instances such as 3, or a share such as '75%'";
+const EXPECTED_QUORUM = "expected a number of instances such as 3, or a share such as '75%'";
+
+const MISSING_PREFIX =
+  "redisState(): prefix is required, so that two apps on one Redis do not open each other's circuits. Name this app, " +
+  "as in redisState(client, { prefix: 'shop' }). If it ran without a prefix before, pass 'firebreak' to keep what is stored.";
 
 const schema = group({
   prefix: z
@@ -33,18 +40,19 @@ const schema = group({
       const instances = count(1, 10_000).safeParse(value).data;
       return { instances, share: instances === undefined ? share().safeParse(value).data : undefined };
     })
-    .refine((quorum) => (quorum.instances ?? quorum.share) !== undefined, QUORUM),
+    .refine((quorum) => (quorum.instances ?? quorum.share) !== undefined, EXPECTED_QUORUM),
 });
 
 /**
  * Shares verdicts and overrides between an app's instances: pass it as the module's `sharedState`. No call waits for
  * Redis. The library opens two connections of its own with the client's options, and leaves the client as it is.
  */
-export function redisState(client: Redis | Cluster, options: RedisStateOptions = {}): SharedState {
-  // The value is not shown: it may be a URL with a password.
+export function redisState(client: Redis | Cluster, options: RedisStateOptions): SharedState {
+  // The message leaves out the value, because it may be a URL with a password.
   if (typeof client?.duplicate !== 'function' || typeof client.defineCommand !== 'function') {
     throw new CircuitBreakerSetupError('redisState(): expected an ioredis client, such as new Redis(url).');
   }
-  const { prefix = 'firebreak', quorum = {} } = parseOrThrow(schema, options, 'redisState()');
+  const { prefix, quorum = {} } = parseOrThrow(schema, options ?? {}, 'redisState()');
+  if (prefix === undefined) throw new CircuitBreakerSetupError(MISSING_PREFIX);
   return { join: (runtime) => new RedisFleet(runtime, client, prefix, quorum) };
 }

@@ -1,47 +1,48 @@
+import { chunk } from 'es-toolkit';
 import type { z } from 'zod';
 import {
   countsSchema,
-  headSchema,
-  orderSchema,
+  headerSchema,
+  overrideEntrySchema,
   verdictSchema,
   type Counts,
-  type Head,
-  type Order,
-  type Reply,
+  type Header,
+  type OverrideEntry,
+  type RawReply,
   type Verdict,
 } from './protocol.js';
 
-/** A reply, without whatever in it was malformed. */
-export interface News {
-  readonly head: Head;
-  readonly verdicts: { verdict: Verdict; pool: Counts[] | undefined }[];
-  readonly orders: Order[];
+/** The script's reply, without the values in it that were malformed. */
+export interface Reply {
+  readonly header: Header;
+  readonly verdicts: { verdict: Verdict; pooledCounts: Counts[] | undefined }[];
+  readonly entries: OverrideEntry[];
+  /** The number of values that were left out, here or by the script. */
   readonly malformed: number;
 }
 
-export function readReply([headText, verdictTexts, overrides, resets]: Reply): News {
-  const head = headSchema.parse(JSON.parse(headText));
-  let { malformed } = head;
-  const valid = <T>(schema: z.ZodType<T>, values: readonly unknown[]): T[] => {
+export function parseReply([headerText, verdictTexts, overrides, resets]: RawReply): Reply {
+  const header = headerSchema.parse(JSON.parse(headerText));
+  let { malformed } = header;
+  const keepValid = <T>(schema: z.ZodType<T>, values: readonly unknown[]): T[] => {
     const kept = values.flatMap((value) => schema.safeParse(value).data ?? []) as T[];
     malformed += values.length - kept.length;
     return kept;
   };
 
-  const verdicts = valid(
+  const verdicts = keepValid(
     verdictSchema,
     verdictTexts.map((text) => JSON.parse(text)),
-  ).map((verdict) => ({ verdict, pool: verdict.pool && valid(countsSchema, verdict.pool) }));
-  const orders = valid(orderSchema, [
-    ...pairs(overrides).map(([id, text]) => {
-      const [, action, at] = /^(forced-\w+) (\d{1,14})$/.exec(text) ?? [];
+  ).map((verdict) => ({
+    verdict,
+    pooledCounts: verdict.pooledCounts && keepValid(countsSchema, verdict.pooledCounts),
+  }));
+  const entries = keepValid(overrideEntrySchema, [
+    ...chunk(overrides, 2).map(([id, text]) => {
+      const [, action, at] = /^(forced-\w+) (\d{1,14})$/.exec(text!) ?? [];
       return { id, action, at: Number(at) };
     }),
-    ...pairs(resets).map(([id, at]) => ({ id, action: 'reset', at: Number(/^\d{1,14}$/.exec(at)) })),
+    ...chunk(resets, 2).map(([id, at]) => ({ id, action: 'reset', at: Number(/^\d{1,14}$/.exec(at!)) })),
   ]);
-  return { head, verdicts, orders, malformed };
-}
-
-function pairs(flat: readonly string[]): [string, string][] {
-  return Array.from({ length: flat.length / 2 }, (_, index) => [flat[2 * index]!, flat[2 * index + 1]!]);
+  return { header, verdicts, entries, malformed };
 }

@@ -2,147 +2,174 @@ import type { Runtime } from '../breaker/runtime.js';
 import { show } from '../errors/wording.js';
 import type { RedisClock } from './clock.js';
 import type { Connection, ConnectionListener } from './connection.js';
-import type { Delegates } from './delegates.js';
-import { Link, type Party } from './link.js';
-import type { Orders } from './orders.js';
-import { ALIVE_MS, TICK_MS, type Position, type Quorum, type Reply, type Request } from './protocol.js';
-import { readReply } from './reply.js';
+import { Link, type LinkHandler } from './link.js';
+import type { OverrideLog } from './override-log.js';
+import {
+  HEARTBEAT_TIMEOUT_MS,
+  HISTORY_TTL_MS,
+  TICK_MS,
+  type Position,
+  type Quorum,
+  type RawReply,
+  type Request,
+} from './protocol.js';
+import { parseReply } from './reply.js';
+import type { SyncedCircuits } from './synced-circuits.js';
 
-/** The longest that closing waits for Redis: to say goodbye, and to deliver an override. */
-const GOODBYE_MS = 50;
-const DELIVERY_MS = 500;
-const LEAST_REST_MS = 4;
+/** The longest that closing the app waits for Redis. */
+const LEAVE_TIMEOUT_MS = 50;
+/** The same, while an override or reset has yet to be delivered. */
+const DELIVERY_TIMEOUT_MS = 500;
+const MIN_PAUSE_MS = 4;
 
-const START: Position = { era: '', cursor: 0, ordered: 0 };
+const NOTHING_READ: Position = { epoch: '', cursor: 0, logVersion: 0, logSize: 0 };
 
 export interface SessionParts {
   readonly runtime: Runtime;
   readonly quorum: Quorum;
   readonly clock: RedisClock;
-  readonly delegates: Delegates;
-  readonly orders: Orders;
+  readonly circuits: SyncedCircuits;
+  readonly overrides: OverrideLog;
 }
 
 /** This instance's side of the exchanges: what it sends, and what it does with each reply. */
-export class Session implements Party {
+export class Session implements LinkHandler {
   readonly link: Link;
-  private position = START;
+  private position = NOTHING_READ;
   private answered = 0;
-  /** When the last exchange that Redis answered was sent. */
-  private seenAt = -Infinity;
-  private isTickDue = false;
-  private left: (() => void) | undefined = undefined;
+  /** When the last request that Redis answered was sent. */
+  private heartbeatAt = -Infinity;
+  private areRoutineReportsDue = false;
+  /** Set once the app is closing. */
+  private finishLeaving: (() => void) | undefined = undefined;
 
   constructor(
     private readonly parts: SessionParts,
-    connect: (listener: ConnectionListener) => Connection,
+    createConnection: (listener: ConnectionListener) => Connection,
   ) {
-    this.link = new Link(connect, this);
-    this.link.start();
+    this.link = new Link(createConnection, this);
+    this.link.connect();
   }
 
-  /** Whether Redis is sure to count this instance as alive, so that no other has been given its leases. */
+  /** Whether Redis is sure to count this instance as alive, so that its leases have not passed to another. */
   isAlive(now: number): boolean {
-    return now - this.seenAt < ALIVE_MS - TICK_MS / 2;
+    return now - this.heartbeatAt < HEARTBEAT_TIMEOUT_MS - TICK_MS / 2;
   }
 
   async leave(): Promise<void> {
-    const { link, parts } = this;
-    if (link.status === 'up' || (link.status === 'starting' && parts.orders.hasUnsent)) {
+    const { link } = this;
+    const { runtime, overrides } = this.parts;
+    if (link.status === 'up' || (link.status === 'starting' && overrides.hasUnsent)) {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
-        this.left = resolve;
-        timer = setTimeout(resolve, parts.orders.hasUnsent ? DELIVERY_MS : GOODBYE_MS);
-        link.rush();
+        this.finishLeaving = resolve;
+        timer = setTimeout(resolve, overrides.hasUnsent ? DELIVERY_TIMEOUT_MS : LEAVE_TIMEOUT_MS);
+        link.exchangeNow();
       });
       clearTimeout(timer);
     }
     link.stop();
-    if (parts.orders.hasUnsent) parts.runtime.log.write('warn', 'Closing with an override or reset that Redis lacks.');
+    if (overrides.hasUnsent) runtime.log.write('warn', 'Closing with an override or reset that Redis lacks.');
   }
 
-  tick(now: number): void {
-    this.isTickDue = true;
-    this.parts.delegates.survey(this.link.status === 'up', now);
+  onTick(now: number): void {
+    this.areRoutineReportsDue = true;
+    this.parts.circuits.tick(this.link.status === 'up', now);
   }
 
-  connected(): void {
-    // Reading every order again shows which of them Redis has lost.
-    this.position = { ...this.position, ordered: 0 };
-    this.parts.delegates.resendAll(performance.now());
+  onConnected(): void {
+    // Read every override again, to find out whether Redis has lost any.
+    this.position = { ...this.position, logVersion: 0 };
+    this.parts.circuits.requeueTroubled(performance.now());
   }
 
-  lost(error: unknown): void {
+  onLost(error: unknown): void {
     const cause = error as { message?: string; code?: string } | undefined;
     const line = `Redis is lost (${show(cause?.message || cause?.code)}). Breakers decide alone until it is back.`;
     this.parts.runtime.log.write('warn', line);
-    this.emit(error);
+    this.emitError(error);
   }
 
-  resumed(): void {
+  onRestored(): void {
     this.parts.runtime.log.write('log', 'Redis is back. Breakers share their state again.');
   }
 
-  rang(message: string): void {
-    if (!/^\d{1,14}$/.test(message)) this.tellMalformed('message');
-    else if (Number(message) !== this.position.cursor) this.link.hurry();
+  /** A message on the channel is the number of the newest change. */
+  onMessage(message: string): void {
+    if (!/^\d{1,14}$/.test(message)) this.reportMalformed('message');
+    else if (Number(message) !== this.position.cursor) this.link.exchangeSoon();
   }
 
-  request(now: number): Request {
-    const { quorum, clock, delegates, orders } = this.parts;
-    const { position } = this;
-    const { instance } = delegates;
-    const reports = clock.isSet ? delegates.reports(this.isTickDue, now) : [];
-    this.isTickDue = false;
-    if (!delegates.hasUrgent) this.answered = position.cursor;
-    const leaving = this.left !== undefined;
-    return { ...position, instance, quorum, answered: this.answered, orders: orders.nextToSend(), reports, leaving };
+  createRequest(now: number): Request {
+    const { quorum, clock, circuits, overrides } = this.parts;
+    const reports = clock.isSynced ? circuits.takeReports(this.areRoutineReportsDue, now) : [];
+    this.areRoutineReportsDue = false;
+    if (!circuits.hasUrgentReports) this.answered = this.position.cursor;
+    return {
+      ...this.position,
+      instance: circuits.instanceId,
+      quorum,
+      answered: this.answered,
+      entries: overrides.nextBatch(),
+      reports,
+      isLeaving: this.finishLeaving !== undefined,
+    };
   }
 
-  hear(reply: Reply, request: Request, sentAt: number): number {
-    const { runtime, clock, delegates, orders } = this.parts;
+  onReply(rawReply: RawReply, request: Request, sentAt: number): number {
+    const { clock, circuits, overrides } = this.parts;
     const now = performance.now();
-    const { head, verdicts, orders: stored, malformed } = readReply(reply);
-    const { era, cursor, ordered } = head;
-    const isFirst = !clock.isSet;
-    clock.learn(head.now, sentAt, now);
-    this.seenAt = sentAt;
-    this.position = { era, cursor, ordered };
-    if (malformed > 0) this.tellMalformed('value');
+    const { header, verdicts, entries, malformed } = parseReply(rawReply);
+    const { epoch, cursor } = header.position;
+    const wasWiped = clock.isSynced && (epoch !== request.epoch || header.latest < request.cursor);
+    // Redis kept its contents, but may have dropped resets that this instance never read.
+    const hasMissedHistory = clock.isSynced && !wasWiped && sentAt - this.heartbeatAt > HISTORY_TTL_MS;
+    clock.sync(header.now, sentAt, now);
+    this.heartbeatAt = sentAt;
+    // After a wipe, read everything again: the script may have changed the epoch after it put this reply together.
+    this.position = wasWiped ? { ...NOTHING_READ, epoch } : header.position;
+    if (malformed > 0) this.reportMalformed('value');
 
-    const isWiped = !isFirst && (era !== request.era || head.latest < request.cursor);
-    if (isWiped) {
-      if (this.link.status === 'up') runtime.log.write('warn', 'Redis lost the shared state. Sending it again.');
-      // The era may have changed after this reply was put together.
-      this.position = { ...START, era };
-      delegates.forget();
+    if (wasWiped) {
+      this.warnOfLoss('the shared state');
+      circuits.forgetAll();
     }
-    orders.delivered(request.orders);
-    if (!head.current) {
-      delegates.resend(request.reports, now);
-      orders.hear(stored, now);
-      orders.restore(stored, now);
+    overrides.dequeue(request.entries);
+    if (!header.isUpToDate) {
+      circuits.requeue(request.reports, now);
+      overrides.merge(entries, now);
+      if (hasMissedHistory) overrides.endMissing(entries, now);
+      const lostCount = overrides.restoreMissing(entries, now);
+      if (lostCount > 0 && !wasWiped) this.warnOfLoss('an override or reset, which was evicted or deleted');
     }
-    if (isWiped) delegates.resendAll(now);
-    const reported = new Set(request.reports.map(({ id }) => id));
-    for (const { verdict, pool } of verdicts) {
-      if (!orders.isResetUnsent(verdict.id)) delegates.hear(verdict, pool, reported.has(verdict.id), now);
+    if (wasWiped) circuits.requeueTroubled(now);
+
+    const reportedIds = new Set(request.reports.map(({ id }) => id));
+    for (const { verdict, pooledCounts } of verdicts) {
+      if (!overrides.hasUnsentReset(verdict.id))
+        circuits.receive(verdict, pooledCounts, reportedIds.has(verdict.id), now);
     }
 
-    if (request.leaving && !orders.hasUnsent) this.left?.();
-    else if (isWiped || orders.hasUnsent || delegates.hasUrgent || cursor < head.latest) this.link.hurry();
-    if (this.left !== undefined) return 0;
-    // The work of an exchange grows with its circuits and with the fleet, so a busy fleet paces itself.
-    return Math.min(TICK_MS, LEAST_REST_MS + verdicts.length * Math.max(1, head.instances / 4));
+    if (request.isLeaving && !overrides.hasUnsent) this.finishLeaving?.();
+    else if (wasWiped || overrides.hasUnsent || circuits.hasUrgentReports || cursor < header.latest)
+      this.link.exchangeSoon();
+    if (this.finishLeaving !== undefined) return 0;
+    // The work of an exchange grows with its circuits and with the fleet, so a busy fleet pauses for longer.
+    return Math.min(TICK_MS, MIN_PAUSE_MS + verdicts.length * Math.max(1, header.instances / 4));
   }
 
-  private emit(error: unknown): void {
+  /** A loss during an outage of Redis is expected, and the outage has its own log lines. */
+  private warnOfLoss(what: string): void {
+    if (this.link.status === 'up') this.parts.runtime.log.write('warn', `Redis lost ${what}. Sending it again.`);
+  }
+
+  private emitError(error: unknown): void {
     this.parts.runtime.emit({ type: 'error', breaker: '*', source: 'sharedState', error });
   }
 
-  private tellMalformed(what: string): void {
+  private reportMalformed(what: string): void {
     const error = new Error(`a malformed ${what} was ignored`);
     this.parts.runtime.log.failure(`Reading ${what}s from Redis`, error);
-    this.emit(error);
+    this.emitError(error);
   }
 }

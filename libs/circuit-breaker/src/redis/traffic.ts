@@ -1,79 +1,77 @@
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { RedisClock } from './clock.js';
-import { CALLING_MS, TICK_MS, type Counts } from './protocol.js';
+import { CALLER_TIMEOUT_MS, TICK_MS, type Counts } from './protocol.js';
 
-/** A circuit's traffic, learnt by looking at its totals now and then, so that a successful call does nothing for it. */
+/** Follows a circuit's traffic by sampling its totals, so that sharing adds no work to a successful call. */
 export class Traffic {
-  /** Failures since the last success. */
+  /** The number of failures since the last success. */
   streak = 0;
+  private streakAt = 0;
+  // The circuit's totals at the last sample.
   private offered = 0;
   private successes = 0;
   private latencySumMs = 0;
-  private isOwnCallSeen = false;
-  private lookedAt: number;
+  private sampledAt: number;
+  private hasOwnCall = false;
   private calledAt = -Infinity;
   private lastGapMs = 0;
   private gapMs = 0;
-  /** The last success came between these two times. */
+  // The last success came between these two times.
   private succeededAfter: number | undefined = undefined;
   private succeededBefore = -Infinity;
-  private streakAt = 0;
 
   constructor(
     private readonly circuit: CircuitEntry,
     now: number,
   ) {
-    this.lookedAt = now;
-    // Earlier successes may be of any age.
+    this.sampledAt = now;
+    // Earlier successes may be of any age, so they do not count as recent.
     this.successes = circuit.counts.successes;
   }
 
-  /** Whether calls were offered since the last look. */
-  look(now: number): boolean {
+  /** Returns whether calls were offered to the circuit since the last sample. */
+  sample(now: number): boolean {
     const { counts, window, core } = this.circuit;
     const { successes, failures, ignored, rejected } = counts.totals();
     const calls = successes + failures + ignored + rejected + counts.inFlight - this.offered;
-    // A breaker's totals include its keys', so there it takes more to show that its own circuit is in use.
-    const isOwn =
-      this.circuit !== core.root ||
-      core.keys === undefined ||
-      this.isOwnCallSeen ||
-      window.latencySumMs > this.latencySumMs;
-    const isCalled = isOwn && (calls > 0 || this.isOwnCallSeen);
-    if (isCalled) {
+    // A breaker's totals include those of its keys, so its window must show that the calls were its own.
+    const areOwnCalls =
+      this.circuit !== core.root || core.keys === undefined || window.latencySumMs > this.latencySumMs;
+    const wasCalled = this.hasOwnCall || (calls > 0 && areOwnCalls);
+    if (wasCalled) {
       const gapMs = this.calledAt === -Infinity ? 0 : (now - this.calledAt) / Math.max(1, calls);
-      // The shorter of two gaps, so that a burst after a pause is not taken for slow, steady traffic.
+      // Take the shorter of two gaps, so that a burst after a pause is not mistaken for slow, steady traffic.
       this.gapMs = Math.min(gapMs, this.lastGapMs);
       this.lastGapMs = gapMs;
       this.calledAt = now;
     }
-    this.noteSuccesses(now);
+    this.sampleSuccesses(now);
     this.offered += calls;
     this.latencySumMs = window.latencySumMs;
-    this.isOwnCallSeen = false;
-    this.lookedAt = now;
-    return isCalled;
+    this.hasOwnCall = false;
+    this.sampledAt = now;
+    return wasCalled;
   }
 
-  /** A call came to this very circuit. */
-  noteCall(): void {
-    this.isOwnCallSeen = true;
+  /** Records that a call came to this circuit itself, and not to one of its keys. */
+  recordCall(): void {
+    this.hasOwnCall = true;
   }
 
-  noteFailure(now: number): void {
-    this.noteSuccesses(now);
+  recordFailure(now: number): void {
+    this.sampleSuccesses(now);
     if (this.streak++ === 0) this.streakAt = now;
   }
 
-  restart(): void {
+  clearStreak(): void {
     this.streak = 0;
   }
 
   isCalling(now: number): boolean {
-    return now - this.calledAt < CALLING_MS;
+    return now - this.calledAt < CALLER_TIMEOUT_MS;
   }
 
-  /** The usual time between calls, as long as another call is to be expected. */
+  /** The usual time between calls, or `undefined` once the next call is long overdue. */
   expectedGapMs(now: number): number | undefined {
     return now - this.calledAt < Math.max(1.5 * TICK_MS, 3 * this.gapMs) ? Math.round(this.gapMs) : undefined;
   }
@@ -88,19 +86,19 @@ export class Traffic {
       slowCalls,
       latencySumMs: Math.max(0, window.latencySumMs),
       perSecond: window.callsPerSecond(now),
-      // A busy instance's streak would be over before the others heard of it.
+      // Report no streak just after a success: on a busy instance it would end before the others read it.
       streak: now - this.succeededBefore < TICK_MS / 2 ? 0 : this.streak,
       streakAt: clock.toRedis(this.streakAt),
       succeededAt: this.succeededAfter === undefined ? 0 : clock.toRedis(this.succeededAfter),
     };
   }
 
-  private noteSuccesses(now: number): void {
+  private sampleSuccesses(now: number): void {
     const { successes } = this.circuit.counts;
     if (successes === this.successes) return;
     this.successes = successes;
-    this.succeededAfter = this.lookedAt;
+    this.succeededAfter = this.sampledAt;
     this.succeededBefore = now;
-    this.streak = 0;
+    this.clearStreak();
   }
 }
