@@ -53,7 +53,7 @@ describe('the installed package', { concurrency: 2 }, () => {
   for (const nest of majors) {
     describe(`in a Nest ${nest.major} app (${nest.type})`, { concurrency: 1 }, () => {
       const app = new UserApp(join(scratch, `nest-${nest.major}`), nest);
-      const programs = ['health.test.ts', 'internals.test.ts', 'subpaths.test.ts'];
+      const programs = ['health.test.ts', 'nest-wiring.test.ts', 'subpaths.test.ts'];
 
       it('does the main job with no optional peer', async (t) => {
         await app.install(tarball, ...nest.packages);
@@ -69,7 +69,7 @@ describe('the installed package', { concurrency: 2 }, () => {
       });
 
       it('reports an outage in /health', (t) => runTests(t, app, 'dist/health.test.js'));
-      it("holds wherever it leans on Nest's internals", (t) => runTests(t, app, 'dist/internals.test.js'));
+      it('fits each kind of provider, route and transport', (t) => runTests(t, app, 'dist/nest-wiring.test.js'));
       it('boots with every subpath', (t) => runTests(t, app, 'dist/subpaths.test.js'));
       it('works with both builds in one process', (t) => runTests(t, app, 'src/both-builds.test.mjs'));
 

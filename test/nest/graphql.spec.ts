@@ -2,7 +2,7 @@ import { expect, it } from '@jest/globals';
 import { ApolloDriver } from '@nestjs/apollo';
 import { Catch, UseFilters, UseGuards } from '@nestjs/common';
 import { Args, GraphQLModule, Mutation, Query, ResolveField, Resolver } from '@nestjs/graphql';
-import { CircuitBreaker, CircuitOpenError } from 'nestjs-firebreak';
+import { CircuitBreaker, CircuitBreakerExceptionFilter, CircuitOpenError } from 'nestjs-firebreak';
 import { CODES, Refusing, RefusingGuard, refusingRoot } from './refusing.js';
 import { serve } from './support.js';
 
@@ -32,6 +32,7 @@ class Items {
 
   @Query()
   @UseGuards(RefusingGuard)
+  @UseFilters(CircuitBreakerExceptionFilter)
   guard() {}
 
   @Query()
@@ -68,7 +69,7 @@ async function start(options = {}) {
   };
 }
 
-it('a GraphQL client gets the code in extensions, from resolvers and guards', async () => {
+it('a GraphQL client gets the code in extensions, from resolvers, and with our filter from guards', async () => {
   const errorOf = await start();
   for (const code of CODES) expect((await errorOf(`{ handler(code: "${code}") }`)).extensions).toMatchObject({ code });
   const error = await errorOf('{ guard }');
@@ -83,10 +84,10 @@ it("a resolver's filter for our error answers", async () => {
   expect((await (await start())('{ filtered }')).message).toBe('own CIRCUIT_OPEN');
 });
 
-it("a field resolver gives the code in extensions with filters on, and otherwise in Apollo's originalError", async () => {
+it("a field resolver gives the code in extensions with interceptors on, and otherwise in Apollo's originalError", async () => {
   const query = '{ item { price } }';
   const code = { code: 'CIRCUIT_OPEN' };
-  expect((await (await start({ fieldResolverEnhancers: ['filters'] }))(query)).extensions).toMatchObject(code);
+  expect((await (await start({ fieldResolverEnhancers: ['interceptors'] }))(query)).extensions).toMatchObject(code);
   expect((await (await start())(query)).extensions.originalError).toMatchObject(code);
 });
 

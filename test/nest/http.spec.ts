@@ -1,11 +1,22 @@
 import { describe, expect, it } from '@jest/globals';
-import { Catch, Controller, Get, HttpException, Inject, Module, Param, UseFilters, UseGuards } from '@nestjs/common';
-import { APP_FILTER } from '@nestjs/core';
+import {
+  Catch,
+  Controller,
+  Get,
+  HttpException,
+  Inject,
+  Module,
+  Param,
+  Res,
+  UseFilters,
+  UseGuards,
+} from '@nestjs/common';
+import { APP_FILTER, ApplicationConfig } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '../support/fastify.js';
-import { CircuitOpenError } from 'nestjs-firebreak';
+import { CircuitBreaker, CircuitBreakerExceptionFilter, CircuitOpenError, Fallback } from 'nestjs-firebreak';
 import { Refusing, RefusingGuard, refusingRoot } from './refusing.js';
-import { serve } from './support.js';
+import { root, serve } from './support.js';
 
 function filterFor(...types) {
   @Catch(...types)
@@ -76,10 +87,49 @@ describe.each([
     expect(body).not.toMatch(/secret|tenant|reach/);
   });
 
-  it.each(['/guard', '/middleware'])('a refusal in a %s answers the same', async (path) => {
+  it.each(['/guard', '/middleware'])('a refusal in a %s keeps its status and body', async (path) => {
     const response = await (await start()).request(path);
-    expect([response.status, response.headers.get('retry-after')]).toEqual([503, AN_HOUR]);
-    expect(await response.json()).toMatchObject({ code: 'CIRCUIT_OPEN' });
+    expect([response.status, (await response.json()).code]).toEqual([503, 'CIRCUIT_OPEN']);
+  });
+
+  it.each([
+    ['a class', [{ provide: APP_FILTER, useClass: CircuitBreakerExceptionFilter }]],
+    ['an instance', [{ provide: APP_FILTER, useValue: new CircuitBreakerExceptionFilter() }]],
+  ])('CircuitBreakerExceptionFilter, as %s, adds Retry-After in guards and middleware', async (_, providers) => {
+    const { request } = await start(providers);
+    for (const path of ['/guard', '/middleware', '/handler/CIRCUIT_OPEN']) {
+      const response = await request(path);
+      expect([response.status, response.headers.get('retry-after')]).toEqual([503, AN_HOUR]);
+      expect(response.headers.get('content-type')).toMatch('application/json');
+      expect(await response.json()).toMatchObject({ code: 'CIRCUIT_OPEN' });
+    }
+  });
+
+  it('mapErrors: false leaves the interceptor out', async () => {
+    const { app, request } = await serve({ imports: [refusingRoot({ mapErrors: false }), Shop] }, new Adapter());
+    const response = await request('/handler/CIRCUIT_OPEN');
+    expect([response.status, response.headers.get('retry-after')]).toEqual([503, null]);
+    expect(app.get(ApplicationConfig).getGlobalInterceptors()).toEqual([]);
+  });
+
+  it.each([
+    ['returns a value', () => ({ from: 'fallback' })],
+    ['answers by itself', (_error, response) => response.send({ from: 'fallback' })],
+    ['answers later', (_error, response) => void setImmediate(() => response.send({ from: 'fallback' }))],
+  ])('a route that takes @Res() is answered once by a fallback that %s', async (_, fallback) => {
+    @Controller()
+    class Manual {
+      @Get()
+      @CircuitBreaker('api')
+      @Fallback(fallback)
+      async get(@Res() _response) {
+        throw new Error('down');
+      }
+    }
+    const { request, registry } = await serve({ imports: [root()], controllers: [Manual] }, new Adapter());
+    expect(await (await request('/')).json()).toEqual({ from: 'fallback' });
+    registry.get('api').forceOpen();
+    expect(await (await request('/')).json()).toEqual({ from: 'fallback' });
   });
 
   it.each([
@@ -88,10 +138,10 @@ describe.each([
     ['CircuitOpenError', [CircuitOpenError]],
   ])("the app's global filter for %s answers, and Retry-After stays", async (_, types) => {
     const { request } = await start([{ provide: APP_FILTER, useClass: filterFor(...types) }]);
+    expect((await request('/handler/CIRCUIT_OPEN')).headers.get('retry-after')).toEqual(AN_HOUR);
     for (const path of ['/handler/CIRCUIT_OPEN', '/guard']) {
       const response = await request(path);
-      expect([response.status, response.headers.get('retry-after')]).toEqual([418, AN_HOUR]);
-      expect(await response.json()).toEqual({ own: 'CIRCUIT_OPEN', breaker: 'CIRCUIT_OPEN' });
+      expect([response.status, await response.json()]).toEqual([418, { own: 'CIRCUIT_OPEN', breaker: 'CIRCUIT_OPEN' }]);
     }
   });
 

@@ -4,8 +4,8 @@ import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '../support/fastify.js';
-import { HealthCheck } from '@nestjs/terminus';
-import { CircuitBreakerInterceptor } from 'nestjs-firebreak';
+import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
+import { CircuitBreakerInterceptor, SkipCircuitBreaker } from 'nestjs-firebreak';
 import { NEVER } from 'rxjs';
 import { deferred, never } from '../support/calls.js';
 import { boot, root, serve } from './support.js';
@@ -29,7 +29,6 @@ async function start({ api = tripsAtOnce, options = {}, place = 'app', adapter =
     }
 
     @Post('fail')
-    @Header('Cache-Control', 'no-cache, no-store, must-revalidate')
     post() {
       return fail();
     }
@@ -44,10 +43,6 @@ async function start({ api = tripsAtOnce, options = {}, place = 'app', adapter =
     async slow() {
       return seen.work.promise;
     }
-
-    @Get('health')
-    @HealthCheck()
-    health() {}
   }
   const providers = place === 'app' ? [{ provide: APP_INTERCEPTOR, useClass: interceptor }] : [];
   const served = await serve(
@@ -105,10 +100,48 @@ it("a client's bad input opens nothing", async () => {
   expect([await status('/ok/x'), await status('/ok/x'), await status('/ok/1')]).toEqual([400, 400, 200]);
 });
 
-it('a health check is never refused, and a POST with its header is', async () => {
-  const { status, registry } = await start({});
+it('skips health checks and what has @SkipCircuitBreaker(), unless it is on the handler itself', async () => {
+  const interceptor = CircuitBreakerInterceptor('api');
+  @Controller()
+  class Health {
+    constructor(readonly health: HealthCheckService) {}
+
+    @Get('health')
+    @HealthCheck({ swaggerDocumentation: false })
+    check() {}
+
+    @Get('beside-health')
+    beside() {}
+  }
+  @Controller()
+  class Routes {
+    @Get('uncached')
+    @Header('Cache-Control', 'no-cache, no-store, must-revalidate')
+    uncached() {}
+
+    @Get('handler')
+    @SkipCircuitBreaker()
+    handler() {}
+  }
+  @Controller()
+  @SkipCircuitBreaker()
+  class Skipped {
+    @Get('controller')
+    controller() {}
+
+    @Get('asked')
+    @UseInterceptors(interceptor)
+    asked() {}
+  }
+  const { request, registry } = await serve({
+    imports: [root(), TerminusModule],
+    controllers: [Health, Routes, Skipped],
+    providers: [{ provide: APP_INTERCEPTOR, useClass: interceptor }],
+  });
   registry.get('api').forceOpen();
-  expect([await status('/health'), await status('/fail', { method: 'POST' })]).toEqual([200, 503]);
+  const expected = { health: 200, 'beside-health': 503, uncached: 503, handler: 200, controller: 200, asked: 503 };
+  for (const [path, status] of Object.entries(expected))
+    expect([path, (await request(`/${path}`)).status]).toEqual([path, status]);
 });
 
 it('retries a GET and not a POST', async () => {

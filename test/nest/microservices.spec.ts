@@ -5,7 +5,12 @@ import { Catch, Controller, UseFilters, UseGuards, UseInterceptors } from '@nest
 import { APP_FILTER } from '@nestjs/core';
 import { ClientProxyFactory, GrpcMethod, MessagePattern, RpcException, Transport } from '@nestjs/microservices';
 import { Test } from '@nestjs/testing';
-import { CircuitBreakerError, CircuitBreakerInterceptor, CircuitOpenError } from 'nestjs-firebreak';
+import {
+  CircuitBreakerError,
+  CircuitBreakerExceptionFilter,
+  CircuitBreakerInterceptor,
+  CircuitOpenError,
+} from 'nestjs-firebreak';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -18,14 +23,14 @@ function filterFor(...types) {
   @Catch(...types)
   class Filter {
     catch(error) {
-      return throwError(() => ({ caught: error.constructor.name, breaker: (error.cause ?? error).breaker }));
+      return throwError(() => ({ caught: error.cause.name, breaker: error.breaker }));
     }
   }
   return Filter;
 }
 
-function compile(controller, providers = []) {
-  const metadata = { imports: [refusingRoot()], controllers: [controller], providers: [Refusing, ...providers] };
+function compile(controller, providers = [], options = {}) {
+  const metadata = { imports: [refusingRoot(options)], controllers: [controller], providers: [Refusing, ...providers] };
   return Test.createTestingModule(metadata).compile();
 }
 
@@ -46,6 +51,7 @@ describe('over TCP', () => {
 
     @MessagePattern('guard')
     @UseGuards(RefusingGuard)
+    @UseFilters(CircuitBreakerExceptionFilter)
     guard() {}
 
     @MessagePattern('shedding')
@@ -61,8 +67,8 @@ describe('over TCP', () => {
     }
   }
 
-  async function start(isHybrid, providers?) {
-    const module = await compile(Handlers, providers);
+  async function start(isHybrid, providers?, rootOptions?) {
+    const module = await compile(Handlers, providers, rootOptions);
     const options = { transport: Transport.TCP, options: { host: '127.0.0.1', port: 0 } };
     const app = closedAfterTest(isHybrid ? module.createNestApplication() : module.createNestMicroservice(options));
     const microservice = isHybrid ? app.connectMicroservice(options) : app;
@@ -75,7 +81,7 @@ describe('over TCP', () => {
   it.each([
     ['a microservice', false],
     ['a hybrid app', true],
-  ])('%s sends the code from handlers, streams and guards', async (_, isHybrid) => {
+  ])('%s sends the code from handlers, streams, and with our filter guards', async (_, isHybrid) => {
     const send = await start(isHybrid);
     for (const code of CODES) expect(await send('handler', code)).toMatchObject({ code });
     for (const pattern of ['stream', 'guard']) {
@@ -86,13 +92,18 @@ describe('over TCP', () => {
   });
 
   it.each([
-    ['everything', [], 'RpcException'],
-    ['RpcException', [RpcException], 'RpcException'],
-    ['CircuitBreakerError', [CircuitBreakerError], 'CircuitOpenError'],
-  ])("the app's global filter for %s answers", async (_, types, caught) => {
+    ['everything', []],
+    ['RpcException', [RpcException]],
+    ['CircuitBreakerError', [CircuitBreakerError]],
+  ])("the app's global filter for %s answers", async (_, types) => {
     const send = await start(false, [{ provide: APP_FILTER, useClass: filterFor(...types) }]);
-    for (const pattern of ['handler', 'guard'])
-      expect(await send(pattern)).toEqual({ caught, breaker: 'CIRCUIT_OPEN' });
+    expect(await send('handler')).toEqual({ caught: 'CircuitOpenError', breaker: 'CIRCUIT_OPEN' });
+  });
+
+  it('mapErrors: false leaves the error to Nest, also where an earlier app mapped it', async () => {
+    await start(true);
+    const send = await start(true, [], { mapErrors: false });
+    expect(await send('handler')).toMatchObject({ message: 'Internal server error' });
   });
 
   it('CircuitBreakerInterceptor sheds messages', async () => {
@@ -119,6 +130,7 @@ it('gRPC clients get a status, our code in the details, and a pushback', async (
 
     @GrpcMethod()
     @UseGuards(RefusingGuard)
+    @UseFilters(CircuitBreakerExceptionFilter)
     guarded() {}
   }
   // A socket file, because Nest does not tell which port gRPC chose.

@@ -1,10 +1,11 @@
 import { describe, expect, it } from '@jest/globals';
-import { Controller, Get, Injectable, Param, Post, UseGuards } from '@nestjs/common';
+import { applyDecorators, Controller, Get, Injectable, Param, Post, SetMetadata, UseGuards } from '@nestjs/common';
 import { EventEmitter2, EventEmitterModule, OnEvent } from '@nestjs/event-emitter';
 import { MessagePattern } from '@nestjs/microservices';
 import { Cron, ScheduleModule, SchedulerRegistry } from '@nestjs/schedule';
 import { ApiOperation, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import { CircuitBreaker, Fallback, getBreakerToken, Signal } from 'nestjs-firebreak';
+import { outcomeOf } from '../support/calls.js';
 import { boot, root, serve, successes } from './support.js';
 
 describe.each(['above', 'below', 'between'])('with other decorators %s ours', (place) => {
@@ -67,7 +68,7 @@ describe.each(['above', 'below', 'between'])('with other decorators %s ours', (p
   });
 
   it('a POST or message handler is not retried, and a GET handler is', async () => {
-    const calls = { get: 0, post: 0, message: 0 };
+    const calls = { get: 0, post: 0, message: 0, rabbit: 0 };
     const fail = (name) => Promise.reject(new Error(`down ${++calls[name]}`));
     @Controller()
     class Handlers {
@@ -85,11 +86,17 @@ describe.each(['above', 'below', 'between'])('with other decorators %s ours', (p
       async message() {
         return fail('message');
       }
+
+      // This is all that @RabbitSubscribe() and @RabbitRPC() of @golevelup/nestjs-rabbitmq do.
+      @Beside(SetMetadata(Symbol('RABBIT_HANDLER'), { type: 'subscribe' }))
+      async rabbit() {
+        return fail('rabbit');
+      }
     }
     const breakers = { api: { trip: false, retry: { attempts: 3, delay: 0 } } };
     const handlers = (await boot({ imports: [root({ breakers })], controllers: [Handlers] })).get(Handlers);
-    await Promise.all([handlers.get(), handlers.post(), handlers.message()]);
-    expect(calls).toEqual({ get: 3, post: 1, message: 1 });
+    await Promise.all([handlers.get(), handlers.post(), handlers.message(), handlers.rabbit()]);
+    expect(calls).toEqual({ get: 3, post: 1, message: 1, rabbit: 1 });
   });
 
   it('the method keeps its name, its length, its this and its arguments', async () => {
@@ -124,6 +131,70 @@ it('a decorator that wraps the method runs once above ours, and for each attempt
   }
   await expect((await boot({ providers: [Client] })).get(Client).get()).rejects.toThrow('down');
   expect(runs).toEqual({ above: 1, below: 3 });
+});
+
+describe('with a transaction among our decorators', () => {
+  function place(order, options = {}) {
+    const log = [];
+    const transaction = (_target, _key, descriptor) => {
+      const inner = descriptor.value;
+      descriptor.value = function (...args) {
+        return inner.apply(this, args).then(
+          (value) => (log.push('commit'), value),
+          (error) => (log.push('rollback'), Promise.reject(error)),
+        );
+      };
+    };
+    const decorators = {
+      transaction,
+      breaker: CircuitBreaker({ retry: { attempts: 2, delay: 0 }, ...options }),
+      fallback: Fallback(() => void log.push('fallback')),
+    };
+    class Orders {
+      @applyDecorators(
+        ...order
+          .split(' ')
+          .reverse()
+          .map((name) => decorators[name]),
+      )
+      async place(@Signal() signal?) {
+        log.push(signal instanceof AbortSignal ? 'run' : 'no signal');
+        throw new Error('down');
+      }
+    }
+    return outcomeOf(new Orders().place()).then(() => log.join(' '));
+  }
+
+  it.each([
+    ['breaker fallback transaction', 'run rollback run rollback fallback'],
+    ['breaker transaction fallback', 'run rollback run rollback fallback'],
+    ['fallback breaker transaction', 'run rollback run rollback fallback'],
+    ['fallback transaction breaker', 'run run rollback fallback'],
+    ['transaction breaker fallback', 'run run fallback commit'],
+    ['transaction fallback breaker', 'run run fallback commit'],
+  ])('%s, from the top, gives: %s', async (order, expected) => {
+    expect(await place(order)).toBe(expected);
+  });
+
+  it('a fallback that stands apart lets through what the breaker ignores', async () => {
+    expect(await place('fallback transaction breaker', { ignoreErrors: [Error] })).toBe('run rollback');
+  });
+});
+
+it("keeps another decorator's properties, also an enumerable name such as Sentry leaves", async () => {
+  const Traced = (_target, _key, { value }) => {
+    Object.defineProperty(value, 'name', { value: 'load', enumerable: true, writable: true });
+    value.traced = true;
+  };
+  class Prices {
+    @CircuitBreaker()
+    @Traced
+    async load() {
+      return 'ok';
+    }
+  }
+  const prices = new Prices();
+  expect([await prices.load(), prices.load.name, prices.load.traced]).toEqual(['ok', 'load', true]);
 });
 
 it('every callback gets the instance as this', async () => {

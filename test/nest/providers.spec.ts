@@ -41,7 +41,6 @@ const kinds = {
   'frozen value': () => ({ useValue: Object.freeze(new Client()) }),
   factory: () => ({ useFactory: () => new Client() }),
   'async factory': () => ({ useFactory: slowly }),
-  'request-scoped factory': () => ({ useFactory: () => new Client(), scope: Scope.REQUEST }),
   'transient factory': () => ({ useFactory: () => new Client(), scope: Scope.TRANSIENT }),
   'transient async factory': () => ({ useFactory: slowly, scope: Scope.TRANSIENT }),
 };
@@ -59,15 +58,41 @@ describe.each(Object.keys(kinds))('a %s provider', (kind) => {
     expect(await (await second.resolve(Consumer)).client.get()).toBe('ok');
     expect([successes(first), successes(second)]).toEqual([0, 1]);
   });
+});
 
-  it("uses its own app's breaker when it is loaded lazily", async () => {
+async function loadLazily(app, provider) {
+  const lazy = await app.get(LazyModuleLoader).load(() => ({
+    module: class Lazy {},
+    providers: [{ provide: 'client', ...provider }, Consumer],
+  }));
+  return (await lazy.resolve(Consumer)).client;
+}
+
+it.each(['singleton', 'request-scoped', 'transient', 'inheriting'])(
+  "a lazily loaded %s provider uses its own app's breaker",
+  async (kind) => {
     const [app, other] = [await boot({}), await boot({})];
-    @Module({ providers: providers() })
-    class Lazy {}
-    const lazy = await app.get(LazyModuleLoader).load(() => Lazy);
-    await (await lazy.resolve(Consumer)).client.get();
+    await (await loadLazily(app, kinds[kind]())).get();
     expect([successes(app), successes(other)]).toEqual([1, 0]);
-  });
+  },
+);
+
+it.each([
+  ['lazily loaded value', (app) => loadLazily(app, kinds.value())],
+  ['lazily loaded factory', (app) => loadLazily(app, kinds.factory())],
+  ['request-scoped factory', (app) => app.resolve('scoped')],
+])('a %s counts as an instance made with new', async (_, clientOf) => {
+  const app = await boot({ providers: [{ provide: 'scoped', ...kinds.factory(), scope: Scope.REQUEST }] });
+  const client = await clientOf(app);
+  await client.get();
+  expect(successes(app)).toBe(1);
+  await boot({});
+  await expect(client.get()).rejects.toThrow('registry.attach(instance)');
+});
+
+it("protects a factory's instance that a later factory calls", async () => {
+  const warmed = { provide: 'warmed', inject: ['client'], useFactory: (client) => client.get() };
+  expect(successes(await compile({ providers: [warmed, { provide: 'client', useFactory: slowly }] }))).toBe(1);
 });
 
 it.each([
@@ -190,6 +215,17 @@ describe('@InjectBreaker', () => {
     expect(user.early).toBe(registryOf(app).get('early'));
     expect(user.late).toBe(registryOf(app).get('late'));
     await expect(user.hang()).rejects.toMatchObject({ breaker: 'late', timeoutMs: 1 });
+  });
+
+  it('gives a lazy module that imports a bare forFeature() a name that the boot did not see', async () => {
+    const app = await boot({ imports: [root({ breakers: { unseen: {} } })] });
+    @Injectable()
+    class User {
+      constructor(@InjectBreaker('unseen') readonly unseen) {}
+    }
+    const load = (imports) => app.get(LazyModuleLoader).load(() => ({ module: class {}, imports, providers: [User] }));
+    await expect(load([])).rejects.toThrow('forFeature() in a lazy module');
+    expect((await load([CircuitBreakerModule.forFeature()])).get(User).unseen).toBe(registryOf(app).get('unseen'));
   });
 
   it("gives one lazy module the real breaker of another's forFeature", async () => {

@@ -6,8 +6,9 @@ import { root } from './support.js';
 
 export const SECRET = 'https://user:pass@secret.internal/tenant-7';
 
-export function refusingRoot() {
+export function refusingRoot(options = {}) {
   return root({
+    ...options,
     breakers: {
       CIRCUIT_OPEN: { trip: { consecutiveFailures: 1 }, openFor: '1h' },
       CALL_TIMEOUT: { timeout: 1, trip: false },

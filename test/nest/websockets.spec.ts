@@ -1,8 +1,8 @@
 import { expect, it } from '@jest/globals';
-import { Catch, UseFilters, UseGuards } from '@nestjs/common';
+import { Catch, UseFilters, UseGuards, UseInterceptors } from '@nestjs/common';
 import { WsAdapter } from '@nestjs/platform-ws';
 import { MessageBody, SubscribeMessage, WebSocketGateway, WsException } from '@nestjs/websockets';
-import { CircuitOpenError } from 'nestjs-firebreak';
+import { CircuitBreakerExceptionFilter, CircuitBreakerInterceptor, CircuitOpenError } from 'nestjs-firebreak';
 import { once } from 'node:events';
 import { WebSocket } from 'ws';
 import { CODES, Refusing, RefusingGuard, refusingRoot } from './refusing.js';
@@ -13,7 +13,7 @@ function filterFor(type) {
   class Filter {
     catch(error, host) {
       const client = host.switchToWs().getClient();
-      client.send(JSON.stringify({ caught: error.constructor.name }));
+      client.send(JSON.stringify({ caught: type.name, state: error.state }));
     }
   }
   return Filter;
@@ -30,12 +30,14 @@ class Gateway {
 
   @SubscribeMessage('guard')
   @UseGuards(RefusingGuard)
+  @UseFilters(CircuitBreakerExceptionFilter)
   guard() {}
 
   @SubscribeMessage('WsException')
-  @UseGuards(RefusingGuard)
   @UseFilters(filterFor(WsException))
-  theirs() {}
+  theirs() {
+    return this.refusing.with('CIRCUIT_OPEN');
+  }
 
   @SubscribeMessage('CircuitOpenError')
   @UseFilters(filterFor(CircuitOpenError))
@@ -44,8 +46,17 @@ class Gateway {
   }
 }
 
-async function connect() {
-  const metadata = { imports: [refusingRoot()], providers: [Refusing, Gateway] };
+@WebSocketGateway()
+@UseInterceptors(CircuitBreakerInterceptor('RATE_LIMITED'))
+class Shedding {
+  @SubscribeMessage('shedding')
+  shedding() {
+    return { event: 'ok' };
+  }
+}
+
+async function connect(gateway = Gateway) {
+  const metadata = { imports: [refusingRoot()], providers: [Refusing, gateway] };
   const { url } = await serve(metadata, undefined, (app) => app.useWebSocketAdapter(new WsAdapter(app)));
   const socket = closedAfterTest(new WebSocket(url.replace('http', 'ws')));
   await once(socket, 'open');
@@ -55,7 +66,7 @@ async function connect() {
   };
 }
 
-it("a gateway's client gets the code in an exception event, from handlers and guards", async () => {
+it("a gateway's client gets the code in an exception event, from handlers, and with our filter from guards", async () => {
   const send = await connect();
   for (const code of CODES) {
     expect(await send('handler', code)).toMatchObject({ event: 'exception', data: { status: 'error', code } });
@@ -65,6 +76,14 @@ it("a gateway's client gets the code in an exception event, from handlers and gu
   expect(JSON.stringify(answer)).not.toMatch(/secret|tenant/);
 });
 
+it("the refusal of a gateway's own CircuitBreakerInterceptor has its code", async () => {
+  const send = await connect(Shedding);
+  expect([await send('shedding'), await send('shedding')]).toMatchObject([
+    { event: 'ok' },
+    { data: { code: 'RATE_LIMITED' } },
+  ]);
+});
+
 it.each(['WsException', 'CircuitOpenError'])("a gateway's filter for %s answers", async (caught) => {
-  expect(await (await connect())(caught)).toEqual({ caught });
+  expect(await (await connect())(caught)).toEqual({ caught, state: 'open' });
 });

@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
-import { Injectable, Scope } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
 import {
   CircuitBreaker,
   CircuitBreakerModule,
@@ -10,7 +11,7 @@ import {
 } from 'nestjs-firebreak';
 import { firstValueFrom, Observable, of } from 'rxjs';
 import { outcomeOf } from '../support/calls.js';
-import { boot, compile, registryOf, successes } from './support.js';
+import { boot, compile, registryOf, root, successes } from './support.js';
 
 @Injectable()
 class Client {
@@ -54,15 +55,11 @@ describe('in an app without the module', () => {
 
   it.each([
     ['value', () => ({ useValue: new Client() })],
-    ['promised value', () => ({ useValue: Promise.resolve(new Client()) })],
     ['factory', () => ({ useFactory: () => new Client() })],
-    ['async factory', () => ({ useFactory: async () => new Client() })],
-    ['request-scoped factory', () => ({ useFactory: () => new Client(), scope: Scope.REQUEST })],
-  ])('a call to a %s provider fails too', async (_kind, provider) => {
-    const app = await compile({ imports: [], providers: [{ provide: 'client', ...provider() }] });
-    const client = await app.resolve('client');
-    await expect(client.get()).rejects.toThrow('CircuitBreakerModule.forRoot()');
-    expect(await client.unguarded()).toBe('fallback');
+  ])('a %s provider has breakers of its own, like an instance made with new', async (_kind, provider) => {
+    const client = (await boot({ imports: [], providers: [{ provide: Client, ...provider() }] })).get(Client);
+    await expect(client.fail()).rejects.toThrow('down');
+    await expect(client.fail()).rejects.toMatchObject({ code: 'CIRCUIT_OPEN' });
   });
 
   it('a value keeps the registry that it was attached to', async () => {
@@ -111,8 +108,16 @@ describe('an instance made with new', () => {
     const starter = { provide: 'starter', useValue: { onModuleInit: () => new Client().get() } };
     const deep = { module: class Deep {}, providers: [starter] };
     const feature = { module: class Feature {}, imports: [deep] };
-    const root = CircuitBreakerModule.forRoot({ breakers: { api: {} } });
-    expect(successes(await boot({ imports: [feature, root] }))).toBe(1);
+    expect(successes(await boot({ imports: [feature, root()] }))).toBe(1);
+  });
+
+  it.each(['onModuleInit', 'onApplicationBootstrap'])('ignores an app whose boot failed in %s', async (hook) => {
+    const failing = { provide: 'db', useValue: { [hook]: () => Promise.reject(new Error('no database')) } };
+    const imports = [root(), { module: class Database {}, global: true, providers: [failing] }];
+    await expect((await Test.createTestingModule({ imports }).compile()).init()).rejects.toThrow('no database');
+    const app = await boot({});
+    await new Client().get();
+    expect(successes(app)).toBe(1);
   });
 
   it('fails among several apps, naming attach(), which then settles it', async () => {

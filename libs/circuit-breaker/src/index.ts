@@ -20,6 +20,7 @@ export {
   type ErrorBody,
 } from './errors/errors.js';
 export { CircuitBreaker, type AsyncMethodDecorator, type KeyOption } from './nest/circuit-breaker.decorator.js';
+export { CircuitBreakerExceptionFilter } from './nest/circuit-breaker-exception.filter.js';
 export { CircuitBreakerInterceptor, type InterceptorOptions } from './nest/circuit-breaker.interceptor.js';
 export {
   CircuitBreakerModule,
@@ -29,6 +30,7 @@ export {
 export { Fallback, type FallbackOptions } from './nest/fallback.decorator.js';
 export { getBreakerToken, InjectBreaker } from './nest/inject-breaker.decorator.js';
 export { Signal, Target } from './nest/parameter.decorators.js';
+export { SkipCircuitBreaker } from './nest/skip-circuit-breaker.decorator.js';
 export type {
   BreakerOptions,
   BulkheadOptions,

@@ -13,7 +13,7 @@ import {
   VERSION_NEUTRAL,
   type Type,
 } from '@nestjs/common';
-import { NEVER_SHED } from '../nest/tokens.js';
+import { SkipCircuitBreaker } from '../nest/skip-circuit-breaker.decorator.js';
 import { SCRIPT, STYLES } from './assets.generated.js';
 import { Board } from './board.js';
 import { applyControl } from './controls.js';
@@ -27,7 +27,7 @@ import { Viewers } from './viewers.js';
 export function controllerFor({ path, guards, decorators }: DashboardSettings): Type {
   @Controller({ path, version: VERSION_NEUTRAL })
   @UseGuards(...guards)
-  @SetMetadata(NEVER_SHED, true)
+  @SkipCircuitBreaker()
   @SetMetadata('swagger/apiExcludeController', [true])
   class CircuitBreakerDashboardController {
     constructor(

@@ -2,7 +2,7 @@ import { Inject, Module, Optional, type DynamicModule, type NestModule, type Typ
 import { HttpAdapterHost } from '@nestjs/core';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
-import { missingModule } from '../nest/home.js';
+import { missingModule } from '../nest/missing-module.js';
 import { REGISTRY } from '../nest/tokens.js';
 import { Board } from './board.js';
 import { controllerFor, matchTrailingSlashOnFastify } from './dashboard.controller.js';

@@ -1,32 +1,28 @@
-import type { BeforeApplicationShutdown, OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
+import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
-import { CircuitBreakerRegistry } from '../registry/registry.js';
-import { startUp } from '../registry/start-up.js';
-import { processWide } from '../errors/brand.js';
-import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { Problems } from '../config/problems.js';
 import { parseRules } from '../config/rules.js';
-import { adoptInstances, declareUsers, providersOf } from './discovery.js';
+import { processWide } from '../errors/brand.js';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { CircuitBreakerRegistry } from '../registry/registry.js';
+import { startUp } from '../registry/start-up.js';
+import { declareUsers, providersOf, suppliedInstances } from './explorer.js';
+import { openApps } from './open-apps.js';
 import { FEATURE, OPTIONS, PREPARE } from './tokens.js';
 
-const apps = processWide('apps', () => ({
-  byModules: new WeakMap<ModulesContainer, App>(),
-  /** Held weakly, because a testing module that was only compiled is seldom closed. */
-  open: new Set<WeakRef<App>>(),
-  initialised: new Set<App>(),
-}));
+const apps = processWide('apps', () => new WeakMap<ModulesContainer, App>());
 
 /** The library's part of one Nest app. */
-export class App implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {
+export class App implements OnModuleInit, OnApplicationShutdown {
   readonly registry = new CircuitBreakerRegistry();
-  private readonly self = new WeakRef(this);
+  readonly listing = openApps.add(this.registry, () => suppliedInstances(this.modules));
+  mapErrors = true;
   private readonly features = new Set<object>();
   private failure: unknown = undefined;
 
   private constructor(readonly modules: ModulesContainer) {
     this.registry.catalog.isStarting = true;
-    apps.byModules.set(modules, this);
-    apps.open.add(this.self);
+    apps.set(modules, this);
   }
 
   /**
@@ -34,34 +30,19 @@ export class App implements OnModuleInit, BeforeApplicationShutdown, OnApplicati
    * call made in another provider's factory is protected too.
    */
   static of(modules: ModulesContainer): App | undefined {
-    const known = apps.byModules.get(modules);
+    const known = apps.get(modules);
     if (known !== undefined) return known;
-    const options = providersOf(modules, OPTIONS);
+    const [root, second] = providersOf(modules, OPTIONS);
     const preparations = providersOf(modules, PREPARE);
-    if (options.length + preparations.length === 0) return undefined;
-    if (options.length > 1) {
+    if (root === undefined && preparations.length === 0) return undefined;
+    if (second !== undefined) {
       throw new CircuitBreakerSetupError(
         'CircuitBreakerModule.forRoot() is imported twice. Use forFeature() in other modules.',
       );
     }
     const app = new App(modules);
-    // Nest 10 starts even a global module by its distance, and the hooks of deeper modules need the app initialised.
-    for (const { host } of [...options, ...preparations]) host!.distance = Infinity;
     for (const { instance } of preparations) (instance as (registry: CircuitBreakerRegistry) => void)(app.registry);
-    adoptInstances(modules, app.registry);
-    const [root] = options;
-    if (root === undefined || !root.inject) app.start(root?.instance);
-    return app;
-  }
-
-  static get initialised(): ReadonlySet<App> {
-    return apps.initialised;
-  }
-
-  /** Every app that has not closed, the newest first. */
-  static open(): App[] {
-    for (const app of apps.open) if (app.deref() === undefined) apps.open.delete(app);
-    return Array.from(apps.open, (app) => app.deref()!).reverse();
+    return root?.inject ? app : app.start(root?.instance);
   }
 
   /** Applies the options, once. Throws every mistake in them and in the decorators that use them. */
@@ -70,50 +51,37 @@ export class App implements OnModuleInit, BeforeApplicationShutdown, OnApplicati
     if (this.failure !== undefined) throw this.failure;
     if (!catalog.isStarting) return this;
     try {
-      startUp(runtime, catalog, options, (problems) => {
-        for (const { instance } of providersOf(this.modules, FEATURE))
-          this.declareFeature(instance as object, problems);
+      this.mapErrors = startUp(runtime, catalog, options, (problems) => {
+        for (const { instance } of providersOf(this.modules, FEATURE)) this.addFeature(instance as object, problems);
         declareUsers(this.modules, this.registry, problems);
-      });
+      }).mapErrors;
     } catch (error) {
-      apps.open.delete(this.self);
+      openApps.remove(this.listing);
       throw (this.failure = error);
     }
     return this;
   }
 
-  /** For a module that is loaded lazily. Those that were there at the start are known already. */
-  addFeature(feature: object): void {
-    const problems = new Problems();
-    this.declareFeature(feature, problems);
-    problems.throwIfAny();
-  }
-
-  onModuleInit(): void {
-    // Only now is it known what the factories made.
-    const problems = new Problems();
-    adoptInstances(this.modules, this.registry);
-    declareUsers(this.modules, this.registry, problems);
-    problems.throwIfAny();
-    apps.initialised.add(this);
-  }
-
-  /** Gauges stop before the queues and connections that they read are closed. */
-  beforeApplicationShutdown(): void {
-    for (const core of this.registry.runtime.cores.values()) core.controls.stopReading();
-  }
-
-  async onApplicationShutdown(): Promise<void> {
-    apps.initialised.delete(this);
-    apps.open.delete(this.self);
-    await this.registry.close();
-  }
-
-  private declareFeature(feature: object, problems: Problems): void {
+  /** Defines the breakers of a `forFeature()`, once. */
+  addFeature(feature: object, problems: Problems): void {
     if (this.features.has(feature)) return;
     this.features.add(feature);
     if ('defaults' in feature) problems.add('forFeature() takes only breakers. Set defaults in forRoot().');
     const { breakers } = parseRules(feature, 'forFeature()', problems);
     for (const [name, options] of breakers) this.registry.catalog.define(name, options, problems);
+  }
+
+  async onModuleInit(): Promise<void> {
+    // The classes of what the factories made are known only now.
+    const problems = new Problems();
+    declareUsers(this.modules, this.registry, problems);
+    if (problems.found.length === 0) return openApps.initialise(this.listing);
+    await this.onApplicationShutdown();
+    problems.throwIfAny();
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    openApps.remove(this.listing);
+    await this.registry.close();
   }
 }

@@ -1,8 +1,7 @@
 import type { Asynchronous } from '../registry/breaker.js';
-import { CircuitBreakerSetupError } from '../errors/errors.js';
 import type { BreakerOptions, CallOptions, Unchecked } from '../config/options.js';
 import type { Key } from '../config/key.js';
-import { protect } from './wrap-method.js';
+import { wrapMethod } from './wrap-method.js';
 
 /** Decorates a method that returns a Promise, an Observable or an async generator. Any other is a compile error. */
 export interface AsyncMethodDecorator {
@@ -34,12 +33,6 @@ export function CircuitBreaker(first?: string | object, second?: object): AsyncM
   const breaker =
     typeof first === 'string' ? { name: first, options: second } : { name: undefined, options: first ?? second };
   return (target: object, method: string | symbol, descriptor: PropertyDescriptor) => {
-    const protection = protect('@CircuitBreaker()', target, method, descriptor);
-    if (protection.breaker !== undefined) {
-      throw new CircuitBreakerSetupError(
-        `${target.constructor.name}.${String(method)} has @CircuitBreaker() twice. Keep one.`,
-      );
-    }
-    protection.breaker = breaker;
+    wrapMethod('breaker', target, method, descriptor).breaker = breaker;
   };
 }

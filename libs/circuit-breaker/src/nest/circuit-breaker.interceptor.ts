@@ -1,19 +1,21 @@
 import { mixin, type CallHandler, type ExecutionContext, type NestInterceptor, type Type } from '@nestjs/common';
 import type { Observable } from 'rxjs';
-import type { CircuitBreakerRegistry } from '../registry/registry.js';
-import { CallConfig } from '../breaker/call-config.js';
 import { observeHandler } from '../adapters/handler.js';
-import { CircuitBreakerSetupError } from '../errors/errors.js';
-import { show } from '../errors/wording.js';
+import { CallConfig } from '../breaker/call-config.js';
+import { toKey, type Key } from '../config/key.js';
 import type { CallOptions } from '../config/options.js';
 import { parseOrThrow } from '../config/problems.js';
-import { toKey, type Key } from '../config/key.js';
-import { interceptorLabel } from './discovery.js';
-import { freeName, methodSchema } from './guards.js';
-import { isHealthCheck, mayChangeThings } from './handlers.js';
-import { injectHome, registryOf } from './home.js';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { show } from '../errors/wording.js';
+import type { CircuitBreakerRegistry } from '../registry/registry.js';
+import { mapMessageErrors } from './error-mapping.interceptor.js';
+import { interceptorLabel } from './explorer.js';
+import { interceptorsOf, isHealthCheck, mayChangeThings } from './handlers.js';
+import { MethodCache } from './method-cache.js';
+import { freeName, methodSchema } from './protected-methods.js';
 import { addDependency } from './protection.js';
-import { NEVER_SHED } from './tokens.js';
+import { injectRegistryRef, registryOf } from './registry-ref.js';
+import { SKIP } from './tokens.js';
 import { kindOf } from './wrap-method.js';
 
 /** Options for one use of `CircuitBreakerInterceptor`. */
@@ -22,13 +24,13 @@ export interface InterceptorOptions extends CallOptions {
   key?(context: ExecutionContext): Key;
 }
 
-type Handler = (context: ExecutionContext, next: CallHandler) => Observable<unknown>;
+type Intercept = (context: ExecutionContext, next: CallHandler) => Observable<unknown>;
 
-const labels = new WeakMap<CircuitBreakerRegistry, Map<Type, string>>();
+const labels = new WeakMap<object, Map<Type, string>>();
 
 /**
  * A breaker in front of a handler, a controller or the whole app, for a service that sheds its own load.
- * It has no timeout unless one is set, and leaves `@HealthCheck()` handlers alone.
+ * It has no timeout unless one is set, and leaves alone what has `@SkipCircuitBreaker()` or `@HealthCheck()`.
  */
 export function CircuitBreakerInterceptor(name: string, options: InterceptorOptions = {}): Type<NestInterceptor> {
   // Bound without being called, it is what Nest instantiates, and Nest 10 then leaves it out in silence.
@@ -38,47 +40,52 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
     );
   }
   const user = interceptorLabel(name);
-  // Outside the class, since a request-scoped controller may get a new interceptor for each request.
-  const handlers = new WeakMap<CircuitBreakerRegistry, Map<object, Map<object, Handler>>>();
+  // The cache is outside the class, since a request-scoped controller may get a new interceptor for each request.
+  const cache = new MethodCache<Intercept>();
 
-  function createHandler(registry: CircuitBreakerRegistry, type: Type, method: object & { name: string }): Handler {
-    const isAskedFor = (Reflect.getMetadata('__interceptors__', method) ?? []).includes(BreakerInterceptor);
-    const isExempt = isHealthCheck(method) || Reflect.hasMetadata(NEVER_SHED, type);
-    if (isExempt && !isAskedFor) return (_context, next) => next.handle();
+  function prepare(registry: CircuitBreakerRegistry, type: Type, handler: object & { name: string }): Intercept {
+    const isExempt = isHealthCheck(type, handler) || [type, handler].some((each) => Reflect.hasMetadata(SKIP, each));
+    if (isExempt && !interceptorsOf(handler).includes(BreakerInterceptor)) return (_context, next) => next.handle();
 
     const { key: keyOf, ...own } = parseOrThrow(methodSchema, options, user);
-    const builtIn = { timeout: false as const, idempotent: !mayChangeThings(method) };
+    const method = `${labelOf(type, registry)}.${handler.name}`;
+    const builtIn = { timeout: false as const, idempotent: !mayChangeThings(handler) };
     const config = new CallConfig(registry.catalog.core(name), { builtIn, own });
-    const handlerKey = `${labelOf(type, registry)}.${method.name}`;
-    const isAsync = kindOf(method, Reflect.getMetadata('design:returntype', type.prototype, method.name)) === 'promise';
+    const isAsync = kindOf(handler, type.prototype, handler.name) === 'promise';
     return (context, next) => {
-      const key = keyOf === undefined ? handlerKey : toKey(keyOf(context), user);
-      return observeHandler({ config, key, args: context.getArgs(), isAsync, handle: () => next.handle() });
+      const key = keyOf === undefined ? method : toKey(keyOf(context), user);
+      const answer = observeHandler({ config, key, args: context.getArgs(), isAsync, handle: () => next.handle() });
+      // On a class, this interceptor stands outside the one that maps errors.
+      return mapMessageErrors(answer, context);
     };
   }
 
   class BreakerInterceptor implements NestInterceptor {
     intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
-      const registry = registryOf(this, () => user, true);
-      const [type, method] = [context.getClass(), context.getHandler()];
-      let handler = handlers.get(registry)?.get(type)?.get(method);
-      if (handler === undefined) {
-        const byType = handlers.get(registry) ?? new Map<object, Map<object, Handler>>();
-        handler = createHandler(registry, type, method);
-        handlers.set(registry, byType.set(type, (byType.get(type) ?? new Map<object, Handler>()).set(method, handler)));
-      }
-      return handler(context, next);
+      const registry = registryOf(this, user, true);
+      const [type, handler] = [context.getClass(), context.getHandler()];
+      const intercept =
+        cache.get(registry, type, handler) ?? cache.set(registry, type, handler, prepare(registry, type, handler));
+      return intercept(context, next);
     }
   }
-  injectHome(BreakerInterceptor.prototype);
-  addDependency(BreakerInterceptor, { name, interceptor: { options } });
+  injectRegistryRef(BreakerInterceptor.prototype);
+  addDependency(BreakerInterceptor, {
+    name,
+    interceptor: {
+      parseCallOptions(problems) {
+        const { key, ...own } = problems.parseEach(methodSchema, options, user);
+        return own;
+      },
+    },
+  });
   return mixin(BreakerInterceptor);
 }
 
 /** Two versions of an API often have controllers of one name. */
-function labelOf(type: Type, registry: CircuitBreakerRegistry): string {
-  const known = labels.get(registry) ?? new Map<Type, string>();
+function labelOf(type: Type, { runtime }: CircuitBreakerRegistry): string {
+  const known = labels.get(runtime) ?? new Map<Type, string>();
   const label = known.get(type) ?? freeName(type.name, new Set(known.values()));
-  labels.set(registry, known.set(type, label));
+  labels.set(runtime, known.set(type, label));
   return label;
 }

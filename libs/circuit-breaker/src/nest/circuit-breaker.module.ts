@@ -4,19 +4,21 @@ import {
   type ConfigurableModuleAsyncOptions,
   type DynamicModule,
   type ModuleMetadata,
+  type OnApplicationBootstrap,
+  type OnModuleDestroy,
   type Type,
 } from '@nestjs/common';
-import { ModulesContainer } from '@nestjs/core';
+import { ApplicationConfig, ModulesContainer } from '@nestjs/core';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import type { CircuitBreakerModuleOptions } from '../registry/start-up.js';
 import type { Rules } from '../config/options.js';
+import { Problems } from '../config/problems.js';
 import { App } from './app.js';
-import { missingModule } from './home.js';
-import { breakerProvider, InjectedBreakersModule } from './inject-breaker.decorator.js';
+import { addErrorMapping } from './error-mapping.interceptor.js';
+import { breakerProvider, injectedNames, InjectedBreakersModule } from './inject-breaker.decorator.js';
+import { missingModule } from './missing-module.js';
+import { openApps } from './open-apps.js';
 import { APP, FEATURE, OPTIONS, REGISTRY } from './tokens.js';
-import { prepareTransports } from './transports.js';
-
-const TRANSPORTS = Symbol('transports');
 
 /** What `useClass` and `useExisting` of `forRootAsync()` name. */
 export interface CircuitBreakerOptionsFactory {
@@ -35,20 +37,38 @@ const { ConfigurableModuleClass: OptionsModule } = new ConfigurableModuleBuilder
   .setFactoryMethodName('createCircuitBreakerOptions')
   .build();
 
-/** Adds the registry and the breakers to a global module, which provides the started `App` under `appToken`. */
+@Module({})
+class CircuitBreakerCoreModule {}
+
+/**
+ * Puts these providers, which give the started `App` under `appToken`, in a global module beside the registry.
+ * Nest starts a global module first and stops it last. The outer module is not global, so that its hooks run at the
+ * other end: when the boot has all but finished, and when the app begins to close.
+ */
 export function rootMetadata(
   appToken: string | symbol,
   { imports = [], providers = [], exports = [] }: ModuleMetadata,
 ): ModuleMetadata {
-  return {
+  const core: DynamicModule = {
+    module: CircuitBreakerCoreModule,
+    global: true,
     imports: [...imports, InjectedBreakersModule],
     providers: [
       ...providers,
+      // This lists the app before its options arrive, so that its values and factories can find it.
+      { provide: 'circuit breaker listing', inject: [ModulesContainer], useFactory: (modules) => void App.of(modules) },
+      { provide: 'circuit breaker error mapping', inject: [appToken, ApplicationConfig], useFactory: addErrorMapping },
       { provide: REGISTRY, inject: [appToken], useFactory: ({ registry }: App) => registry },
-      { provide: TRANSPORTS, inject: [ModulesContainer], useFactory: prepareTransports },
     ],
     exports: [...exports, appToken, REGISTRY],
   };
+  const useFactory = (app: App): OnApplicationBootstrap & OnModuleDestroy => ({
+    onApplicationBootstrap: () => void openApps.running.add(app.listing),
+    onModuleDestroy: () => {
+      for (const core of app.registry.runtime.cores.values()) core.controls.stopReading();
+    },
+  });
+  return { imports: [core], providers: [{ provide: 'circuit breaker hooks', inject: [appToken], useFactory }] };
 }
 
 /** Registers an app's breakers. Import it once, with `forRoot()` or `forRootAsync()`: it is global. */
@@ -64,10 +84,14 @@ export class CircuitBreakerModule {
     return withOptions(this, OptionsModule.registerAsync(options));
   }
 
-  /** Adds breakers from a feature module. They are visible to the whole app, so a name defined twice fails at boot. */
-  static forFeature(feature: Pick<Rules, 'breakers'>): DynamicModule {
+  /**
+   * Adds breakers from a feature module. They are visible to the whole app, so a name defined twice fails at boot.
+   * A lazily loaded module imports it, with or without breakers, in order to use `@InjectBreaker()`.
+   */
+  static forFeature(feature: Pick<Rules, 'breakers'> = {}): DynamicModule {
     const withFeature = Symbol('registry with the feature');
-    const breakers = Object.keys(feature?.breakers ?? {}).map((name) => breakerProvider(name, withFeature));
+    const names = new Set([...Object.keys(feature?.breakers ?? {}), ...injectedNames]);
+    const breakers = Array.from(names, (name) => breakerProvider(name, withFeature));
     return {
       module: this,
       providers: [
@@ -78,7 +102,9 @@ export class CircuitBreakerModule {
           useFactory(modules: ModulesContainer, own: object): CircuitBreakerRegistry {
             const app = App.of(modules);
             if (app === undefined) throw missingModule('CircuitBreakerModule.forFeature()');
-            app.addFeature(own);
+            const problems = new Problems();
+            app.addFeature(own, problems);
+            problems.throwIfAny();
             return app.registry;
           },
         },
@@ -92,5 +118,5 @@ export class CircuitBreakerModule {
 function withOptions(module: Type, { imports, providers = [] }: ModuleMetadata): DynamicModule {
   const useFactory = (modules: ModulesContainer, options: unknown): App => App.of(modules)!.start(options);
   const app = { provide: APP, inject: [ModulesContainer, OPTIONS], useFactory };
-  return { module, global: true, ...rootMetadata(APP, { imports, providers: [...providers, app] }) };
+  return { module, ...rootMetadata(APP, { imports, providers: [...providers, app] }) };
 }

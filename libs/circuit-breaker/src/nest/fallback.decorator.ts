@@ -1,8 +1,7 @@
-import { CircuitBreakerSetupError } from '../errors/errors.js';
 import type { Unchecked } from '../config/options.js';
 import type { StatefulFallback } from '../fallback/fallback.js';
 import type { AsyncMethodDecorator } from './circuit-breaker.decorator.js';
-import { protect } from './wrap-method.js';
+import { wrapMethod } from './wrap-method.js';
 
 /** Narrows when a fallback runs. */
 export interface FallbackOptions<This = Unchecked> {
@@ -20,12 +19,6 @@ export function Fallback<This = Unchecked>(
   options?: FallbackOptions<This>,
 ): AsyncMethodDecorator {
   return (target: object, method: string | symbol, descriptor: PropertyDescriptor) => {
-    const protection = protect('@Fallback()', target, method, descriptor);
-    if (protection.fallback !== undefined) {
-      throw new CircuitBreakerSetupError(
-        `${target.constructor.name}.${String(method)} has @Fallback() twice. Keep one.`,
-      );
-    }
-    protection.fallback = { answer: fallback, options };
+    wrapMethod('fallback', target, method, descriptor).fallback = { answer: fallback, options };
   };
 }

@@ -1,15 +1,11 @@
-// What Nest's own decorators say about a method. Optional packages are read through their metadata keys.
-import { RequestMethod } from '@nestjs/common';
+// What other decorators say about a method. Optional packages are read through their metadata keys.
+import { RequestMethod, type Type } from '@nestjs/common';
 
 const CHANGING_METHODS = new Set<unknown>([RequestMethod.POST, RequestMethod.PATCH, RequestMethod.ALL]);
 const HEALTH_CHECK_CACHE_CONTROL = 'no-cache, no-store, must-revalidate';
 
-export function isMicroserviceHandler(handler: object): boolean {
-  return Reflect.hasMetadata('microservices:pattern', handler);
-}
-
-export function isGateway(type: object): boolean {
-  return Reflect.hasMetadata('websockets:is_gateway', type);
+export function isMessageHandler(handler: object): boolean {
+  return ['microservices:pattern', 'websockets:message_mapping'].some((key) => Reflect.hasMetadata(key, handler));
 }
 
 /** Whether the method handles requests that may be unsafe to repeat. */
@@ -17,17 +13,37 @@ export function mayChangeThings(handler: object): boolean {
   return (
     CHANGING_METHODS.has(Reflect.getMetadata('method', handler)) ||
     Reflect.getMetadata('graphql:resolver_type', handler) === 'Mutation' ||
-    isMicroserviceHandler(handler) ||
-    Reflect.hasMetadata('websockets:message_mapping', handler)
+    isMessageHandler(handler) ||
+    // The key of @golevelup/nestjs-rabbitmq is a symbol that is not registered.
+    Reflect.getMetadataKeys(handler).some((key) => key?.description === 'RABBIT_HANDLER')
   );
 }
 
-/** `@HealthCheck()` leaves no mark of its own, only a header and Swagger's description. */
-export function isHealthCheck(handler: object): boolean {
-  if (mayChangeThings(handler)) return false;
-  const headers: { name: string; value: unknown }[] = Reflect.getMetadata('__headers__', handler) ?? [];
+/**
+ * `@HealthCheck()` leaves no mark of its own. It leaves a description if Swagger is installed, and a header that any
+ * route may have, which therefore counts only in a controller that injects Terminus's service.
+ */
+export function isHealthCheck(type: Type, handler: object): boolean {
+  if (Reflect.getMetadata('swagger/apiResponse', handler)?.[200]?.description === 'The Health Check is successful')
+    return true;
+  const headers: { value: unknown }[] = Reflect.getMetadata('__headers__', handler) ?? [];
+  const injected: (Type | undefined)[] = [
+    ...(Reflect.getMetadata('design:paramtypes', type) ?? []),
+    ...(Reflect.getMetadata('self:paramtypes', type) ?? []).map(({ param }: { param: unknown }) => param),
+  ];
   return (
-    headers.some(({ name, value }) => name === 'Cache-Control' && value === HEALTH_CHECK_CACHE_CONTROL) ||
-    Reflect.getMetadata('swagger/apiResponse', handler)?.[200]?.description === 'The Health Check is successful'
+    headers.some(({ value }) => value === HEALTH_CHECK_CACHE_CONTROL) &&
+    injected.some((each) => each?.name === 'HealthCheckService')
   );
+}
+
+export function interceptorsOf(target: object): unknown[] {
+  return Reflect.getMetadata('__interceptors__', target) ?? [];
+}
+
+/** The position of `@Res()` in a route that sends its own response, whose return value Nest ignores. */
+export function ownResponseIndex(type: object, method: string | symbol): number | undefined {
+  if (Reflect.getMetadata('__responsePassthrough__', type, method)) return undefined;
+  const parameters: Record<string, { index: number }> = Reflect.getMetadata('__routeArguments__', type, method) ?? {};
+  return Object.entries(parameters).find(([key]) => key.startsWith('1:'))?.[1].index;
 }

@@ -3,11 +3,12 @@ import { Breaker } from '../registry/breaker.js';
 import type { AnyFunction } from '../adapters/protected-function.js';
 import { CircuitBreakerRegistry } from '../registry/registry.js';
 import { processWide } from '../errors/brand.js';
-import { App } from './app.js';
 import { addDependency } from './protection.js';
 import { REGISTRY } from './tokens.js';
 
-/** The registry's class, and each name that any `@InjectBreaker()` has. Nest reads the list when it scans an app. */
+/** Each name that any `@InjectBreaker()` has so far. */
+export const injectedNames = processWide('injected-names', () => new Set<string>());
+/** The registry's class, and each of those names. Nest reads the list when it scans an app. */
 const providers = processWide('breaker-providers', (): (FactoryProvider | ExistingProvider)[] => []);
 
 @Global()
@@ -19,19 +20,13 @@ provideEverywhere({ provide: CircuitBreakerRegistry, useExisting: REGISTRY });
 
 /** The token under which a breaker is injected, for `inject` lists and `overrideProvider`. */
 export function getBreakerToken(name: string): string {
+  injectedNames.add(name);
   provideEverywhere(breakerProvider(name, REGISTRY));
   return tokenOf(name);
 }
 
 function provideEverywhere(provider: FactoryProvider | ExistingProvider): void {
-  if (providers.some(({ provide }) => provide === provider.provide)) return;
-  providers.push(provider);
-  // A lazily loaded module's classes come after the scan.
-  for (const module of App.open().flatMap((app) => [...app.modules.values()])) {
-    if (module.metatype?.name !== InjectedBreakersModule.name) continue;
-    module.addProvider(provider);
-    module.exports.add(provider.provide);
-  }
+  if (!providers.some(({ provide }) => provide === provider.provide)) providers.push(provider);
 }
 
 /** Injects the breaker of this name, into a constructor parameter or a property. */
@@ -54,7 +49,7 @@ export function breakerProvider(name: string, registryToken: string | symbol): F
 
 /** Nest quotes the token when it cannot resolve it, so the token names the import to add. */
 function tokenOf(name: string): string {
-  return `breaker '${name}', from CircuitBreakerModule.forRoot()`;
+  return `breaker '${name}', from CircuitBreakerModule.forRoot(), or from forFeature() in a lazy module`;
 }
 
 /** The name may be another app's, so it is an error only when someone uses the breaker. */

@@ -1,6 +1,8 @@
 // What the decorators record about a class, for the wrapper and for the checks at boot.
 import 'reflect-metadata';
 import type { AnyFunction, Kind } from '../adapters/protected-function.js';
+import type { Problems } from '../config/problems.js';
+import type { Layer } from '../config/schema.js';
 
 const PROTECTIONS = Symbol.for('nestjs-firebreak.protections');
 const DEPENDENCIES = Symbol.for('nestjs-firebreak.dependencies');
@@ -9,27 +11,34 @@ const DEPENDENCIES = Symbol.for('nestjs-firebreak.dependencies');
 export interface Protection {
   readonly prototype: object;
   readonly method: string | symbol;
-  /** Set by the first method decorator, which also wraps the method. */
-  fn?: AnyFunction;
-  kind: Kind;
   signalIndex?: number;
   targetIndex?: number;
+  /** The innermost comes first. There are two only when another decorator wraps the method between ours. */
+  readonly wrappers: Wrapper[];
+}
+
+/** One function of ours around the method. */
+export interface Wrapper {
+  readonly protection: Protection;
+  /** What it calls: the method, inside the decorators below. */
+  readonly fn: AnyFunction;
+  replacement?: AnyFunction;
+  kind: Kind;
   breaker?: { readonly name: string | undefined; readonly options: unknown };
-  fallback?: { readonly answer: unknown; readonly options: unknown };
+  fallback?: { readonly answer: unknown; readonly options: unknown } | undefined;
 }
 
 /** A class's need of a named breaker, other than through a decorated method. */
 export interface Dependency {
   readonly name: string;
-  /** An interceptor's options, as written. */
-  readonly interceptor?: { readonly options: unknown };
+  readonly interceptor?: { parseCallOptions(problems: Problems): Layer };
 }
 
 export function protectionOf(prototype: object, method: string | symbol): Protection {
   const own: Protection[] = Reflect.getOwnMetadata(PROTECTIONS, prototype) ?? [];
   let protection = own.find((each) => each.method === method);
   if (protection === undefined) {
-    own.push((protection = { prototype, method, kind: 'unknown' }));
+    own.push((protection = { prototype, method, wrappers: [] }));
     Reflect.defineMetadata(PROTECTIONS, own, prototype);
   }
   return protection;

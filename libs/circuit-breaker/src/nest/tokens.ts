@@ -11,5 +11,5 @@ export const OPTIONS = 'the options of CircuitBreakerModule';
 export const FEATURE = Symbol.for('nestjs-firebreak.feature');
 /** A value provider: a function that adjusts the registry before any call. It stands in for the root module. */
 export const PREPARE = Symbol.for('nestjs-firebreak.prepare');
-/** Metadata on a controller that `CircuitBreakerInterceptor` must leave alone. */
-export const NEVER_SHED = Symbol.for('nestjs-firebreak.never-shed');
+/** The metadata key of `@SkipCircuitBreaker()`. */
+export const SKIP = Symbol.for('nestjs-firebreak.skip');

@@ -1,76 +1,85 @@
-import { HOME } from '../registry/attachments.js';
-import {
-  declaredKind,
-  disguise,
-  failAs,
-  type AnyFunction,
-  type Kind,
-  type ProtectedFunction,
-} from '../adapters/protected-function.js';
+import { declaredKind, disguise, failAs } from '../adapters/protected-function.js';
+import type { AnyFunction, Kind, ProtectedFunction } from '../adapters/protected-function.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
-import { guardOf } from './guards.js';
-import { injectHome, registryOf } from './home.js';
-import { protectionOf, type Protection } from './protection.js';
+import { methodLabel, protectedFunctionOf } from './protected-methods.js';
+import { protectionOf, type Wrapper } from './protection.js';
+import { injectRegistryRef, registryOf, registryRefOf } from './registry-ref.js';
 
-/** The method's record. The first of our decorators also wraps the method, so their order changes nothing. */
-export function protect(
-  decorator: string,
+const DECORATORS = { breaker: '@CircuitBreaker()', fallback: '@Fallback()' };
+
+/**
+ * Wraps the method for one of our two decorators, which then fills in its `part`. The two share one wrapper, unless
+ * another decorator has wrapped the method between them.
+ */
+export function wrapMethod(
+  part: keyof typeof DECORATORS,
   prototype: object,
   method: string | symbol,
   descriptor?: PropertyDescriptor,
-): Protection {
-  if (typeof descriptor?.value !== 'function') {
-    throw new CircuitBreakerSetupError(`${decorator} goes on a method, not on a class, a property or an accessor.`);
-  }
+): Wrapper {
+  const fn: AnyFunction = descriptor?.value;
+  if (descriptor === undefined || typeof fn !== 'function')
+    throw new CircuitBreakerSetupError(
+      `${DECORATORS[part]} goes on a method, not on a class, a property or an accessor.`,
+    );
   const protection = protectionOf(prototype, method);
-  if (protection.fn !== undefined) return protection;
+  if (protection.wrappers.some((each) => each[part] !== undefined))
+    throw new CircuitBreakerSetupError(`${methodLabel(prototype, method)} has ${DECORATORS[part]} twice. Keep one.`);
+  const [inner] = protection.wrappers;
+  if (inner?.replacement === fn) return inner;
 
-  const fn: AnyFunction = descriptor.value;
-  protection.fn = fn;
-  protection.kind = kindOf(fn, Reflect.getMetadata('design:returntype', prototype, method));
-  const wrapper = disguise(createWrapper(protection), fn);
-  // Nest keeps routes, guards and the like on the function.
-  for (const key of Reflect.getOwnMetadataKeys(fn))
-    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, fn), wrapper);
-  descriptor.value = Object.assign(wrapper, fn);
-  if (typeof prototype !== 'function') injectHome(prototype);
-  return protection;
+  const kind = inner !== undefined && declaredKind(fn) === 'unknown' ? inner.kind : kindOf(fn, prototype, method);
+  const wrapper: Wrapper = { protection, fn, kind };
+  // A fallback runs after the last attempt, so one that stands below the breaker moves up to it.
+  if (inner?.fallback !== undefined) [wrapper.fallback, inner.fallback] = [inner.fallback, undefined];
+  protection.wrappers.push(wrapper);
+  descriptor.value = wrapper.replacement = copyProperties(fn, createReplacement(wrapper));
+  if (typeof prototype !== 'function') injectRegistryRef(prototype);
+  return wrapper;
 }
 
-export function kindOf(fn: unknown, returnType: unknown): Kind {
+export function kindOf(fn: unknown, prototype: object, method: string | symbol): Kind {
   const declared = declaredKind(fn);
   if (declared !== 'unknown') return declared;
-  // By name, since an app may hold two copies of RxJS.
-  const { name } = Object(returnType) as { name?: string };
+  // The type is known by its name, since an app may hold two copies of RxJS.
+  const name: unknown = Reflect.getMetadata('design:returntype', prototype, method)?.name;
   return name === 'Promise' ? 'promise' : name === 'Observable' ? 'observable' : 'unknown';
 }
 
-function createWrapper(protection: Protection): AnyFunction {
-  // Nearly every call comes from the same app and class as the last one, and skips the look-up.
-  let lastHome: unknown;
-  let lastType: unknown;
-  let lastGuard: ProtectedFunction | undefined;
+/** Nest keeps routes, guards and the like in the function's metadata, and other packages in its properties. */
+function copyProperties(from: AnyFunction, to: AnyFunction): AnyFunction {
+  for (const key of Reflect.getOwnMetadataKeys(from))
+    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, from), to);
+  return disguise(Object.defineProperties(to, Object.getOwnPropertyDescriptors({ ...from })), from);
+}
 
-  function findGuard(instance: object): ProtectedFunction {
-    const prototype =
-      typeof instance === 'function' || instance === protection.prototype ? instance : Object.getPrototypeOf(instance);
-    const user = (): string => `${instance.constructor.name}.${String(protection.method)}`;
-    const registry = registryOf(instance, user, protection.breaker !== undefined);
-    return guardOf(registry, protection.method in Object(prototype) ? prototype : protection.prototype, protection);
+function createReplacement(wrapper: Wrapper): AnyFunction {
+  const { prototype: declaring, method } = wrapper.protection;
+  // Nearly every call comes from the same app and class as the last one, and skips the look-up.
+  let lastRef: unknown;
+  let lastType: unknown;
+  let last: ProtectedFunction | undefined;
+
+  function lookUp(instance: object): ProtectedFunction {
+    const own = typeof instance === 'function' || instance === declaring ? instance : Object.getPrototypeOf(instance);
+    const prototype: object = method in Object(own) ? own : declaring;
+    const registry = registryOf(instance, methodLabel(prototype, method), wrapper.breaker !== undefined);
+    return protectedFunctionOf(registry, prototype, wrapper);
   }
 
   return function (this: unknown, ...args: unknown[]): unknown {
-    const instance = (this ?? protection.prototype) as { [HOME]?: unknown };
-    const home = instance[HOME];
-    if (home === undefined || home !== lastHome || instance.constructor !== lastType) {
+    if (wrapper.breaker === undefined && wrapper.fallback === undefined) return wrapper.fn.apply(this, args);
+    const instance: object = this ?? declaring;
+    const ref = registryRefOf(instance);
+    if (ref === undefined || ref !== lastRef || instance.constructor !== lastType) {
       try {
-        lastGuard = findGuard(instance);
+        last = lookUp(instance);
       } catch (setupError) {
-        return failAs(protection.kind, setupError);
+        return failAs(wrapper.kind, setupError);
       }
-      lastHome = home;
+      lastRef = ref;
       lastType = instance.constructor;
     }
-    return lastGuard!.call(this, args);
+    return last!.call(this, args);
   };
 }

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { METRICS } from '../registry/metric-definitions.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { having } from '../registry/start-up.js';
-import { missingModule } from '../nest/home.js';
+import { missingModule } from '../nest/missing-module.js';
 import { REGISTRY } from '../nest/tokens.js';
 import { parseOrThrow } from '../config/problems.js';
 import { group } from '../config/schema.js';

@@ -1,12 +1,12 @@
-import { Controller, Get, Inject, Res, SetMetadata, VERSION_NEUTRAL, type Type } from '@nestjs/common';
+import { Controller, Get, Inject, Res, VERSION_NEUTRAL, type Type } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { NEVER_SHED } from '../nest/tokens.js';
+import { SkipCircuitBreaker } from '../nest/skip-circuit-breaker.decorator.js';
 import type { PromRegistry } from './publish.js';
 
 /** A class for each module, since a route's path is metadata on the class. */
 export function scrapeController(path: string, registry: PromRegistry): Type {
   @Controller({ path, version: VERSION_NEUTRAL })
-  @SetMetadata(NEVER_SHED, true)
+  @SkipCircuitBreaker()
   class CircuitBreakerMetricsController {
     constructor(@Inject(HttpAdapterHost) private readonly host: HttpAdapterHost) {}
 

@@ -3,7 +3,7 @@ import { brand } from '../errors/brand.js';
 import type { BreakerOptions, Rules } from '../config/options.js';
 import { Problems } from '../config/problems.js';
 import { parseBreaker, parseRules } from '../config/rules.js';
-import { setHome } from './attachments.js';
+import { setRegistryRef } from './attachments.js';
 import { Breaker } from './breaker.js';
 import { Catalog } from './catalog.js';
 import type { BreakerCore } from '../breaker/breaker-core.js';
@@ -86,7 +86,7 @@ export class CircuitBreakerRegistry {
 
   /** Makes the decorated methods of an instance that was made with `new` use this registry. */
   attach<Instance extends object>(instance: Instance): Instance {
-    setHome(instance, this);
+    setRegistryRef(instance, this);
     return instance;
   }
 

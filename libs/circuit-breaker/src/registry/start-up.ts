@@ -1,10 +1,11 @@
 import type { LoggerService } from '@nestjs/common';
 import { z } from 'zod';
-import type { Rules } from '../config/options.js';
+import type { Flag, Rules } from '../config/options.js';
 import { Problems } from '../config/problems.js';
 import type { RulesSource } from '../config/rules-source.js';
 import { NO_RULES, parseRules } from '../config/rules.js';
 import { group } from '../config/schema.js';
+import { flag } from '../config/values.js';
 import type { Catalog } from './catalog.js';
 import { LiveRules } from './live-rules.js';
 import type { Runtime } from '../breaker/runtime.js';
@@ -18,6 +19,11 @@ export interface CircuitBreakerModuleOptions extends Rules {
   sharedState?: SharedState;
   /** Where state changes and faults are logged. `false`: nowhere. Default: Nest's `Logger`. */
   logger?: LoggerService | false;
+  /**
+   * Adds a global interceptor that sets `Retry-After` and gives errors their transport's form. With `false`, routes
+   * are spared its cost, and `CircuitBreakerExceptionFilter` can do the job. Default: `true`.
+   */
+  mapErrors?: Flag;
 }
 
 /** Validates an object from another library by one of its methods. */
@@ -34,6 +40,7 @@ const schema = group({
   rules: having<RulesSource>('watch', "rulesFile(path), from 'nestjs-firebreak/file'"),
   sharedState: having<SharedState>('join', "redisState(client), from 'nestjs-firebreak/redis'"),
   logger: z.union([z.literal(false), having<LoggerService>('warn', 'a Nest LoggerService, or false')]),
+  mapErrors: flag,
 });
 
 /**
@@ -45,9 +52,9 @@ export function startUp(
   catalog: Catalog,
   options: unknown,
   declareUsers?: (problems: Problems) => void,
-): void {
+): { mapErrors: boolean } {
   const problems = new Problems();
-  const { rules, sharedState, logger } = problems.parse(schema, options, 'Module options') ?? {};
+  const { rules, sharedState, logger, mapErrors = true } = problems.parse(schema, options, 'Module options') ?? {};
   const { defaults, breakers } = Object(options) as Rules;
   const module = parseRules({ defaults, breakers }, 'Module options', problems);
   if (logger !== undefined) runtime.log.logger = logger;
@@ -65,4 +72,5 @@ export function startUp(
 
   runtime.fleet = sharedState?.join(runtime);
   if (live !== undefined) runtime.cleanups.add(live.watch());
+  return { mapErrors };
 }

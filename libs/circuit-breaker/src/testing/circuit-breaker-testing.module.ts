@@ -1,4 +1,4 @@
-import { Global, Module } from '@nestjs/common';
+import { Module } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { App } from '../nest/app.js';
@@ -18,7 +18,6 @@ function prepare({ catalog, runtime }: CircuitBreakerRegistry): void {
  * Beside `CircuitBreakerModule.forRoot()` or `forRootAsync()`, the app's own options apply.
  * It provides `CircuitBreakerTester`.
  */
-@Global()
 @Module(
   rootMetadata(TESTED_APP, {
     providers: [

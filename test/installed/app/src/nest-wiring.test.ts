@@ -1,9 +1,15 @@
-import { Controller, Get, Inject, Injectable, Module, Scope, UseInterceptors } from '@nestjs/common';
+import { Controller, Get, Inject, Injectable, Module, Res, Scope, UseInterceptors } from '@nestjs/common';
 import type { CanActivate, Provider } from '@nestjs/common';
-import { APP_GUARD, LazyModuleLoader } from '@nestjs/core';
+import { APP_FILTER, APP_GUARD, LazyModuleLoader, NestFactory } from '@nestjs/core';
 import { ClientProxyFactory, MessagePattern, Transport } from '@nestjs/microservices';
 import { Breaker, CircuitBreaker, CircuitBreakerInterceptor, CircuitBreakerModule } from 'nestjs-firebreak';
-import { CircuitBreakerRegistry, CircuitOpenError, InjectBreaker } from 'nestjs-firebreak';
+import {
+  CircuitBreakerExceptionFilter,
+  CircuitBreakerRegistry,
+  CircuitOpenError,
+  Fallback,
+  InjectBreaker,
+} from 'nestjs-firebreak';
 import { deepEqual, equal, ok, rejects } from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer, type AddressInfo } from 'node:net';
@@ -54,6 +60,7 @@ const PROVIDERS: Record<string, () => Provider> = {
   'request-scoped': () => ({ provide: 'stock', useClass: Stock, scope: Scope.REQUEST }),
   transient: () => ({ provide: 'stock', useClass: Stock, scope: Scope.TRANSIENT }),
   useFactory: () => ({ provide: 'stock', useFactory: async () => new Stock() }),
+  'transient useFactory': () => ({ provide: 'stock', useFactory: () => new Stock(), scope: Scope.TRANSIENT }),
   useValue: () => ({ provide: 'stock', useValue: new Stock() }),
 };
 
@@ -66,13 +73,14 @@ for (const [kind, provider] of Object.entries(PROVIDERS)) {
   });
 
   test(`a lazily loaded ${kind} provider uses its own app's breaker`, async (t) => {
-    const other = await bystander(t);
+    // A lazily loaded value or factory counts as an instance made with new, which uses the only app.
+    if (!kind.includes('use')) await bystander(t);
     const { app } = await serve(t, moduleOf({ imports: [root()] }));
     const lazy = await app.get(LazyModuleLoader).load(() => ({ module: class Lazy {}, providers: [provider()] }));
     const stock: Stock = await lazy.resolve('stock');
     await rejects(stock.count(), /down/);
     await rejects(stock.count(), CircuitOpenError);
-    equal(other.state, 'closed');
+    equal(app.get(CircuitBreakerRegistry).get('stock').state, 'open');
   });
 }
 
@@ -139,12 +147,38 @@ test('the interceptor sheds the load of a failing handler, and of no other', asy
   equal((await get('/good')).text, 'fine');
 });
 
-test('a refusal inside a guard carries Retry-After too', async (t) => {
+test('with the exported filter, a refusal inside a guard carries Retry-After too', async (t) => {
   const useFactory = (stock: Stock): CanActivate => ({ canActivate: async () => (await stock.count()) > 0 });
-  const providers = [PROVIDERS.singleton(), { provide: APP_GUARD, inject: ['stock'], useFactory }];
+  const providers = [
+    PROVIDERS.singleton(),
+    { provide: APP_GUARD, inject: ['stock'], useFactory },
+    { provide: APP_FILTER, useClass: CircuitBreakerExceptionFilter },
+  ];
   const { get } = await serve(t, moduleOf({ imports: [root()], controllers: [StockController], providers }));
   await get('/');
   ok(Number((await get('/')).retryAfter) > 0);
+});
+
+test('a boot that failed is not counted as a running app', async (t) => {
+  const failing = { provide: 'db', useValue: { onModuleInit: () => Promise.reject(new Error('no database')) } };
+  const module = moduleOf({ imports: [root()], providers: [failing] });
+  await rejects(NestFactory.createApplicationContext(module, { logger: false, abortOnError: false }), /no database/);
+  const breaker = await bystander(t);
+  await rejects(new Stock().count(), /down/);
+  equal(breaker.state, 'open');
+});
+
+test("a fallback's value reaches the client of a route that takes @Res()", async (t) => {
+  @Controller()
+  class Manual {
+    @Get()
+    @Fallback(() => 'later')
+    async get(@Res() _response: unknown): Promise<void> {
+      throw new Error('down');
+    }
+  }
+  const { get } = await serve(t, moduleOf({ imports: [root()], controllers: [Manual] }));
+  equal((await get('/')).text, 'later');
 });
 
 test("a hybrid app's TCP client gets the error's code", async (t) => {

@@ -1,8 +1,7 @@
 // Turns what the decorators recorded into protected functions, once for each app and class.
 import { BreakerCore } from '../breaker/breaker-core.js';
-import { ProtectedFunction, type AnyFunction, type Signature } from '../adapters/protected-function.js';
+import { ProtectedFunction, type AnyFunction } from '../adapters/protected-function.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
-import type { Runtime } from '../breaker/runtime.js';
 import { CallConfig, type CallLayers } from '../breaker/call-config.js';
 import { processWide } from '../errors/brand.js';
 import { show, suggest } from '../errors/wording.js';
@@ -10,67 +9,79 @@ import { Problems } from '../config/problems.js';
 import { BREAKER_HINTS, breakerSchema, CALL_HINTS, callSchema, group } from '../config/schema.js';
 import { callback } from '../config/values.js';
 import { isStatefulFallback, toFallbackPolicy, type FallbackPolicy } from '../fallback/fallback.js';
-import { mayChangeThings } from './handlers.js';
-import type { Protection } from './protection.js';
+import { mayChangeThings, ownResponseIndex } from './handlers.js';
+import { MethodCache } from './method-cache.js';
+import type { Wrapper } from './protection.js';
+import { sendingToResponse } from './response-fallback.js';
 
 const key = callback<AnyFunction>('expected a function of the arguments, such as (tenant) => tenant');
 export const methodSchema = group({ ...callSchema.shape, key }, CALL_HINTS);
 const ownBreakerSchema = group({ ...breakerSchema.shape, key }, BREAKER_HINTS);
 const fallbackSchema = group({ when: callback<(error: unknown) => boolean>() });
 
-/** The engine may not exist while the app is starting, so a guard is built when it is first called for. */
-type Guard = () => ProtectedFunction;
+/** The breaker may not exist while the app is starting, so the function is built on first use. */
+type Declared = { config(): CallConfig; build(): ProtectedFunction };
 
-// By runtime, because an app's `instrument` option may inject a proxy in the registry's place.
-const guards = processWide('guards', () => new WeakMap<Runtime, Map<object, Map<Protection, Guard>>>());
+const declared = processWide('declared-methods', () => new MethodCache<Declared>());
+
+export function methodLabel(prototype: object, method: string | symbol): string {
+  return `${typeof prototype === 'function' ? prototype.name : prototype.constructor.name}.${String(method)}`;
+}
 
 /** `prototype` is the instance's own, which may inherit the method. Throws a setup error if anything is wrong. */
-export function guardOf(
+export function protectedFunctionOf(
   registry: CircuitBreakerRegistry,
   prototype: object,
-  protection: Protection,
+  wrapper: Wrapper,
 ): ProtectedFunction {
-  const known = guards.get(registry.runtime)?.get(prototype)?.get(protection);
-  if (known !== undefined) return known();
   const problems = new Problems();
-  const guard = declareGuard(registry, prototype, protection, problems);
+  const { build } = declareMethod(registry, prototype, wrapper, problems);
   problems.throwIfAny();
-  return guard();
+  return build();
 }
 
 /** Checks a method's decorators against the app, and makes its own breaker if it has one. */
-export function declareGuard(
+export function declareMethod(
   registry: CircuitBreakerRegistry,
   prototype: object,
-  protection: Protection,
+  wrapper: Wrapper,
   problems: Problems,
-): Guard {
-  const byPrototype = guards.get(registry.runtime) ?? new Map<object, Map<Protection, Guard>>();
-  const byProtection = byPrototype.get(prototype) ?? new Map<Protection, Guard>();
-  const known = byProtection.get(protection);
+): Declared {
+  const known = declared.get(registry, prototype, wrapper);
   if (known !== undefined) return known;
 
   const before = problems.found.length;
-  const className = typeof prototype === 'function' ? prototype.name : prototype.constructor.name;
-  const user = `${className}.${String(protection.method)}`;
-  const fallback = declareFallback(prototype, protection, user, problems);
-  const { config, keyOf } = declareBreaker(registry, protection, user, problems);
+  const { method, signalIndex, targetIndex, wrappers } = wrapper.protection;
+  const user = methodLabel(prototype, method);
+  const fallback = declareFallback(prototype, wrapper, user, problems);
+  const { config, keyOf } = declareBreaker(registry, prototype, wrapper, user, problems);
+  // Only the breaker chooses a target.
+  const hasTarget = wrapper.breaker !== undefined || wrappers.length === 1;
+  const signature = Object.assign(wrapper, { signalIndex, targetIndex: hasTarget ? targetIndex : undefined });
   let built: ProtectedFunction | undefined;
-  const guard: Guard = () => (built ??= new ProtectedFunction(config(), protection as Signature, keyOf, fallback));
-  if (problems.found.length === before)
-    guards.set(registry.runtime, byPrototype.set(prototype, byProtection.set(protection, guard)));
-  return guard;
+  const result = { config, build: () => (built ??= new ProtectedFunction(config(), signature, keyOf, fallback)) };
+  return problems.found.length === before ? declared.set(registry, prototype, wrapper, result) : result;
 }
 
 function declareBreaker(
-  { catalog, runtime }: CircuitBreakerRegistry,
-  { breaker, prototype, method }: Protection,
+  registry: CircuitBreakerRegistry,
+  prototype: object,
+  { breaker, protection: { method, wrappers } }: Wrapper,
   user: string,
   problems: Problems,
 ): { config: () => CallConfig; keyOf?: AnyFunction } {
-  // A fallback alone runs through a breaker that is in no registry and never intervenes.
-  if (breaker === undefined)
-    return { config: () => new CallConfig(new BreakerCore(user, runtime, { trip: false, timeout: false })) };
+  const { catalog, runtime } = registry;
+  if (breaker === undefined) {
+    // A fallback alone runs through a breaker that is in no registry and never intervenes. Where it stands apart from
+    // the method's real breaker, the two agree on what a failure is.
+    const real = wrappers.find((each) => each.breaker !== undefined);
+    const config = (): CallConfig => {
+      const settings = real && declareMethod(registry, prototype, real, new Problems()).config().settings;
+      const verdicts = settings && { classify: settings.classify, ignoreErrors: [...settings.ignoreErrors] };
+      return new CallConfig(new BreakerCore(user, runtime, { ...verdicts, trip: false, timeout: false }));
+    };
+    return { config };
+  }
 
   const isOwn = breaker.name === undefined;
   const name = breaker.name ?? freeName(user, catalog.book.added);
@@ -97,7 +108,7 @@ export function freeName(wanted: string, taken: Pick<Set<string>, 'has'>): strin
 
 function declareFallback(
   prototype: object,
-  { breaker, fallback, method }: Protection,
+  { breaker, fallback, protection: { method } }: Wrapper,
   user: string,
   problems: Problems,
 ): FallbackPolicy | undefined {
@@ -105,9 +116,21 @@ function declareFallback(
   const owner = `@Fallback() on ${user}${breaker?.name === undefined ? '' : ` (breaker ${show(breaker.name)})`}`;
   const { when } = problems.parse(fallbackSchema, fallback.options ?? {}, owner) ?? {};
   const { answer = `${String(method)}Fallback` } = fallback;
-  if (typeof answer === 'function' || isStatefulFallback(answer))
-    return { ...toFallbackPolicy(answer as AnyFunction), when };
+  const isCallable = typeof answer === 'function' || isStatefulFallback(answer);
+  const policy = isCallable
+    ? toFallbackPolicy(answer as AnyFunction)
+    : byName(prototype, method, answer, owner, problems);
+  const responseIndex = ownResponseIndex(prototype.constructor, method);
+  return { ...(responseIndex === undefined ? policy : sendingToResponse(policy, responseIndex)), when };
+}
 
+function byName(
+  prototype: object,
+  method: string | symbol,
+  answer: unknown,
+  owner: string,
+  problems: Problems,
+): FallbackPolicy {
   if (typeof answer !== 'string' && typeof answer !== 'symbol') {
     problems.add(`${owner}: the fallback is ${show(answer)}: expected a method's name, a function or lastGood().`);
   } else if (answer === method) {
@@ -121,9 +144,6 @@ function declareFallback(
       `${owner}: the class has no method ${show(answer)}.${hint || ' Add it as a method, not as a property.'}`,
     );
   }
-  // Looked up at each call, so that a subclass or a test's spy can replace it.
-  return {
-    run: (self, error, args) => Reflect.get(self ?? prototype, answer as string).call(self, error, ...args),
-    when,
-  };
+  // The method is looked up at each call, so that a subclass or a test's spy can replace it.
+  return { run: (self, error, args) => Reflect.get(self ?? prototype, answer as string).call(self, error, ...args) };
 }
