@@ -28,7 +28,7 @@ export interface Score {
   answersBySecond: number[];
 }
 
-const FAILURE = new Error('The dependency failed');
+const FAILURE = Object.assign(new Error('The dependency failed'), { status: 503 });
 const ignore = (): void => {};
 
 /** Runs one scenario in virtual time. A seed gives every contender the same arrivals. */

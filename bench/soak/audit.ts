@@ -1,6 +1,6 @@
 import type { BreakerSnapshot, CircuitBreakerRegistry } from 'nestjs-firebreak';
 
-type Totals = BreakerSnapshot['totals'];
+type Totals = Omit<BreakerSnapshot['totals'], 'clientErrors'>;
 
 /** Prints each check, and fails the process if one does not hold. */
 export function check(holds: boolean, claim: string): void {

@@ -103,14 +103,14 @@ describe('a pool of three real servers under load', () => {
     expect(errors).toEqual([]);
   }, 120_000);
 
-  it('without retry sends no request twice, and fails only those that may have arrived', async () => {
+  it('without retry sends no request twice, and moves no call on', async () => {
     const { instances, arrived, errors, load } = await startPool({ trip: { consecutiveFailures: 5 }, openFor: '1m' });
     await Promise.all([load(600), until(() => arrived.length > 100).then(instances[0].kill)]);
     instances[1].hang();
     await load(300);
     expect(new Set(arrived).size).toBe(arrived.length);
     expect(errors.map(({ code }) => code)).toContain('CALL_TIMEOUT');
-    expect(errors.map(({ code }) => code)).not.toContain('ECONNREFUSED');
+    expect(errors.map(({ code }) => code)).toContain('ECONNREFUSED');
   });
 
   it('fails no call while its targets change', async () => {

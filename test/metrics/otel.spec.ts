@@ -134,7 +134,7 @@ describe("the caller's own span shows", () => {
 
   it.each([
     ['a retry after a backoff on a shared timer', { retry: { attempts: 2, jitter: false } }, fail, 'retry'],
-    ['a retry after a timeout', { retry: { attempts: 2, delay: 0 } }, never, 'retry'],
+    ['a retry after a timeout', { timeout: 100, retry: { attempts: 2, delay: 0 } }, never, 'retry'],
     ['a hedge', { hedge: { after: 100 } }, never, 'hedge'],
     ['a failover', { retry: { attempts: 2 }, targets: ['a', 'b'] }, fail, 'failover'],
   ])('%s', async (_, options, work, reason) => {

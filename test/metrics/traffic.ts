@@ -49,6 +49,7 @@ export async function sendTraffic(registry) {
 export function totalsFrom(read, name) {
   return {
     successes: read('calls', name, 'success'),
+    clientErrors: read('client_errors', name),
     failures: read('calls', name, 'failure'),
     ignored: read('calls', name, 'ignored'),
     timeouts: read('timeouts', name),

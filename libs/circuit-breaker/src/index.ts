@@ -7,6 +7,7 @@ export type { SharedState } from './registry/shared-state.js';
 export type { BreakerSnapshot, FleetView, LatencySummary, Totals } from './metrics/snapshot.js';
 export type { CircuitBreakerModuleOptions } from './registry/start-up.js';
 export type { Admission } from './circuit/recovery/recovery.js';
+export type { FailureDescription } from './classify/describe-failure.js';
 export type { Trip } from './circuit/permit.js';
 export type { CircuitState } from './errors/circuit-state.js';
 export {

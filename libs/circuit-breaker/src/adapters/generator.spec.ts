@@ -150,7 +150,7 @@ describe('an async generator', () => {
     expect(await drain(answer)).toEqual(['gone']);
   });
 
-  it('reports an error from its clean-up, which changes neither the result nor the circuit', async () => {
+  it('gives an error from its clean-up to the consumer who left, and does not count it', async () => {
     const registry = new CircuitBreakerRegistry({ logger: false });
     const events = [];
     registry.events$.subscribe((event) => events.push(event));
@@ -162,8 +162,8 @@ describe('an async generator', () => {
       }
     })();
     await answer.next();
-    await answer.return(undefined);
-    expect(events).toMatchObject([{ type: 'success' }, { type: 'error', source: 'teardown', error: down }]);
+    await expect(answer.return(undefined)).rejects.toBe(down);
+    expect(events).toMatchObject([{ type: 'success' }]);
   });
 
   it('passes as a probe on its first value', async () => {

@@ -1,8 +1,8 @@
 // Async generators run as Observables whose source waits for the consumer, so both follow one set of rules.
 import { AsyncResource } from 'node:async_hooks';
 import { Observable, type Subscriber, type Subscription } from 'rxjs';
-import type { Attempt } from '../pipeline/attempt.js';
-import { toObservable, type Adapter } from './observable.js';
+import { toObservable, type ToSource } from './observable.js';
+import type { StreamAttempt } from './stream-attempt.js';
 
 type Step = IteratorResult<unknown, unknown>;
 
@@ -37,12 +37,13 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
   /** What came with no reader waiting: the end, or values from a fallback that is not a generator. */
   private readonly unread: (Step | { error: unknown })[] = [];
   private isOver = false;
+  private isLeft = false;
   private returned: unknown = undefined;
   private resume: (() => void) | undefined = undefined;
   /** Settles when the source has run its `finally` blocks, unless it is stuck in an `await`. */
   private closing: Promise<unknown> | undefined = undefined;
 
-  constructor(private readonly observe: (adapt: Adapter) => Observable<unknown>) {}
+  constructor(private readonly observe: (toSource: ToSource) => Observable<unknown>) {}
 
   [Symbol.asyncIterator](): this {
     return this;
@@ -54,7 +55,7 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
       this.serve();
       if (this.isOver) return;
       this.resume?.();
-      this.subscription ??= this.observe(this.adapt.bind(this)).subscribe({
+      this.subscription ??= this.observe(this.toSource.bind(this)).subscribe({
         next: (value) => this.offer({ done: false, value }, false),
         error: (error: unknown) => this.offer({ error }, true),
         complete: () => this.offer({ done: true, value: this.returned }, true),
@@ -63,11 +64,13 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
   }
 
   async return(value?: unknown): Promise<Step> {
-    this.isOver = true;
+    this.isOver = this.isLeft = true;
     this.unread.length = 0;
     this.subscription?.unsubscribe();
     this.serve();
-    await this.closing;
+    const { closing } = this;
+    this.closing = undefined;
+    await closing;
     return { done: true, value: await value };
   }
 
@@ -76,14 +79,15 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
     throw error;
   }
 
-  private adapt(result: unknown, attempt?: Attempt): Observable<unknown> {
+  private toSource(result: unknown, attempt?: StreamAttempt): Observable<unknown> {
     const source = sourceOf(result);
-    if (source === undefined) return toObservable(result, attempt, this.adapt.bind(this));
+    if (source === undefined) return toObservable(result, attempt, this.toSource.bind(this));
     return new Observable((subscriber) => void this.pull(source, subscriber, attempt));
   }
 
-  private async pull(source: Source, subscriber: Subscriber<unknown>, attempt?: Attempt): Promise<void> {
-    const settled = attempt?.limits?.linger();
+  private async pull(source: Source, subscriber: Subscriber<unknown>, attempt?: StreamAttempt): Promise<void> {
+    const settled = attempt?.keepRunning();
+    if (attempt !== undefined) attempt.isPulled = true;
     let isSuspended = false;
     let isFinished = false;
     // The source's `finally` blocks are still inside the attempt, whoever ends it.
@@ -92,9 +96,10 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
       if (isFinished) return;
       const closed = Promise.resolve()
         .then(() => context.runInAsyncScope(() => source.return?.()))
-        .catch((error: unknown) => attempt?.call.report('teardown', error))
         .finally(settled);
-      if (isSuspended) this.closing = closed;
+      // A consumer who leaves the loop gets their error, as without a breaker. Otherwise nobody is there to get it.
+      if (isSuspended && this.isLeft) this.closing = closed;
+      else closed.catch((error: unknown) => attempt?.execution.report('teardown', error));
     });
     // The slot is free before the call hears of the end, so that its retry finds it so.
     const finish = (tell: () => void): void => {
@@ -105,6 +110,7 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
     try {
       while (!subscriber.closed) {
         isSuspended = false;
+        attempt?.expectValue();
         const step = await source.next(this.readers[0]?.sent);
         isSuspended = true;
         if (subscriber.closed) return;

@@ -1,8 +1,8 @@
 import { Observable } from 'rxjs';
 import type { CallConfig } from '../breaker/call-config.js';
-import type { Attempt } from '../pipeline/attempt.js';
-import { Invocation, type Invoke } from '../pipeline/invocation.js';
-import { observeRequest } from './observable.js';
+import { Invocation } from '../pipeline/execution.js';
+import { observe, toObservable } from './observable.js';
+import type { StreamAttempt } from './stream-attempt.js';
 
 /** One request to a handler, as an interceptor sees it. */
 export interface HandlerRequest {
@@ -15,23 +15,24 @@ export interface HandlerRequest {
   handle(): Observable<unknown>;
 }
 
-export function observeHandler(next: HandlerRequest): Observable<unknown> {
-  const invoke: Invoke = (_request, attempt) =>
-    next.isAsync && attempt.limits?.slot ? holdingSlot(next, attempt) : next.handle();
-  return observeRequest(new Invocation(next.config, invoke, next.key, undefined, undefined, undefined, next.args));
+export function observeHandler(request: HandlerRequest): Observable<unknown> {
+  const invocation = new Invocation(request.config, () => request.handle(), undefined, request.args, request.key);
+  return observe(invocation, undefined, (result, attempt) =>
+    request.isAsync && attempt!.execution.scope ? runningOn(toObservable(result), attempt!) : toObservable(result),
+  );
 }
 
-/** Unsubscribing does not stop an async handler, so it keeps its bulkhead slot until it really answers. */
-function holdingSlot(next: HandlerRequest, attempt: Attempt): Observable<unknown> {
+/** Unsubscribing does not stop an async handler, so it keeps its bulkhead slot and its scope until it really answers. */
+function runningOn(answer: Observable<unknown>, attempt: StreamAttempt): Observable<unknown> {
   return new Observable((subscriber) => {
-    let settled: (() => void) | undefined = attempt.limits!.linger();
+    let settled: (() => void) | undefined = attempt.keepRunning();
     const answered = (): void => {
       const first = settled;
       settled = undefined;
       first?.();
       if (subscriber.closed) queueMicrotask(() => subscription.unsubscribe());
     };
-    const subscription = next.handle().subscribe({
+    const subscription = answer.subscribe({
       next: (value) => (answered(), subscriber.next(value)),
       error: (error) => (answered(), subscriber.error(error)),
       complete: () => (answered(), subscriber.complete()),

@@ -32,7 +32,7 @@ export class PromiseOrObservable extends Observable<unknown> implements PromiseL
   }
 
   [Symbol.asyncIterator](): ProtectedGenerator {
-    return (this.generator ??= new ProtectedGenerator((adapt) => adapt(this.result)));
+    return (this.generator ??= new ProtectedGenerator((toSource) => toSource(this.result)));
   }
 
   next(sent?: unknown): Promise<IteratorResult<unknown>> {
@@ -42,6 +42,19 @@ export class PromiseOrObservable extends Observable<unknown> implements PromiseL
   return(value?: unknown): Promise<IteratorResult<unknown>> {
     return this[Symbol.asyncIterator]().return(value);
   }
+}
+
+/** A real Promise that can also be iterated over: SWC declares a compiled async generator as returning a Promise. */
+export function alsoIterable(promise: Promise<unknown>): Promise<unknown> {
+  let generator: ProtectedGenerator | undefined;
+  const iterate = (): ProtectedGenerator =>
+    (generator ??= new ProtectedGenerator((toSource) => toSource(withoutIterator())));
+  const withoutIterator = (): Promise<unknown> => promise.then();
+  return Object.defineProperties(promise, {
+    [Symbol.asyncIterator]: { value: iterate },
+    next: { value: (sent?: unknown) => iterate().next(sent) },
+    return: { value: (value?: unknown) => iterate().return(value) },
+  });
 }
 
 brand(PromiseOrObservable, 'PromiseOrObservable');

@@ -1,72 +1,91 @@
 import { isObservable } from 'rxjs';
+import { discard } from '../classify/unread-body.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
-import type { Attempt } from '../pipeline/attempt.js';
-import { Call } from '../pipeline/call.js';
-import type { Invocation } from '../pipeline/invocation.js';
+import { classifyError, classifyValue } from '../pipeline/classify.js';
+import { Execution, type Adapter, type Invocation, type Work } from '../pipeline/execution.js';
+import { Future } from '../pipeline/future.js';
+import { Outcome } from '../pipeline/outcome.js';
+import { runPipeline } from '../pipeline/pipeline.js';
 
-/** Hears what the work returned if that is no Promise. `true`: it has taken the call over. */
-export type Divert = (call: PromiseCall, attempt: Attempt, result: unknown) => boolean;
+/** Hears what the work returned if that is no Promise. It returns a function if a stream should take the call over. */
+export type Divert = (execution: Execution, result: unknown) => (() => unknown) | undefined;
 
-/** A call whose work returns a Promise. It has no subclass, which lets V8 inline its construction. */
-export class PromiseCall extends Call {
-  /** What the caller gets in place of the Promise, after a hand-over. */
+/** A thenable that never settles, and keeps nothing. */
+const NEVER = { then(): void {} };
+
+/** One call whose work returns a Promise. */
+export class PromiseCall implements Adapter {
+  readonly isStream = false;
+  /** What the caller gets in place of the Promise, if a stream has taken the call over. */
   stream: unknown = undefined;
-  private resolve: ((value: unknown) => void) | undefined = undefined;
-  private reject: ((error: unknown) => void) | undefined = undefined;
+  private resolve!: (value: unknown) => void;
+  private isSettled = false;
 
-  constructor(
-    request: Invocation,
-    private readonly divert: Divert = refuseObservable,
-  ) {
-    super(request);
-  }
+  constructor(private readonly divert: Divert = refuseObservable) {}
 
-  execute(): Promise<unknown> {
-    const promise = new Promise((resolve, reject) => {
-      this.resolve = resolve;
-      this.reject = reject;
+  start(invocation: Invocation): Promise<unknown> {
+    let reject!: (error: unknown) => void;
+    const promise = new Promise((resolveCall, rejectCall) => {
+      this.resolve = resolveCall;
+      reject = rejectCall;
     });
-    this.start();
+    runPipeline(new Execution(invocation, this)).then(({ kind, value, isThrown }) => {
+      this.isSettled = true;
+      if (isThrown) reject(value);
+      else this.resolve(kind === 'withdrawn' ? (this.stream = (value as () => unknown)()) : value);
+    });
     return promise;
   }
 
-  run(attempt: Attempt): void {
+  run(execution: Execution, work: Work): Future<Outcome> {
+    const future = new Future<Outcome>();
+    let lateEnd: Future<Outcome | undefined> | undefined;
+    execution.onCancel = ({ kind, value, isThrown }, isForced) => {
+      if (future.isResolved || !execution.shouldStop(isForced)) return;
+      const outcome = new Outcome(kind, value, isThrown);
+      outcome.lateEnd = lateEnd = new Future();
+      execution.abortSignal(value);
+      future.resolve(outcome);
+    };
+
     let result: unknown;
     try {
-      result = attempt.invoke();
-      if (!(result instanceof Promise) && this.divert(this, attempt, result)) return;
+      result = execution.inScope(work);
+      const mayDivert = !(result instanceof Promise) && !execution.isFallback && !future.isResolved;
+      const openStream = mayDivert ? this.divert(execution, result) : undefined;
+      if (openStream !== undefined) future.resolve(new Outcome('withdrawn', openStream, false));
+      if (openStream !== undefined) return future;
     } catch (error) {
       result = Promise.reject(error);
     }
-    Promise.resolve(result).then(attempt.resolve.bind(attempt), attempt.reject.bind(attempt));
-  }
 
-  /** Ends the call without counting it. Its Promise resolves to the stream, which does the work afresh. */
-  handOver(attempt: Attempt, open: () => unknown): void {
-    // The stream is admitted on its own, so it gets back the turn and the quota that this attempt took.
-    this.core.pool?.turnTo(attempt.circuit);
-    attempt.withdraw(performance.now());
-    this.core.rateLimit?.refund();
-    this.end('ignore', undefined);
-    this.answer((this.stream = open()), false);
-  }
-
-  protected answer(outcome: unknown, thrown: boolean): void {
-    this.stopWatching();
-    if (thrown) this.reject!(outcome);
-    else this.resolve!(outcome);
-  }
-
-  protected answerLater(result: unknown, failed: (error: unknown) => void, answered: (value: unknown) => void): void {
-    Promise.resolve(result).then((value) => {
-      answered(value);
-      this.answer(value, false);
-    }, failed);
+    const settle = (value: unknown, isThrown: boolean): unknown => {
+      if (!future.isResolved)
+        future.resolve(isThrown ? classifyError(execution, value) : classifyValue(execution, value));
+      // A user's `classify` may have cancelled the call just now.
+      if (lateEnd !== undefined) endLate(lateEnd, value, isThrown);
+      return this.isSettled ? undefined : NEVER;
+    };
+    // V8 finds an error's async callers by following a chain of promises. The last `then` only links the work's promise
+    // to the caller's for that: it runs when the caller's has settled already, or never.
+    Promise.resolve(result)
+      .then(
+        (value) => settle(value, false),
+        (error: unknown) => settle(error, true),
+      )
+      .then(this.resolve);
+    return future;
   }
 }
 
+/** The caller has gone, so the result is released unread, and is not shown to the user's callbacks. */
+function endLate(lateEnd: Future<Outcome | undefined>, value: unknown, isThrown: boolean): void {
+  discard(value);
+  lateEnd.resolve(isThrown ? undefined : new Outcome('success', value, false));
+}
+
 /** It would count as a success at once, and then run unprotected. */
-function refuseObservable({ core }: PromiseCall, _attempt: Attempt, result: unknown): boolean {
-  if (!isObservable(result) || 'then' in result) return false;
+function refuseObservable({ core }: Execution, result: unknown): undefined {
+  if (!isObservable(result) || 'then' in result) return undefined;
   throw new CircuitBreakerSetupError(`${core.label}: the work of execute() returned an Observable. Use observe().`);
 }

@@ -1,17 +1,21 @@
 import { AsyncResource } from 'node:async_hooks';
 import { connectable, isObservable, ReplaySubject, throwError } from 'rxjs';
-import { isAbortSignal } from '../pipeline/abort-watch.js';
-import type { FallbackPolicy } from '../fallback/fallback.js';
-import { toKey } from '../config/key.js';
-import { isGenerator, ProtectedGenerator } from './generator.js';
-import { PromiseCall, type Divert } from './promise.js';
-import { Invocation, type Invoke } from '../pipeline/invocation.js';
 import type { CallConfig } from '../breaker/call-config.js';
-import { observeRequest, type HeadStart } from './observable.js';
-import { PromiseOrObservable } from './promise-or-observable.js';
+import { toKey } from '../config/key.js';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import type { FallbackPolicy } from '../fallback/fallback.js';
+import { isAbortSignal } from '../pipeline/abort-watch.js';
+import { Invocation, type Execution, type Work } from '../pipeline/execution.js';
+import { isGenerator, ProtectedGenerator } from './generator.js';
+import { observe, type HeadStart } from './observable.js';
+import { alsoIterable, PromiseOrObservable } from './promise-or-observable.js';
+import { PromiseCall, type Divert } from './promise.js';
 
-/** What a function returns. A `hot` Observable has started without a subscriber, as `ClientProxy.emit` does. */
-export type Kind = 'promise' | 'observable' | 'hot' | 'generator' | 'unknown';
+/**
+ * What a function returns. A `hot` Observable has started without a subscriber, as `ClientProxy.emit` does. A
+ * `declared-promise` is one that only the compiler's metadata promises, and that no call has shown yet.
+ */
+export type Kind = 'promise' | 'declared-promise' | 'observable' | 'hot' | 'generator' | 'unknown';
 
 export type AnyFunction = (this: unknown, ...args: unknown[]) => unknown;
 
@@ -31,8 +35,7 @@ export function declaredKind(fn: unknown): Kind {
 
 /** An error in the form that the function's caller expects. */
 export function failAs(kind: Kind, error: unknown): unknown {
-  if (kind === 'promise') return Promise.reject(error);
-  if (kind === 'unknown') return new PromiseOrObservable(Promise.reject(error));
+  if (!isStream(kind)) return promiseAs(kind, Promise.reject(error));
   const failing = throwError(() => error);
   return kind === 'generator' ? new ProtectedGenerator(() => failing) : failing;
 }
@@ -44,7 +47,7 @@ export function disguise<Wrapper extends object>(wrapper: Wrapper, fn: { name: s
 
 /** A function behind a breaker. Decorators, `wrap` and `proxy` all call through one. */
 export class ProtectedFunction {
-  private readonly invoke: Invoke;
+  private readonly work: Work;
 
   constructor(
     private readonly config: CallConfig,
@@ -53,19 +56,14 @@ export class ProtectedFunction {
     private readonly fallback: FallbackPolicy | undefined,
   ) {
     const { fn, signalIndex, targetIndex } = signature;
-    this.invoke =
+    this.work =
       signalIndex === undefined && targetIndex === undefined
-        ? ({ self, args }) => Reflect.apply(fn, self, args)
-        : ({ self, args }, attempt) => {
-            const filled = [...args];
-            if (signalIndex !== undefined) filled[signalIndex] = attempt.signal;
-            if (targetIndex !== undefined) filled[targetIndex] = attempt.target ?? args[targetIndex];
-            return fn.apply(self, filled);
-          };
+        ? ({ invocation }) => Reflect.apply(fn, invocation.self, invocation.args)
+        : (execution) => fn.apply(execution.invocation.self, fillArguments(signature, execution));
   }
 
   call(self: unknown, args: unknown[]): unknown {
-    const { config, signature, fallback, invoke } = this;
+    const { config, signature } = this;
     const { kind, signalIndex } = signature;
     let key: string | undefined;
     try {
@@ -75,39 +73,64 @@ export class ProtectedFunction {
     }
     const passed = signalIndex === undefined ? undefined : args[signalIndex];
     const signal = passed !== undefined && isAbortSignal(passed) ? passed : undefined;
-    const request = new Invocation(config, invoke, key, signal, fallback, self, args);
-    if (kind !== 'promise' && kind !== 'unknown') return openStream(kind, request);
+    const work = kind === 'promise' || isStream(kind) ? this.work : this.learnKind;
+    const invocation = new Invocation(config, work, self, args, key, signal, this.fallback);
+    if (isStream(kind)) return openStream(kind, invocation);
 
-    const call = new PromiseCall(kind === 'promise' ? request : request.with(this.sight, fallback), this.divert);
-    const promise = call.execute();
-    return call.stream ?? (signature.kind === 'promise' ? promise : new PromiseOrObservable(promise));
+    const call = new PromiseCall(this.divert);
+    const promise = call.start(invocation);
+    return call.stream ?? promiseAs(signature.kind, promise);
   }
 
-  private readonly sight: Invoke = (request, attempt) => {
-    const result = this.invoke(request, attempt);
-    if (result instanceof Promise) this.signature.kind = 'promise';
+  private readonly learnKind: Work = (execution) => {
+    const result = this.work(execution);
+    if (result instanceof Promise && !(Symbol.asyncIterator in result)) this.signature.kind = 'promise';
     return result;
   };
 
   /** A call runs as a Promise, and hands over to a stream if that is what the function turns out to return. */
-  private readonly divert: Divert = (call, attempt, result) => {
-    // Another protected method's answer, which shows nothing of this one's kind.
-    if (result instanceof PromiseOrObservable) return false;
+  private readonly divert: Divert = ({ invocation, controller, target }, result) => {
+    // Another protected method's answer shows nothing of this one's kind.
+    if (result instanceof PromiseOrObservable) return undefined;
     const kind = (this.signature.kind = kindOf(result));
-    if (kind === 'promise' || call.isDone) return false;
-    const headStart = { source: result, controller: attempt.controller, target: attempt.target };
-    call.handOver(attempt, () => openStream(kind, call.request, headStart));
-    return true;
+    if (kind === 'promise') return undefined;
+    return () =>
+      openStream(kind, invocation.with(this.work, invocation.fallback), { source: result, controller, target });
   };
 }
 
-function openStream(kind: Kind, request: Invocation, headStart?: HeadStart): unknown {
+/** The caller's arguments, with the attempt's signal and target in their places. */
+function fillArguments({ signalIndex, targetIndex }: Signature, execution: Execution): unknown[] {
+  const { args, config } = execution.invocation;
+  const filled = [...args];
+  if (signalIndex !== undefined) filled[signalIndex] = execution.signal;
+  if (targetIndex !== undefined && (filled[targetIndex] = execution.target ?? args[targetIndex]) === undefined) {
+    throw new CircuitBreakerSetupError(
+      `${config.core.label} has no targets, but ${config.method || 'the method'} takes @Target(). ` +
+        "Set targets in the breaker's options. In a test without them, pass the target as the argument.",
+    );
+  }
+  return filled;
+}
+
+function isStream(kind: Kind): boolean {
+  return kind === 'observable' || kind === 'generator' || kind === 'hot';
+}
+
+function promiseAs(kind: Kind, promise: Promise<unknown>): unknown {
+  if (kind === 'promise') return promise;
+  return kind === 'declared-promise' ? alsoIterable(promise) : new PromiseOrObservable(promise);
+}
+
+function openStream(kind: Kind, invocation: Invocation, headStart?: HeadStart): unknown {
   if (kind === 'generator') {
     // Part of a stream is no answer to keep.
-    const fallback = request.fallback && { ...request.fallback, storeFor: undefined };
-    return new ProtectedGenerator((adapt) => observeRequest(request.with(request.invoke, fallback), headStart, adapt));
+    const fallback = invocation.fallback && { ...invocation.fallback, storeFor: undefined };
+    return new ProtectedGenerator((toSource) =>
+      observe(invocation.with(invocation.work, fallback), headStart, toSource),
+    );
   }
-  const observable = observeRequest(inCallersContext(request), headStart);
+  const observable = observe(inCallersContext(invocation), headStart);
   if (kind !== 'hot') return observable;
   const hot = connectable(observable, { connector: () => new ReplaySubject(1), resetOnDisconnect: false });
   hot.connect();
@@ -115,11 +138,11 @@ function openStream(kind: Kind, request: Invocation, headStart?: HeadStart): unk
 }
 
 /** The method runs only on subscription, which another request may cause: by ending its turn in `concatMap`, say. */
-function inCallersContext(request: Invocation): Invocation {
+function inCallersContext(invocation: Invocation): Invocation {
   const caller = new AsyncResource('CircuitBreakerCaller');
-  const { fallback } = request;
-  return request.with(
-    (same, attempt) => caller.runInAsyncScope(() => attempt.inScope(() => request.invoke(same, attempt))),
+  const { fallback } = invocation;
+  return invocation.with(
+    (execution) => caller.runInAsyncScope(() => execution.inScope(invocation.work)),
     fallback && {
       when: fallback.when,
       run: (...args) => caller.runInAsyncScope(fallback.run, undefined, ...args),

@@ -1,6 +1,6 @@
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
-import { requireFunction } from '../registry/call-options.js';
+import { requireFunction } from '../config/require-function.js';
 import { isGrpcMethod, protectUnary } from './grpc.js';
 import { declaredKind, disguise, type AnyFunction, type Signature } from './protected-function.js';
 

@@ -1,32 +1,32 @@
-import type { CircuitState } from '../errors/circuit-state.js';
 import { breakerLabel } from '../config/problems.js';
 import { resolveBreaker } from '../config/resolve.js';
 import type { Layer } from '../config/schema.js';
 import type { BreakerSettings } from '../config/settings.js';
-import { Bulkhead } from '../limits/bulkhead.js';
-import { RateLimit } from '../limits/rate-limit.js';
+import type { CircuitState } from '../errors/circuit-state.js';
 import { RetryBudget } from '../limits/retry-budget.js';
-import { CircuitEntry } from './circuit-entry.js';
-import { Controls } from './controls.js';
-import type { Fault } from '../pipeline/fault.js';
-import { Keys } from './keys.js';
+import type { EventDetails } from '../metrics/events.js';
 import { Latency } from '../metrics/latency.js';
 import { Meter } from '../metrics/meter.js';
+import type { Timers } from '../timers/timers.js';
+import type { AppServices } from './app-services.js';
+import { CircuitEntry, type CircuitOwner } from './circuit-entry.js';
+import { Controls } from './controls.js';
+import { Keys } from './keys.js';
 import { Pool } from './pool.js';
-import type { Runtime } from './runtime.js';
 import { takeSnapshot } from './take-snapshot.js';
 
-/** A call that waits to retry. */
-export interface BackingOff {
-  /** Gives up if no circuit is left to try. */
-  reconsider(now: number): void;
+/** What a test makes an attempt suffer: first the delay, then the failure if there is one, or else the real work. */
+export interface Fault {
+  readonly delayMs: number;
+  readonly failure: { readonly error: unknown } | undefined;
 }
 
-/** The parts of one breaker. Those that its options do not ask for are never made. */
-export class BreakerCore {
+/** The state of one breaker. The parts that its options do not ask for are never made. */
+export class BreakerCore implements CircuitOwner {
   settings: BreakerSettings;
   /** How messages name the breaker. */
   readonly label: string;
+  readonly timers: Timers;
   readonly root: CircuitEntry;
   readonly latency = new Latency();
   readonly meter = new Meter();
@@ -34,30 +34,32 @@ export class BreakerCore {
   readonly controls: Controls = new Controls(this);
   keys: Keys | undefined = undefined;
   pool: Pool | undefined = undefined;
-  rateLimit: RateLimit | undefined = undefined;
-  bulkhead: Bulkhead | undefined = undefined;
-  backingOff: Set<BackingOff> | undefined = undefined;
+  /** One callback for each call that waits to retry. It ends the wait if no circuit is left to try. */
+  backoffs: Set<() => void> | undefined = undefined;
   /** Asked before each attempt runs. Set by the testing kit. */
   drawFault: ((circuit: CircuitEntry) => Fault | undefined) | undefined = undefined;
 
   constructor(
     readonly name: string,
-    readonly runtime: Runtime,
+    readonly runtime: AppServices,
     /** Merged from every level but the method's. A new object after each change. */
     public options: Layer,
   ) {
     this.label = breakerLabel(name);
+    this.timers = runtime.timers;
     this.settings = resolveBreaker(options);
     this.root = new CircuitEntry(this, undefined);
-    this.fitParts();
+    this.configurePool();
   }
 
   /** Keeps states, overrides and calls in flight. */
   configure(options: Layer): void {
     this.options = options;
     this.settings = resolveBreaker(options);
-    for (const circuit of [this.root, ...this.children()]) circuit.configure(this.settings);
-    this.fitParts();
+    const circuits = [this.root, ...this.children()];
+    for (const circuit of circuits) circuit.configure(this.settings);
+    this.configurePool();
+    for (const circuit of circuits) circuit.configureLimits(this.settings);
   }
 
   /** The circuit for a key, made if need be. In a pool, a key names a target. */
@@ -75,11 +77,9 @@ export class BreakerCore {
     return this.pool?.targets ?? this.keys?.all() ?? [];
   }
 
-  /** The circuit whose state stands for `branch`. Only a pool's is another: its best target. */
   representative(circuit: CircuitEntry, now: number): CircuitEntry {
-    return circuit === this.root && this.pool !== undefined && circuit.directive === undefined
-      ? this.pool.best(now)
-      : circuit;
+    const isPool = circuit === this.root && this.pool !== undefined && circuit.directive === undefined;
+    return isPool ? this.pool!.best(now) : circuit;
   }
 
   /** Whether the circuit, or for a pool each of its targets, would refuse any call. */
@@ -97,41 +97,51 @@ export class BreakerCore {
 
   changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void {
     if (circuit.id !== undefined) this.keys?.refile(circuit, now);
-    if (this.controls.spreading) return;
+    this.wakeWaiters(circuit);
+    if (this.controls.isSpreading) return;
     if (to === 'open') circuit.counts.add('opens');
     this.meter.changed(to);
-    const snapshot = takeSnapshot(circuit, now);
+    const snapshot = takeSnapshot(this, circuit, now);
     this.runtime.fleet?.changed(circuit, from, to, now);
     this.runtime.log.transition(from, snapshot);
-    circuit.emit({ type: 'state-change', from, to, snapshot });
-    if (to === 'open' || to === 'forced-open') this.stopRetries(now);
+    this.emit(circuit, { type: 'state-change', from, to, snapshot });
+    if (to === 'open' || to === 'forced-open') this.reconsiderBackoffs();
   }
 
-  /** Ends the backoff of calls that can no longer be retried. */
-  stopRetries(now = performance.now()): void {
-    for (const call of this.backingOff ?? []) call.reconsider(now);
+  mayProbe(circuit: CircuitEntry, now: number): boolean {
+    return this.runtime.fleet?.mayProbe(circuit, now) ?? true;
   }
 
-  private fitParts(): void {
-    const { name, settings } = this;
-    const { timers } = this.runtime;
+  emit(circuit: CircuitEntry, details: EventDetails): void {
+    this.runtime.emit(Object.assign(details, circuit.origin));
+  }
+
+  wakeWaiters(circuit: CircuitEntry): void {
+    circuit.wakeWaiters();
+    if (this.pool !== undefined) this.root.wakeWaiters();
+  }
+
+  /** For an app that has begun to close. */
+  endWaits(): void {
+    this.reconsiderBackoffs();
+    for (const circuit of [this.root, ...this.children()]) circuit.wakeWaiters();
+  }
+
+  private reconsiderBackoffs(): void {
+    for (const reconsider of this.backoffs ?? []) reconsider();
+  }
+
+  private configurePool(): void {
+    const { targets, maxKeys } = this.settings;
     const now = performance.now();
-
-    if (settings.targets === undefined) {
+    if (targets === undefined) {
       this.pool?.configure([], now);
       this.pool = undefined;
-      this.keys?.trim(settings.maxKeys, now);
+      this.keys?.trim(maxKeys, now);
     } else {
       for (const key of this.keys?.apart() ?? []) this.controls.forget(key);
       this.keys = undefined;
-      (this.pool ??= new Pool(this)).configure(settings.targets, now);
+      (this.pool ??= new Pool(this)).configure(targets, now);
     }
-
-    // A limit that is switched off lets its queue go, which starts calls: so it comes last.
-    const { rateLimit, bulkhead } = this;
-    this.rateLimit = settings.rateLimit && (rateLimit ?? new RateLimit(name, timers));
-    this.bulkhead = settings.bulkhead && (bulkhead ?? new Bulkhead(name, timers));
-    (this.bulkhead ?? bulkhead)?.configure(settings.bulkhead);
-    (this.rateLimit ?? rateLimit)?.configure(settings.rateLimit);
   }
 }

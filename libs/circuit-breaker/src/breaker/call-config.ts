@@ -9,23 +9,34 @@ export interface CallLayers {
   readonly builtIn?: Layer;
   /** The method's own options, which beat the breaker's. */
   readonly own?: Layer;
+  /** Names the method in messages. Latency is learned for each name. */
+  readonly method?: string;
 }
 
-/** A place that calls through a breaker. Its settings follow the breaker's as they change. */
+/** The options of one method, or of one `execute`. Its settings follow the breaker's as they change. */
 export class CallConfig {
+  /** Empty if the work has no name. */
+  readonly method: string;
   private basis: Layer | undefined = undefined;
   private resolved: CallSettings | undefined = undefined;
 
   constructor(
     readonly core: BreakerCore,
-    private readonly options: CallLayers = {},
-  ) {}
+    private readonly layers: CallLayers = {},
+  ) {
+    this.method = layers.method ?? '';
+  }
 
   get settings(): CallSettings {
     if (this.basis !== this.core.options) {
       this.basis = this.core.options;
-      this.resolved = resolveCall(merge(this.options.builtIn, this.basis, this.options.own));
+      this.resolved = resolveCall(merge(this.layers.builtIn, this.basis, this.layers.own));
     }
     return this.resolved!;
+  }
+
+  /** The same options for the method of this name. */
+  named(method: string): CallConfig {
+    return new CallConfig(this.core, { ...this.layers, method });
   }
 }

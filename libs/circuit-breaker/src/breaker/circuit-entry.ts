@@ -1,20 +1,51 @@
 import { Circuit } from '../circuit/circuit.js';
-import type { Result } from '../circuit/permit.js';
-import type { CircuitState } from '../errors/circuit-state.js';
-import type { Finding } from '../classify/recognise.js';
-import type { BreakerCore } from './breaker-core.js';
-import type { EventDetails, EventOrigin } from '../metrics/events.js';
+import type { FailureDescription } from '../classify/describe-failure.js';
+import type { BreakerSettings } from '../config/settings.js';
+import type { CircuitState, Override } from '../errors/circuit-state.js';
+import { Bulkhead } from '../limits/bulkhead.js';
+import { RateLimit } from '../limits/rate-limit.js';
+import { WaitQueue } from '../limits/wait-queue.js';
 import { Counts } from '../metrics/counts.js';
+import type { EventOrigin } from '../metrics/events.js';
+import type { Timer, Timers } from '../timers/timers.js';
 
-/** One circuit of a breaker: its own, a key's or a target's. */
+/** What a circuit knows of its breaker. */
+export interface CircuitOwner {
+  readonly name: string;
+  readonly settings: BreakerSettings;
+  readonly timers: Timers;
+  readonly root: CircuitEntry;
+  readonly keys: { readonly size: number } | undefined;
+  readonly pool: { readonly targets: readonly CircuitEntry[] } | undefined;
+  readonly controls: {
+    force(circuit: CircuitEntry, override: Override | undefined, now: number, forcedAtEpochMs?: number): void;
+  };
+  peek(key: string | undefined): CircuitEntry | undefined;
+  /** The circuit whose state stands for `circuit`. Only a pool's is another: its best target. */
+  representative(circuit: CircuitEntry, now: number): CircuitEntry;
+  changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void;
+  mayProbe(circuit: CircuitEntry, now: number): boolean;
+}
+
+/** A circuit's limits and queues. Each is made when it is first needed, which keeps a quiet key small. */
+interface Queues {
+  bulkhead?: Bulkhead;
+  rateLimit?: RateLimit;
+  /** Calls that wait briefly, while the circuit is unsure. */
+  brief?: WaitQueue;
+  /** Calls that wait because of `waitWhileOpen`. */
+  patient?: WaitQueue;
+  silenceTimer?: Timer;
+}
+
+/** One circuit of a breaker, with its counts and queues: the breaker's own, a key's or a target's. */
 export class CircuitEntry extends Circuit {
   readonly counts: Counts;
-  /** How long callers have waited in vain since the last answer, overlaps counted once. Whole numbers keep a key small. */
-  private silentMs = 0;
-  private silenceCountedUntil = 0;
+  lastFailure: (FailureDescription & { readonly at: number }) | undefined = undefined;
+  private queues: Queues | undefined = undefined;
 
   constructor(
-    readonly core: BreakerCore,
+    readonly core: CircuitOwner,
     /** The key or the target. The breaker's own circuit has none. */
     readonly id: string | undefined,
   ) {
@@ -27,43 +58,66 @@ export class CircuitEntry extends Circuit {
     return this.id === undefined ? { breaker } : { breaker, key: this.id };
   }
 
-  emit(details: EventDetails): void {
-    this.core.runtime.emit(Object.assign(details, this.origin));
+  /** The bulkhead for this circuit's calls: its own with `perKey`, and otherwise the breaker's. */
+  get bulkhead(): Bulkhead | undefined {
+    const { settings, root, timers } = this.core;
+    if (settings.bulkhead === undefined) return undefined;
+    const owner = settings.bulkhead.perKey ? this : root;
+    return ((owner.queues ??= {}).bulkhead ??= new Bulkhead(timers, settings.bulkhead));
   }
 
-  recordLatency(ms: number, now: number): void {
-    this.core.latency.record(ms, now);
-    this.core.meter.timed(ms);
+  get rateLimit(): RateLimit | undefined {
+    const { settings, root, timers } = this.core;
+    if (settings.rateLimit === undefined) return undefined;
+    const owner = settings.rateLimit.perKey ? this : root;
+    return ((owner.queues ??= {}).rateLimit ??= new RateLimit(timers, settings.rateLimit));
   }
 
-  /** What a finding means for the circuit. */
-  weigh(finding: Exclude<Finding, 'cancelled'>, now: number): Result {
-    if (finding === 'success' || finding === 'failure') this.endSilence(now);
-    return finding === 'refused' ? 'ignore' : finding;
+  /** The calls that wait to be admitted here. Those of a pool wait at the breaker's own circuit. */
+  waitQueue(kind: 'brief' | 'patient'): WaitQueue {
+    const nextChanceMs = (now: number): number => this.core.representative(this, now).nextChanceMs(now);
+    return ((this.queues ??= {})[kind] ??= new WaitQueue(this.core.timers, nextChanceMs));
   }
 
-  /**
-   * A cancellation is ignored, until callers have together waited `limitMs` with no answer: a dependency that hangs
-   * must not hide behind callers who give up first. Where no wait is too long, as for a quiet feed, none counts.
-   */
-  weighVainWait(startedAt: number, limitMs: number, now: number): Result {
-    if (limitMs === Infinity) return 'ignore';
-    this.silentMs += Math.floor(now) - Math.max(Math.floor(startedAt), this.silenceCountedUntil);
-    this.silenceCountedUntil = Math.floor(now);
-    return this.silentMs >= limitMs ? 'timeout' : 'ignore';
+  get hasWaiters(): boolean {
+    return this.queues !== undefined && Boolean(this.queues.brief?.size || this.queues.patient?.size);
+  }
+
+  /** Something has happened that may admit a waiting call, or end its hope. */
+  wakeWaiters(): void {
+    if (this.queues === undefined) return;
+    this.queues.brief?.drainSoon();
+    this.queues.patient?.drainSoon();
+    if (!this.isSilent) this.queues.silenceTimer?.cancel();
+  }
+
+  /** A limit that is switched off lets its queue go. */
+  configureLimits({ bulkhead, rateLimit }: BreakerSettings): void {
+    const { queues } = this;
+    if (queues === undefined) return;
+    const before = { ...queues };
+    const isRoot = this === this.core.root;
+    if (bulkhead === undefined || !(isRoot || bulkhead.perKey)) queues.bulkhead = undefined;
+    if (rateLimit === undefined || !(isRoot || rateLimit.perKey)) queues.rateLimit = undefined;
+    before.bulkhead?.configure(queues.bulkhead && bulkhead);
+    before.rateLimit?.configure(queues.rateLimit && rateLimit);
+    this.wakeWaiters();
   }
 
   protected changed(from: CircuitState, to: CircuitState, now: number): void {
-    if (to === 'closed') this.endSilence(now);
     this.core.changed(this, from, to, now);
   }
 
   protected mayProbe(now: number): boolean {
-    return this.core.runtime.fleet?.mayProbe(this, now) ?? true;
+    return this.core.mayProbe(this, now);
   }
 
-  private endSilence(now: number): void {
-    this.silentMs = 0;
-    this.silenceCountedUntil = Math.floor(now);
+  protected scheduleSilenceStep(ms: number, now: number): void {
+    const queues = (this.queues ??= {});
+    queues.silenceTimer?.cancel();
+    queues.silenceTimer = this.core.timers.set(Math.ceil(ms), now, () => {
+      this.stepSilence(performance.now());
+      this.wakeWaiters();
+    });
   }
 }

@@ -2,7 +2,6 @@ import type { Directive } from '../circuit/circuit.js';
 import type { Trip } from '../circuit/permit.js';
 import type { Override } from '../errors/circuit-state.js';
 import type { CircuitEntry } from './circuit-entry.js';
-import type { BreakerCore } from './breaker-core.js';
 
 /** A gauge's reason to keep a circuit open. */
 export interface Hold {
@@ -12,30 +11,37 @@ export interface Hold {
 
 type Stop = () => void;
 
+/** What overrides and gauges need of their breaker. */
+interface ControlledBreaker {
+  readonly root: CircuitEntry;
+  readonly keys: { refile(circuit: CircuitEntry, now: number): void } | undefined;
+  children(): readonly CircuitEntry[];
+}
+
 interface Control {
   override: Override | undefined;
+  /** Wall-clock time at which the override was given. */
+  forcedAtEpochMs: number;
   /** By the function that stops the gauge. `undefined` while the gauge is low. */
   readonly holds: Map<Stop, Hold | undefined>;
 }
 
 /** A breaker's overrides and gauges. The breaker's override beats a key's, and any override beats a gauge. */
 export class Controls {
-  /** While set, keys and targets are only following their breaker, which is no news. */
-  spreading = false;
-  /** Each ends one gauge's readings, and leaves its hold. */
-  readonly readers = new Set<Stop>();
+  /** Suppresses events while an override or a gauge's hold propagates to keys and targets. */
+  isSpreading = false;
   private readonly controls = new Map<CircuitEntry, Control>();
 
-  constructor(private readonly core: BreakerCore) {}
+  constructor(private readonly core: ControlledBreaker) {}
 
   has(circuit: CircuitEntry): boolean {
     return this.controls.has(circuit);
   }
 
   /** `undefined` resets. Resetting the breaker's own circuit resets its keys and targets too. */
-  force(circuit: CircuitEntry, override: Override | undefined, now: number): void {
+  force(circuit: CircuitEntry, override: Override | undefined, now: number, forcedAtEpochMs = Date.now()): void {
     const isReset = override === undefined;
-    this.controlOf(circuit).override = override;
+    Object.assign(this.controlOf(circuit), { override, forcedAtEpochMs });
     if (isReset && circuit === this.core.root)
       for (const control of this.controls.values()) control.override = undefined;
     this.apply(circuit, isReset, now);
@@ -57,11 +63,6 @@ export class Controls {
     for (const stop of gauges) stop();
   }
 
-  /** For an app that is about to close the queues and connections that its gauges read. */
-  stopReading(): void {
-    for (const stop of this.readers) stop();
-  }
-
   holdOn(circuit: CircuitEntry): Hold | undefined {
     const holds = [this.core.root, circuit].flatMap((each) => [...(this.controls.get(each)?.holds.values() ?? [])]);
     return holds.find((hold) => hold !== undefined);
@@ -69,9 +70,9 @@ export class Controls {
 
   /** Brings keys or targets in line with what is imposed on their breaker. */
   spread(circuits: readonly CircuitEntry[], isReset: boolean, now: number): void {
-    this.spreading = true;
+    this.isSpreading = true;
     for (const circuit of circuits) this.impose(circuit, isReset, now);
-    this.spreading = false;
+    this.isSpreading = false;
   }
 
   private apply(circuit: CircuitEntry, isReset: boolean, now: number): void {
@@ -82,15 +83,17 @@ export class Controls {
   private impose(circuit: CircuitEntry, isReset: boolean, now: number): void {
     const own = this.controls.get(circuit);
     if (own !== undefined && own.override === undefined && own.holds.size === 0) this.controls.delete(circuit);
-    const directive: Directive | undefined =
-      this.controls.get(this.core.root)?.override ?? own?.override ?? this.holdOn(circuit)?.trip;
-    if (isReset || directive !== circuit.directive) circuit.impose(directive, now);
+    const forced = [this.controls.get(this.core.root), own].find((control) => control?.override !== undefined);
+    const directive: Directive | undefined = forced?.override ?? this.holdOn(circuit)?.trip;
+    const agoMs = forced === undefined ? 0 : Date.now() - forced.forcedAtEpochMs;
+    if (isReset || directive !== circuit.directive) circuit.impose(directive, now, agoMs);
     if (circuit.id !== undefined) this.core.keys?.refile(circuit, now);
   }
 
   private controlOf(circuit: CircuitEntry): Control {
     let control = this.controls.get(circuit);
-    if (control === undefined) this.controls.set(circuit, (control = { override: undefined, holds: new Map() }));
+    if (control === undefined)
+      this.controls.set(circuit, (control = { override: undefined, forcedAtEpochMs: 0, holds: new Map() }));
     return control;
   }
 }

@@ -1,7 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import type { Result, Permit } from '../circuit/permit.js';
-import { CircuitEntry } from './circuit-entry.js';
-import type { BreakerCore } from './breaker-core.js';
+import { CircuitEntry, type CircuitOwner } from './circuit-entry.js';
+import type { Controls } from './controls.js';
 
 /** A key that is not closed but has had no call for this long is as good as idle. */
 const FORGOTTEN_MS = 600_000;
@@ -11,13 +10,10 @@ function recencyList<Value extends object>(): LRUCache<string, Value> {
   return new LRUCache({ maxSize: Number.MAX_SAFE_INTEGER, sizeCalculation: () => 1 });
 }
 
-class KeyBranch extends CircuitEntry {
-  override record(permit: Permit, result: Result, now: number): void {
-    super.record(permit, result, now);
-    if (this.counts.inFlight > 0) return;
-    this.shrink();
-    this.core.keys?.rest(this);
-  }
+/** What keys and targets need of their breaker. */
+export interface ChildOwner extends CircuitOwner {
+  readonly controls: Controls;
+  adopt(circuit: CircuitEntry, now: number): void;
 }
 
 /** A breaker's per-key circuits, in tiers by how much forgetting one would lose. */
@@ -29,7 +25,7 @@ export class Keys {
   /** Forced or watched on their own account, and never evicted. */
   private readonly pinned = new Map<string, CircuitEntry>();
 
-  constructor(private readonly core: BreakerCore) {}
+  constructor(private readonly core: ChildOwner) {}
 
   get size(): number {
     return this.closed.size + this.busy.size + this.troubled.size + this.pinned.size;
@@ -60,6 +56,7 @@ export class Keys {
 
   /** The key has no more calls in flight. */
   rest(circuit: CircuitEntry): void {
+    circuit.shrink();
     if (this.busy.size === 0 || this.busy.peek(circuit.id!) !== circuit) return;
     this.busy.delete(circuit.id!);
     this.closed.set(circuit.id!, circuit);
@@ -85,7 +82,7 @@ export class Keys {
 
   private add(key: string, now: number): CircuitEntry {
     this.trim(this.core.settings.maxKeys - 1, now);
-    const circuit = new KeyBranch(this.core, key);
+    const circuit = new CircuitEntry(this.core, key);
     this.closed.set(key, circuit);
     this.core.adopt(circuit, now);
     return circuit;
@@ -99,7 +96,7 @@ export class Keys {
       if (now - lastMatteredAt >= FORGOTTEN_MS) return void this.troubled.pop();
     }
     for (let circuit = this.closed.pop(); circuit !== undefined; circuit = this.closed.pop()) {
-      if (circuit.counts.inFlight === 0) return;
+      if (circuit.counts.inFlight + circuit.counts.queued === 0) return;
       this.busy.set(circuit.id!, circuit);
     }
     if (this.busy.pop() === undefined) this.troubled.pop();

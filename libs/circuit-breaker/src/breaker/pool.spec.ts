@@ -36,16 +36,26 @@ describe('a pool', () => {
     expect(await call()).toBe('b');
   });
 
-  it('moves a call that never left to the next target, even one that may not be repeated', async () => {
-    const { call, seen } = pool({ idempotent: false }, { a: refuses, b: refuses });
-    expect(await call()).toBe('c');
-    expect(seen).toEqual(['a', 'b', 'c']);
+  it.each([{}, { retry: true, idempotent: false }])(
+    'with %j moves no call on, even with no connection',
+    async (options) => {
+      const { call, seen } = pool(options, { a: refuses });
+      expect(await call()).toMatchObject({ code: 'ECONNREFUSED' });
+      expect(seen).toEqual(['a']);
+    },
+  );
+
+  it("makes no more attempts than retry allows among 1,000 dead targets, and gives the dependency's error", async () => {
+    const targets = Array.from({ length: 1000 }, (_, index) => `t${index}`);
+    const { call, seen } = pool({ targets, retry: true }, Object.fromEntries(targets.map((name) => [name, refuses])));
+    expect(await call()).toMatchObject({ code: 'ECONNREFUSED' });
+    expect(seen).toEqual(['t0', 't1', 't2']);
   });
 
-  it("tries each target once, and then gives the caller the dependency's error", async () => {
-    const { call, seen } = pool({}, { a: refuses, b: refuses, c: refuses });
-    expect(await call()).toMatchObject({ code: 'ECONNREFUSED' });
-    expect(seen).toEqual(['a', 'b', 'c']);
+  it('moves no call on when the target asks that it not be retried', async () => {
+    const pushback = { code: 14, details: '', metadata: { get: () => ['-1'] } };
+    const { call, seen } = pool({ retry: true }, { a: () => Promise.reject(pushback) });
+    expect([await call(), seen]).toEqual([pushback, ['a']]);
   });
 
   it.each([{}, { retry: true, idempotent: false }])(

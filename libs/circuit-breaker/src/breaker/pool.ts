@@ -1,8 +1,9 @@
+import { breakerLabel } from '../config/problems.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { CircuitEntry } from './circuit-entry.js';
-import type { BreakerCore } from './breaker-core.js';
+import type { ChildOwner } from './keys.js';
 import { Target } from './target.js';
 
 const BEST_FIRST: readonly CircuitState[] = [
@@ -14,25 +15,18 @@ const BEST_FIRST: readonly CircuitState[] = [
   'forced-open',
 ];
 
-/** An attempt that is looking for a target. */
-export interface Applicant {
-  hasTried(circuit: CircuitEntry): boolean;
-  /** Asks the circuit for admission. */
-  tryEnter(circuit: CircuitEntry, now: number): boolean;
-}
-
-/** Rotates calls over the targets that admit them. */
+/** Chooses among the targets that admit a call: in rotation, or in order. */
 export class Pool {
   targets: readonly Target[] = [];
   private byName = new Map<string, Target>();
   private cursor = 0;
 
-  constructor(private readonly core: BreakerCore) {}
+  constructor(private readonly core: ChildOwner) {}
 
   /** Targets that stay keep their state. */
   configure(names: readonly string[], now: number): void {
     const before = this.byName;
-    this.byName = new Map(names.map((name) => [name, before.get(name) ?? new Target(this.core, name)]));
+    this.byName = new Map(names.map((name) => [name, before.get(name) ?? new Target(this.core, name, this)]));
     this.targets = [...this.byName.values()];
     this.cursor %= this.targets.length || 1;
     for (const [name, target] of before) if (!this.byName.has(name)) this.core.controls.forget(target);
@@ -47,24 +41,25 @@ export class Pool {
     const target = this.byName.get(name);
     if (target !== undefined) return target;
     throw new CircuitBreakerSetupError(
-      `${this.core.label} is a pool, so a key must be one of its targets, and ${show(name)} is not.`,
+      `${breakerLabel(this.core.name)} is a pool, so a key must be one of its targets, and ${show(name)} is not.`,
     );
   }
 
-  /** Finds the attempt a target. One that it has tried, or that is warming up, comes only after all others. */
-  place(applicant: Applicant, now: number): boolean {
-    let warming: Target[] | undefined;
-    let tried: Target[] | undefined;
+  /** Offers an attempt to the targets. One that it has tried, or that passes on its turn, comes only after all others. */
+  place(tried: readonly CircuitEntry[] | undefined, admits: (target: Target) => boolean, now: number): boolean {
+    if (this.core.settings.strategy === 'ordered') this.cursor = 0;
+    let passing: Target[] | undefined;
+    let repeated: Target[] | undefined;
     for (let left = this.targets.length; left > 0; left--) {
       const target = this.next();
-      if (applicant.hasTried(target)) (tried ??= []).push(target);
-      else if (!target.takesTurn(now)) (warming ??= []).push(target);
-      else if (applicant.tryEnter(target, now)) return true;
+      if (tried?.includes(target)) (repeated ??= []).push(target);
+      else if (!target.takesTurn(now)) (passing ??= []).push(target);
+      else if (admits(target)) return true;
     }
-    if (warming === undefined && tried === undefined) return false;
+    if (passing === undefined && repeated === undefined) return false;
     // The full turn above left the cursor where it was.
     this.next();
-    return [...(warming ?? []), ...(tried ?? [])].some((target) => applicant.tryEnter(target, now));
+    return [...(passing ?? []), ...(repeated ?? [])].some(admits);
   }
 
   turnTo(circuit: CircuitEntry): void {

@@ -8,6 +8,7 @@ useFakeTimers();
 
 const NO_TOTALS = {
   successes: 0,
+  clientErrors: 0,
   failures: 0,
   ignored: 0,
   timeouts: 0,
@@ -26,6 +27,7 @@ it('is plain JSON, with zeros and no NaN before the first call', () => {
     since: '1970-01-01T00:00:00.000Z',
     retryAfterMs: 0,
     lastTrip: null,
+    lastFailure: null,
     window: { calls: 0, failures: 0, failureRate: 0, slowCalls: 0 },
     latency: { mean: 0, p50: 0, p95: 0, p99: 0 },
     inFlight: 0,

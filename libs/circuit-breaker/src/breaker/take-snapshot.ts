@@ -1,25 +1,38 @@
-import type { CircuitEntry } from './circuit-entry.js';
 import type { Latency } from '../metrics/latency.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
+import type { AppServices } from './app-services.js';
+import type { CircuitEntry, CircuitOwner } from './circuit-entry.js';
+import type { Controls } from './controls.js';
+import type { Keys } from './keys.js';
+import type { Pool } from './pool.js';
+import { Target } from './target.js';
+
+/** The parts of a breaker that a snapshot reads. */
+interface SnapshotSource extends CircuitOwner {
+  readonly keys: Keys | undefined;
+  readonly pool: Pool | undefined;
+  readonly controls: Controls;
+  readonly latency: Latency;
+  readonly runtime: AppServices;
+}
 
 const LISTED_KEYS = 20;
 /** An override has no end in sight. */
 const FORCED_RETRY_AFTER_MS = 10_000;
 
 /** Time until it is worth calling again. 0 unless the circuit is open. */
-export function retryAfterMs(circuit: CircuitEntry, now: number): number {
+export function retryAfterMs({ controls }: SnapshotSource, circuit: CircuitEntry, now: number): number {
   if (circuit.directive === undefined) return circuit.retryAfterMs(now) ?? 0;
-  if (typeof circuit.directive === 'object') return circuit.core.controls.holdOn(circuit)?.everyMs ?? 0;
+  if (typeof circuit.directive === 'object') return controls.holdOn(circuit)?.everyMs ?? 0;
   return circuit.directive === 'forced-open' ? FORCED_RETRY_AFTER_MS : 0;
 }
 
 /** The keys that are in trouble, or forced, on their own account. */
-export function keysNotClosed({ core }: CircuitEntry, now: number): CircuitEntry[] {
-  return core.keys?.apart().filter((key) => key.stateAt(now) !== 'closed') ?? [];
+export function keysNotClosed({ keys }: SnapshotSource, now: number): CircuitEntry[] {
+  return keys?.apart().filter((key) => key.stateAt(now) !== 'closed') ?? [];
 }
 
-export function takeSnapshot(circuit: CircuitEntry, now: number): BreakerSnapshot {
-  const { core, counts } = circuit;
+export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: number): BreakerSnapshot {
   const representative = core.representative(circuit, now);
   const state = representative.stateAt(now);
   const targets = circuit === core.root ? core.pool?.targets : undefined;
@@ -33,26 +46,33 @@ export function takeSnapshot(circuit: CircuitEntry, now: number): BreakerSnapsho
     name,
     ...id,
     state,
-    since: new Date(representative.since).toISOString(),
-    retryAfterMs: retryAfterMs(representative, now),
-    lastTrip: lastTrip === undefined ? null : { ...lastTrip, at: new Date(lastTrip.at).toISOString() },
+    since: toIsoDate(representative.since),
+    retryAfterMs: retryAfterMs(core, representative, now),
+    lastTrip: lastTrip === undefined ? null : { ...lastTrip, at: toIsoDate(lastTrip.at) },
+    lastFailure:
+      circuit.lastFailure === undefined ? null : { ...circuit.lastFailure, at: toIsoDate(circuit.lastFailure.at) },
     window: sumWindows(circuits, now),
-    latency: ((circuit as { latency?: Latency }).latency ?? core.latency).summary(),
-    inFlight: counts.inFlight,
-    queued: (core.bulkhead?.queued ?? 0) + (core.rateLimit?.queued ?? 0),
-    probes: circuits.reduce((sum, circuit) => sum + circuit.probesOut(now), 0),
-    totals: counts.totals(),
+    latency: (circuit instanceof Target ? circuit : core).latency.summary(),
+    inFlight: circuit.counts.inFlight,
+    queued: circuit.counts.queued,
+    probes: circuits.reduce((sum, each) => sum + each.probesOut(now), 0),
+    totals: circuit.counts.totals(),
   };
+  if (representative.outage !== undefined) snapshot.outageSince = toIsoDate(representative.outage.since);
   if (state === 'recovering') snapshot.admitting = representative.admission(now);
-  if (targets !== undefined) snapshot.targets = targets.map((target) => takeSnapshot(target, now));
+  if (targets !== undefined) snapshot.targets = targets.map((target) => takeSnapshot(core, target, now));
   if (circuit === core.root && core.keys !== undefined) {
-    const notClosed = keysNotClosed(circuit, now);
-    const listed = notClosed.slice(0, LISTED_KEYS).map((key) => takeSnapshot(key, now));
+    const notClosed = keysNotClosed(core, now);
+    const listed = notClosed.slice(0, LISTED_KEYS).map((key) => takeSnapshot(core, key, now));
     snapshot.keys = { count: core.keys.size, notClosed: notClosed.length, circuits: listed };
   }
   const fleet = core.runtime.fleet?.view(circuit);
   if (fleet !== undefined) snapshot.fleet = fleet;
   return snapshot;
+}
+
+function toIsoDate(epochMs: number): string {
+  return new Date(epochMs).toISOString();
 }
 
 function sumWindows(circuits: readonly CircuitEntry[], now: number): BreakerSnapshot['window'] {

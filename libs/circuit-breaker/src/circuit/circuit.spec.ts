@@ -2,7 +2,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { resolveBreaker } from '../config/resolve.js';
 import { Circuit } from './circuit.js';
-import { UNCOUNTED } from './permit.js';
+import { Permit } from './permit.js';
 
 const TRIP = { rule: 'test', value: 1, threshold: 1 };
 
@@ -12,12 +12,16 @@ class Bare extends Circuit {
   protected mayProbe = () => true;
 }
 
-const ticketAt = (startedAt: number, nested = false) => ({ generation: UNCOUNTED, startedAt, timeoutMs: 1000, nested });
+const permitAt = (startedAt: number, isNested = false) => Object.assign(new Permit('', 1000, startedAt), { isNested });
 
 function call(circuit: Circuit, result: string, now = 0): void {
-  const ticket = ticketAt(now);
-  expect(circuit.admit(ticket, now)).toBe(true);
-  circuit.record(ticket, result, now);
+  const permit = permitAt(now);
+  circuit.noteCall();
+  expect(circuit.admit(permit, now)).toBe(true);
+  circuit.start(permit, true, now);
+  const counted = result === 'cancelled' ? 'ignore' : result;
+  circuit.measure(permit, result, counted, now);
+  circuit.record(permit, counted, now);
 }
 
 const INTO = {
@@ -72,7 +76,7 @@ describe.each([
 
 it('refuses all while its probe is out', () => {
   const circuit = circuitIn('half-open');
-  circuit.admit(ticketAt(0), 0);
+  circuit.admit(permitAt(0), 0);
   expect(circuit.refusesAll(0)).toBe(true);
 });
 
@@ -98,19 +102,19 @@ describe('a recovery', () => {
 
   it('admits the call that finds it over', () => {
     const circuit = circuitIn('recovering');
-    expect([circuit.admit(ticketAt(60_000), 60_000), circuit.told]).toEqual([true, ['closed']]);
+    expect([circuit.admit(permitAt(60_000), 60_000), circuit.told]).toEqual([true, ['closed']]);
   });
 
   it('does not lengthen the next wait by the calls that it was offered', () => {
     const circuit = circuitIn('recovering');
-    for (let calls = 0; calls < 100; calls++) call(circuit, 'ignore');
+    for (let calls = 0; calls < 100; calls++) call(circuit, 'cancelled');
     circuit.open(TRIP, 50_000);
     expect(circuit.retryAfterMs(50_000)).toBeLessThanOrEqual(2 * (50_000 / 100));
   });
 
   it('takes no slot for a call that is made inside another', () => {
     const circuit = circuitIn('recovering');
-    for (let slot = 0; slot < 4; slot++) circuit.admit(ticketAt(0), 0);
-    expect([circuit.admit(ticketAt(0), 0), circuit.admit(ticketAt(0, true), 0)]).toEqual([false, true]);
+    for (let slot = 0; slot < 4; slot++) circuit.admit(permitAt(0), 0);
+    expect([circuit.admit(permitAt(0), 0), circuit.admit(permitAt(0, true), 0)]).toEqual([false, true]);
   });
 });

@@ -1,23 +1,35 @@
-import type { CircuitState, Override } from '../errors/circuit-state.js';
+import type { FailureHints } from '../classify/failure-hints.js';
+import { isAnswer, isCutShort, type OutcomeKind } from '../classify/outcome-kind.js';
 import type { CircuitSettings } from '../config/settings.js';
-import { AdaptiveRecovery } from './recovery/adaptive-recovery.js';
-import type { TripStrategy } from './trip/trip-strategy.js';
+import type { CircuitState, Override } from '../errors/circuit-state.js';
+import { AnswerWatch } from './answer-watch.js';
 import { Outage } from './outage.js';
+import { UNCOUNTED, type CountedKind, type Permit, type Trip } from './permit.js';
 import { Probes } from './probes.js';
+import { lateMsOf } from './queue-detector.js';
+import { AdaptiveRecovery } from './recovery/adaptive-recovery.js';
 import type { Admission, Recovery } from './recovery/recovery.js';
-import { SelfTuningTrip } from './trip/self-tuning-trip.js';
-import { StatedRules } from './trip/stated-rules.js';
 import { SteppedRecovery } from './recovery/stepped-recovery.js';
 import { Throttle } from './throttle.js';
-import { UNCOUNTED, type Result, type Permit, type Trip } from './permit.js';
+import { SelfTuningTrip } from './trip/self-tuning-trip.js';
+import { StatedRules } from './trip/stated-rules.js';
+import type { TripStrategy } from './trip/trip-strategy.js';
 import { createWindow, type Window } from './window.js';
 
 /** A state imposed from outside: an override, or the reason why a gauge holds the circuit open. */
 export type Directive = Override | Trip;
 
+/** The smallest first limit of a recovery: harmless to a weak dependency, and a quiet service never notices it. */
+const FIRST_LIMIT = 4;
+/** A probe has at least this long, since it may have to connect, unless the last call before it got no answer. */
+const PROBE_MS = 1000;
+/** How often a waiting call asks again, where no better time is known. */
+const POLL_MS = 250;
+
 /**
- * The state machine. It has no timers: time passes when someone asks, with `now` from the monotonic clock.
- * Each change of state starts a generation, and a result counts only in the generation in which its call began.
+ * The state machine: `admit`, `start`, then `record`. It has no timers: time passes when someone asks, with `now` from
+ * the monotonic clock. Each change of state starts a generation, and a result counts only in the one in which its call
+ * began.
  */
 export abstract class Circuit {
   generation = 0;
@@ -28,16 +40,17 @@ export abstract class Circuit {
   /** From the trip until the circuit closes. */
   outage: Outage | undefined = undefined;
   directive: Directive | undefined = undefined;
+  readonly answers = new AnswerWatch();
 
   private state: CircuitState = 'closed';
-  private judge: TripStrategy;
+  private trip: TripStrategy;
   private probes: Probes | undefined = undefined;
   private recovery: Recovery | undefined = undefined;
   private throttle: Throttle | undefined = undefined;
 
   constructor(private settings: CircuitSettings) {
     this.window = createWindow(settings);
-    this.judge = createJudge(settings);
+    this.trip = createTripStrategy(settings);
   }
 
   /** Called last in every transition, so it may use the circuit. */
@@ -45,6 +58,9 @@ export abstract class Circuit {
 
   /** Asked before a free probe slot is given out. */
   protected abstract mayProbe(now: number): boolean;
+
+  /** Asks for `stepSilence` to be called after `ms`. */
+  protected abstract scheduleSilenceStep(ms: number, now: number): void;
 
   stateAt(now: number): CircuitState {
     if (this.state === 'open' && this.directive === undefined && now >= this.outage!.probeAt) {
@@ -55,40 +71,102 @@ export abstract class Circuit {
     return this.state;
   }
 
-  /** Whether the attempt may run. If so, `record` must hear of it. */
-  admit(permit: Permit, now: number): boolean {
-    if (this.state !== 'closed') return this.admitUnclosed(permit, now);
-    if (this.isThrottled(now)) return false;
+  /** Counts a call that asks for admission, once however long it waits. */
+  noteCall(): void {
+    this.answers.silence.calls++;
+    this.outage?.noteCall(this.recovery === undefined);
+  }
+
+  /** Whether the attempt may run. If so, `record` must hear of it. `isLastChance`: it cannot wait any longer. */
+  admit(permit: Permit, now: number, isLastChance = false): boolean {
+    const state = this.stateAt(now);
+    if (state === 'open' || state === 'forced-open') return false;
+    if (this.probes !== undefined) {
+      if (!permit.isNested && !this.admitProbe(this.probes, permit, now)) return false;
+    } else if (state !== 'forced-closed') {
+      if (permit.isNested && this.recovery !== undefined) return true;
+      if (!this.admitInSilence(now) && !isLastChance) return false;
+      if (this.recovery === undefined ? this.isThrottled(now) : !this.recovery.admit(permit, now)) return false;
+      this.trip.begin?.(permit, now);
+    }
     permit.generation = this.generation;
-    this.judge.begin(permit, now);
     return true;
   }
 
-  record(permit: Permit, result: Result, now: number): void {
+  /** How long a call that was not admitted may wait. It waits while the circuit is unsure, and not once it is sure. */
+  maxWaitMs(now: number): number {
+    if (!this.settings.mayWait) return 0;
+    if (this.probes !== undefined) {
+      const isAwaited = now < this.probes.overdueAt && this.probes.out(now) > 0;
+      return isAwaited ? 4 * Math.max(PROBE_MS, this.probes.overdueAt - now) : 0;
+    }
+    const { stepMs } = this.answers.silence;
+    return this.recovery?.maxWaitMs?.() ?? (stepMs === undefined ? 0 : 8 * stepMs);
+  }
+
+  /** The time until a waiting call should ask again, unless another call ends first. */
+  nextChanceMs(now: number): number {
+    if (this.directive !== undefined) return Infinity;
+    const untilOverdueMs =
+      this.probes !== undefined && now < this.probes.overdueAt ? this.probes.overdueAt - now : POLL_MS;
+    return this.retryAfterMs(now) ?? Math.min(POLL_MS, untilOverdueMs, this.recovery?.nextSlotMs?.(now) ?? POLL_MS);
+  }
+
+  noteRefusal(): void {
+    this.recovery?.noteRefusal?.();
+  }
+
+  /** The attempt's work starts. `isWatched` is false where no wait is too long, as for a feed that may start quietly. */
+  start(permit: Permit, isWatched: boolean, now: number): void {
+    permit.startedAt = now;
+    this.answers.noteStart(permit, isWatched && permit.generation === this.generation);
+  }
+
+  /** An attempt that started has ended, or given a stream's first value. Says how its wait counts, and records none. */
+  measure(permit: Permit, kind: OutcomeKind, counted: CountedKind, now: number): void {
+    permit.latencyMs = now - permit.startedAt;
+    permit.hasFinished = !isCutShort(kind);
+    this.answers.noteEnd(permit, kind, counted, this.outage === undefined, now);
+    if (!isAnswer(kind) || permit.generation !== this.generation || !this.answers.isQueueGrowing(permit, now)) return;
+    if (this.state === 'closed' && this.settings.watchesLatency && this.settings.recovery === 'adaptive') {
+      this.startLimiting(permit, now);
+    }
+    this.recovery?.noteQueue?.(now);
+  }
+
+  record(permit: Permit, kind: CountedKind, now: number, hints?: FailureHints): void {
     if (permit.generation !== this.generation) return;
     permit.generation = UNCOUNTED;
-    if (this.probes !== undefined) return this.recordProbe(this.probes, permit, result, now);
-
-    const { settings } = this;
-    if (result !== 'ignore') {
-      if (settings.sustainForMs > 0) this.judge.lapse?.(this.window, settings, now);
-      const latencyMs = now - permit.startedAt;
-      const slow = typeof settings.trip === 'object' && latencyMs >= (settings.trip.slowCallDuration ?? Infinity);
-      this.window.record(result !== 'success', slow, latencyMs, now);
+    const { settings, probes } = this;
+    const latencyMs = permit.latencyMs ?? now - permit.startedAt;
+    // A dependency that asks not to be retried has named no time.
+    const askedMs = Number.isFinite(hints?.retryAfterMs) ? hints!.retryAfterMs! : 0;
+    if (probes !== undefined) {
+      if (kind !== 'success' && kind !== 'ignore') this.reopen(kind === 'timeout', latencyMs, askedMs, now);
+      else if (probes.record(permit, kind, settings.probes)) this.recover(now);
+      return;
+    }
+    if (kind !== 'ignore') {
+      if (settings.sustainForMs > 0) this.trip.lapse?.(this.window, settings, now);
+      const isSlow = typeof settings.trip === 'object' && latencyMs >= (settings.trip.slowCallDuration ?? Infinity);
+      this.window.record(kind !== 'success', isSlow, latencyMs, now);
     }
     if (this.directive !== undefined) return;
-    this.throttle?.record(result, now);
-    const trip =
-      this.judge.record(permit, result, this.window, settings, now) ?? this.recovery?.record(permit, result, now);
-    if (trip !== undefined) this.open(trip, now);
-    else if (this.recovery !== undefined) this.stateAt(now);
+    this.throttle?.record(kind, now);
+    const trip = this.trip.record(permit, kind, this.window, settings, now) ?? this.recovery?.record(permit, kind, now);
+    if (trip !== undefined) {
+      this.lastTrip = { ...trip, at: Date.now() };
+      this.reopen(kind === 'timeout', 0, askedMs, now);
+    } else if (this.recovery !== undefined) this.stateAt(now);
   }
 
   /** Opens the circuit, for `forMs` if given and otherwise as `openFor` says. A directive prevents it. */
   open(trip: Trip, now: number, forMs?: number): void {
     if (this.directive !== undefined) return;
     this.lastTrip = { ...trip, at: Date.now() };
-    this.reopen(now, forMs);
+    if (forMs === undefined) return this.reopen(trip.rule === 'silence', 0, 0, now);
+    this.startOutage(now).probeAt = now + forMs;
+    this.enter('open', now);
   }
 
   /** Moves on as if the probes had passed. Only an open or half-open circuit without a directive does. */
@@ -98,13 +176,13 @@ export abstract class Circuit {
   }
 
   /** Takes the directive's state until another replaces it. `undefined` closes the circuit with a clean window. */
-  impose(directive: Directive | undefined, now: number): void {
+  impose(directive: Directive | undefined, now: number, agoMs = 0): void {
     this.directive = directive;
     this.throttle = undefined;
     if (typeof directive === 'object') this.lastTrip = { ...directive, at: Date.now() };
     const state = typeof directive === 'object' ? 'open' : (directive ?? 'closed');
-    if (state === 'open' || state === 'forced-open') this.outage ??= this.startOutage(now);
-    this.enter(state, now);
+    if (state === 'open' || state === 'forced-open') this.startOutage(now);
+    this.enter(state, now, agoMs);
   }
 
   /** Keeps the state and the calls in flight. The window restarts only if its shape changes. */
@@ -113,7 +191,8 @@ export abstract class Circuit {
     this.settings = settings;
     if (JSON.stringify(before.window) !== JSON.stringify(settings.window)) this.window = createWindow(settings);
     if (JSON.stringify(before.throttle) !== JSON.stringify(settings.throttle)) this.throttle = undefined;
-    if ((before.trip === 'self-tuning') !== (settings.trip === 'self-tuning')) this.judge = createJudge(settings);
+    if ((before.trip === 'self-tuning') !== (settings.trip === 'self-tuning')) this.trip = createTripStrategy(settings);
+    if (!settings.watchesLatency) this.answers.silence.noteAnswer();
   }
 
   /** Time until the next probe, or `undefined` if the circuit is not waiting for one. */
@@ -141,29 +220,33 @@ export abstract class Circuit {
     return this.probes !== undefined || this.recovery !== undefined;
   }
 
-  /** For a circuit that is one of thousands, between its calls. It changes no decision. */
-  protected shrink(): void {
-    this.judge.shrink?.();
+  /** Whether calls are being held back because the dependency has stopped answering. */
+  get isSilent(): boolean {
+    return this.answers.silence.stepMs !== undefined;
   }
 
-  private admitUnclosed(permit: Permit, now: number): boolean {
-    const state = this.stateAt(now);
-    if (state === 'closed') return this.admit(permit, now);
-    this.outage?.noteCall(this.recovery === undefined);
-    if (this.probes !== undefined) {
-      if (!permit.nested) {
-        if (!this.probes.hasSlot(this.settings.probes, now) || !this.mayProbe(now)) return false;
-        this.probes.take(permit);
-      }
-    } else if (this.recovery !== undefined) {
-      if (permit.nested) return true;
-      if (!this.recovery.admit(permit, now)) return false;
-      this.judge.begin(permit, now);
-    } else if (state !== 'forced-closed') {
-      return false;
-    }
-    permit.generation = this.generation;
-    return true;
+  /** For a circuit that is one of thousands, between its calls. It changes no decision. */
+  shrink(): void {
+    this.trip.shrink?.();
+  }
+
+  protected stepSilence(now: number): void {
+    const { silence } = this.answers;
+    if (!this.isSilent) return;
+    const trip = silence.step();
+    if (trip === undefined) this.scheduleSilenceStep(silence.stepMs!, now);
+    else this.open(trip, now);
+  }
+
+  /** How long a self-tuned open time lasts. A pool's target waits longer. */
+  protected openTimeMs(probeMs: number, askedMs: number, now: number): number {
+    return this.outage!.openTimeMs(this.settings, probeMs, askedMs, now);
+  }
+
+  private admitInSilence(now: number): boolean {
+    const { silence } = this.answers;
+    if (this.settings.watchesLatency && silence.begins(now)) this.scheduleSilenceStep(silence.stepMs!, now);
+    return silence.admit();
   }
 
   private isThrottled(now: number): boolean {
@@ -171,18 +254,34 @@ export abstract class Circuit {
     return throttle !== undefined && !(this.throttle ??= new Throttle(throttle)).admit(minimumCalls, now);
   }
 
-  private recordProbe(probes: Probes, permit: Permit, result: Result, now: number): void {
-    probes.giveBack(permit);
-    if (result === 'failure' || result === 'timeout') this.reopen(now, undefined, now - permit.startedAt);
-    else if (result === 'success' && !permit.nested && ++probes.passed >= this.settings.probes) this.recover(now);
+  /** With a self-tuned open time, a probe that is overdue runs on, but holds up neither callers nor the next probe. */
+  private admitProbe(probes: Probes, permit: Permit, now: number): boolean {
+    if (!probes.hasSlot(this.settings.probes, now) || !this.mayProbe(now)) return false;
+    const outage = this.outage!;
+    const baseline = this.answers.baselineOf(permit.method);
+    outage.isHang ||= now >= probes.nextAt;
+    const patienceMs = Math.max(outage.isHang ? 0 : PROBE_MS, 2 * baseline.usualMs + 50);
+    const isTuned = this.settings.openFor === 'self-tuning' && baseline.answers > 0;
+    probes.take(permit, now + patienceMs, isTuned ? now + Math.max(patienceMs, outage.probeIntervalMs(now)) : Infinity);
+    return true;
+  }
+
+  /** A queue is no outage, so the circuit goes straight to limiting the calls in flight. */
+  private startLimiting(permit: Permit, now: number): void {
+    const [value, threshold] = [Math.round(permit.latencyMs!), Math.round(lateMsOf(permit))];
+    this.lastTrip = { rule: 'queueing', value, threshold, at: Date.now() };
+    this.startOutage(now);
+    this.enter('recovering', now);
   }
 
   private startOutage(now: number): Outage {
-    return new Outage(now, this.window, this.judge.usual?.());
+    return (this.outage ??= new Outage(now, this.window, this.trip.usualFailureRate, this.answers.silence.calls));
   }
 
-  private reopen(now: number, forMs?: number, probeMs = 0): void {
-    (this.outage ??= this.startOutage(now)).scheduleProbe(this.settings, now, forMs, probeMs);
+  private reopen(isHang: boolean, probeMs: number, askedMs: number, now: number): void {
+    const outage = this.startOutage(now);
+    outage.isHang = isHang;
+    outage.probeAt = now + this.openTimeMs(probeMs, askedMs, now);
     this.enter('open', now);
   }
 
@@ -191,9 +290,10 @@ export abstract class Circuit {
     const { settings } = this;
     this.state = to;
     this.generation++;
-    this.judge.restart();
+    this.trip = createTripStrategy(settings);
+    this.answers.restart(to === 'closed', now);
     this.probes = to === 'half-open' ? new Probes() : undefined;
-    this.recovery = to === 'recovering' ? createRecovery(settings, this.outage!, now) : undefined;
+    this.recovery = to === 'recovering' ? this.createRecovery(this.outage!, now) : undefined;
     // An open circuit keeps the window that opened it, for its snapshot.
     if (to === 'closed' || to === 'recovering') this.window = createWindow(settings);
     if (to === 'closed' || to === 'forced-closed') this.outage = this.throttle = undefined;
@@ -201,14 +301,18 @@ export abstract class Circuit {
     this.since = Date.now() - agoMs;
     this.changed(from, to, now);
   }
+
+  /** Most outages end at full strength, so the first limit is twice the usual calls in flight, halved by each relapse. */
+  private createRecovery(outage: Outage, now: number): Recovery {
+    const { recovery } = this.settings;
+    if (typeof recovery === 'object') return new SteppedRecovery(recovery, now);
+    const { meanMs } = this.answers;
+    const usualInFlight = meanMs / Math.max(0.1, outage.gapMs(now));
+    const limit = Math.max(FIRST_LIMIT, (2 * usualInFlight) / 2 ** outage.recoveries++);
+    return new AdaptiveRecovery(limit, meanMs, outage.usualFailureRate, now);
+  }
 }
 
-function createJudge({ trip }: CircuitSettings): TripStrategy {
+function createTripStrategy({ trip }: CircuitSettings): TripStrategy {
   return trip === 'self-tuning' ? new SelfTuningTrip() : new StatedRules();
-}
-
-function createRecovery({ recovery }: CircuitSettings, outage: Outage, now: number): Recovery {
-  return typeof recovery === 'object'
-    ? new SteppedRecovery(recovery, now)
-    : new AdaptiveRecovery(outage.usual, outage.recoveries++ > 0, now);
 }

@@ -3,19 +3,16 @@ import { expect, it } from '@jest/globals';
 import { seeded } from '../../../../bench/outages/random.js';
 import { resolveBreaker } from '../config/resolve.js';
 import { Circuit } from './circuit.js';
-import { UNCOUNTED, type Result, type Ticket } from './permit.js';
+import { Permit } from './permit.js';
 
 class DefaultCircuit extends Circuit {
   protected changed(): void {}
 
+  protected scheduleSilenceStep(): void {}
+
   protected mayProbe(): boolean {
     return true;
   }
-}
-
-interface Call extends Ticket {
-  result: Result;
-  endsAt: number;
 }
 
 it.each([
@@ -28,28 +25,22 @@ it.each([
   const random = seeded(1, 0);
   const circuit = new DefaultCircuit(resolveBreaker({}));
   /** The call that ends first is last. */
-  const running: Call[] = [];
+  const running = [];
   let refused = 0;
   for (let offered = 0, now = 0; offered < 1_000_000; offered++) {
     if (offered % burst === 0) now -= (log(1 - random()) * 1000 * burst) / rate;
     while (running.length > 0 && running.at(-1)!.endsAt <= now) {
       const call = running.pop()!;
+      circuit.measure(call, call.result, call.result, call.endsAt);
       circuit.record(call, call.result, call.endsAt);
     }
     const result = random() < errors ? 'failure' : 'success';
     const endsAt = now + (result === 'failure' ? 2 : latencyMs * (0.5 + random()));
-    const call: Call = {
-      generation: UNCOUNTED,
-      startedAt: now,
-      timeoutMs: 10_000,
-      repeat: false,
-      nested: false,
-      mark: undefined,
-      result,
-      endsAt,
-    };
-    if (circuit.admit(call, now)) running.splice(running.findLastIndex((other) => other.endsAt > endsAt) + 1, 0, call);
-    else refused++;
+    const call = Object.assign(new Permit('', 10_000, now), { result, endsAt });
+    if (circuit.admit(call, now)) {
+      circuit.start(call, true, now);
+      running.splice(running.findLastIndex((other) => other.endsAt > endsAt) + 1, 0, call);
+    } else refused++;
   }
   expect(refused).toBe(0);
 });

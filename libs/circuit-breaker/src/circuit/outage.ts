@@ -1,53 +1,62 @@
 import type { CircuitSettings } from '../config/settings.js';
 import { backoffMs } from './backoff.js';
-import { UNKNOWN, type Usual } from './usual.js';
 import type { Window } from './window.js';
 
 const SHORTEST_MS = 250;
-const LONGEST_MS = 60_000;
+/** Neither a self-tuned open time nor a dependency's Retry-After keeps a circuit open for longer than this. */
+export const LONGEST_OPEN_MS = 60_000;
 const JITTER = 0.2;
 
 /** One outage, from the trip until the circuit closes, across failed probes and failed recoveries. */
 export class Outage {
+  /** Wall-clock time of the trip. For display only. */
+  readonly since = Date.now();
   /** When the circuit turns half-open. */
   probeAt = 0;
   /** Times that traffic was let back in. */
   recoveries = 0;
+  /** The latest trouble was a call with no answer, so the next probe may well get none. */
+  isHang = false;
   private openings = 0;
   /** Calls offered since `countedSince`, which is before the trip, so that the first wait knows the traffic too. */
   private calls: number;
   private readonly countedSince: number;
-  /** The outage's length in calls: the failures that began it, and those offered while the circuit was shut. */
+  /** The outage's length in calls: the failures that began it, and those offered while the circuit was open. */
   private lostCalls: number;
 
   constructor(
     readonly trippedAt: number,
     window: Window,
-    readonly usual: Usual = UNKNOWN,
+    /** The share of calls that failed before the outage. */
+    readonly usualFailureRate: number,
+    /** Calls that were offered before the trip, and are not in the window since they got no answer. */
+    unansweredCalls: number,
   ) {
-    this.calls = window.calls;
+    this.calls = window.calls + unansweredCalls;
     this.countedSince = trippedAt - window.ageMs(trippedAt);
-    this.lostCalls = Math.max(1, window.failures - usual.failureRate * window.calls);
+    this.lostCalls = Math.max(1, unansweredCalls + window.failures - usualFailureRate * window.calls);
   }
 
   /** A call was offered, whether or not it was admitted. */
-  noteCall(isShut: boolean): void {
+  noteCall(isLost: boolean): void {
     this.calls++;
-    if (isShut) this.lostCalls++;
+    if (isLost) this.lostCalls++;
   }
 
-  /** `probeMs` is how long the probe took whose failure this follows. */
-  scheduleProbe({ openFor }: CircuitSettings, now: number, forMs: number | undefined, probeMs: number): void {
-    const waitMs =
-      forMs ?? (openFor === 'self-tuning' ? this.pacedMs(now, probeMs) : backoffMs(openFor, this.openings));
-    this.probeAt = now + waitMs;
-    this.openings++;
+  /** The mean time between two calls. */
+  gapMs(now: number): number {
+    return (now - this.countedSince) / Math.max(1, this.calls);
   }
 
   /** In an outage of n calls, probing every k wastes n/k calls and ends it k/2 late. As n grows, k = 2√n is best. */
-  private pacedMs(now: number, probeMs: number): number {
-    const gapMs = (now - this.countedSince) / Math.max(1, this.calls);
-    const bestMs = 2 * Math.sqrt(this.lostCalls) * gapMs - probeMs;
-    return Math.min(LONGEST_MS, Math.max(SHORTEST_MS, bestMs)) * (1 - JITTER * Math.random());
+  probeIntervalMs(now: number, lessMs = 0): number {
+    const bestMs = 2 * Math.sqrt(this.lostCalls) * this.gapMs(now) - lessMs;
+    return Math.min(LONGEST_OPEN_MS, Math.max(SHORTEST_MS, bestMs)) * (1 - JITTER * Math.random());
+  }
+
+  /** `probeMs` is how long the failed probe took, and `askedMs` how long the dependency asked to be left alone. */
+  openTimeMs({ openFor }: CircuitSettings, probeMs: number, askedMs: number, now: number): number {
+    if (openFor !== 'self-tuning') return backoffMs(openFor, this.openings++);
+    return Math.max(this.probeIntervalMs(now, probeMs), Math.min(askedMs, LONGEST_OPEN_MS));
   }
 }

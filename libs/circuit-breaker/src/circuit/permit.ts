@@ -1,23 +1,38 @@
-/** How an attempt ended, as far as its circuit cares. A timeout is a failure that took too long. */
-export type Result = 'success' | 'failure' | 'timeout' | 'ignore';
+import type { OutcomeKind } from '../classify/outcome-kind.js';
+import type { Baseline } from './baseline.js';
+import type { Position } from './trip/ordered-cusum.js';
 
-/** The generation of a ticket that counts toward no state. */
+/** What an outcome counts as in a circuit. */
+export type CountedKind = Extract<OutcomeKind, 'success' | 'failure' | 'timeout' | 'unknown-error' | 'ignore'>;
+
+/** The generation of a permit that counts toward no state. */
 export const UNCOUNTED = -1;
 
-/** One attempt as its circuit sees it. Every admitted ticket is recorded exactly once, unless it never settles. */
-export interface Permit {
+/** One attempt as its circuit sees it. Every admitted permit is recorded once, unless it never settles. */
+export class Permit {
   /** Set on admission: the state in which the attempt began. */
-  generation: number;
-  /** Monotonic milliseconds. Moves forward if the attempt waits in a queue after its admission. */
-  startedAt: number;
-  /** `Infinity` without a timeout. */
-  readonly timeoutMs: number;
-  /** A later attempt of a call that this circuit has seen before, so no independent evidence. */
-  readonly repeat: boolean;
-  /** Made from inside a call that holds one of this circuit's slots, so it needs none of its own. */
-  readonly nested: boolean;
-  /** Free for the circuit's strategies to keep what they need between admission and result. */
-  mark: unknown;
+  generation = UNCOUNTED;
+  /** A later attempt of a call that this circuit has seen before, and so no independent evidence. */
+  isRepeat = false;
+  /** Made inside a call that holds one of this circuit's slots, so it needs none of its own. */
+  isNested = false;
+  /** Set when the work starts. */
+  baseline: Baseline | undefined = undefined;
+  /** Set when the attempt ends, or when a stream gives its first value. */
+  latencyMs: number | undefined = undefined;
+  /** The work ran to its end, and was not cancelled or refused. */
+  hasFinished = false;
+  /** The attempt's place in the order of calls, for the self-tuning trip. */
+  position: Position | undefined = undefined;
+
+  constructor(
+    /** Latency is learned for each method. */
+    readonly method: string,
+    /** `Infinity` if no timeout is sure to end the attempt. */
+    public timeoutMs: number,
+    /** Monotonic milliseconds: when it was admitted, and then when its work started. */
+    public startedAt: number,
+  ) {}
 }
 
 /** Why a circuit opened. */

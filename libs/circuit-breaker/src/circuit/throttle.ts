@@ -1,5 +1,5 @@
 import type { ThrottleSettings } from '../config/settings.js';
-import type { Result } from './permit.js';
+import type { CountedKind } from './permit.js';
 import { TimeWindow } from './window.js';
 
 /** At least this share of calls goes through, or a dependency that came back would go unnoticed. */
@@ -26,7 +26,7 @@ export class Throttle {
     return false;
   }
 
-  record(result: Result, now: number): void {
-    if (result !== 'ignore') this.requests.record(result !== 'success', false, 0, now);
+  record(kind: CountedKind, now: number): void {
+    if (kind !== 'ignore') this.requests.record(kind !== 'success', false, 0, now);
   }
 }

@@ -2,15 +2,15 @@
 import { chainOf, grpcCodeOf, httpStatusOf, type ErrorFields } from './error-fields.js';
 
 export interface FailureHints {
-  /** No connection was made, so the dependency cannot have acted on the call. */
-  readonly neverLeft: boolean;
+  /** A connection could not be made. That says nothing of what the work did before it. */
+  readonly noConnection: boolean;
   /** How long the dependency asked to be left alone. `Infinity`: it asked not to be retried. */
   readonly retryAfterMs: number | undefined;
   /** It answered 503, or gRPC's equivalent. */
   readonly unavailable: boolean;
 }
 
-const NO_HINTS: FailureHints = { neverLeft: false, retryAfterMs: undefined, unavailable: false };
+const NO_HINTS: FailureHints = { noConnection: false, retryAfterMs: undefined, unavailable: false };
 const NO_CONNECTION_CODES = new Set<unknown>(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT']);
 const GRPC_UNAVAILABLE = 14;
 const GRPC_NO_CONNECTION = /^(No connection established|Name resolution failed)/;
@@ -21,7 +21,7 @@ export function hintsOf(failure: unknown): FailureHints {
     const chain = chainOf(failure);
     const remote = chain.findLast((link) => httpStatusOf(link) !== undefined || grpcCodeOf(link) !== undefined);
     return {
-      neverLeft: chain.some(madeNoConnection),
+      noConnection: chain.some(madeNoConnection),
       retryAfterMs: chain.map(retryAfterOf).find((ms) => ms !== undefined),
       unavailable: remote !== undefined && (httpStatusOf(remote) === 503 || grpcCodeOf(remote) === GRPC_UNAVAILABLE),
     };

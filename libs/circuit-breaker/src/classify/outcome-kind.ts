@@ -39,3 +39,8 @@ export function isRetriable(kind: OutcomeKind): boolean {
 export function needsFallback(kind: OutcomeKind): boolean {
   return isRetriable(kind) || kind === 'bug' || kind === 'deadline' || kind === 'refused';
 }
+
+/** Whether something in this process kept the work from its end. */
+export function isCutShort(kind: OutcomeKind): boolean {
+  return kind === 'cancelled' || kind === 'deadline' || kind === 'refused' || kind === 'withdrawn';
+}

@@ -1,19 +1,8 @@
 // The built-in classifier: what an error or a value says about the dependency.
 import { CallTimeoutError, CircuitBreakerError } from '../errors/errors.js';
 import { chainOf, grpcCodeOf, httpStatusOf, type ErrorFields } from './error-fields.js';
+import type { OutcomeKind } from './outcome-kind.js';
 import { statusOfAnswer } from './unread-body.js';
-
-/** A verdict, with the kinds that the pipeline treats differently told apart. */
-export type Finding =
-  | 'success'
-  | 'failure'
-  | 'ignore'
-  /** A failure that took too long. */
-  | 'timeout'
-  /** Ignored, but a fallback answers it: a breaker in this process refused the call. */
-  | 'refused'
-  /** Ignored, unless the dependency has stopped answering. */
-  | 'cancelled';
 
 const GRPC_CANCELLED = 1;
 const GRPC_DEADLINE_EXCEEDED = 4;
@@ -35,12 +24,12 @@ const DATA_CODES = /^(P200[0-3]$|P2011$|P2025$|ER_DUP_ENTRY$|SQLITE_CONSTRAINT)/
 /** Mongoose throws `CastError` for a malformed id. */
 const DATA_NAMES = /^(EntityNotFoundError|DocumentNotFoundError|CastError|SequelizeEmptyResultError)$/;
 
-export function recogniseValue(value: unknown): Finding {
+export function recogniseValue(value: unknown): OutcomeKind {
   const status = statusOfAnswer(value);
   return status !== undefined && isFailingStatus(status) ? 'failure' : 'success';
 }
 
-export function recogniseError(error: unknown): Finding {
+export function recogniseError(error: unknown): OutcomeKind {
   for (const link of chainOf(error)) {
     const finding = local(link) ?? interrupted(link) ?? grpc(link) ?? database(link) ?? http(link);
     if (finding !== undefined) return finding;
@@ -61,7 +50,7 @@ function matches(pattern: RegExp, value: unknown): boolean {
   return typeof value === 'string' && pattern.test(value);
 }
 
-function local(error: ErrorFields): Finding | undefined {
+function local(error: ErrorFields): OutcomeKind | undefined {
   if (error instanceof CallTimeoutError) return 'timeout';
   if (error instanceof CircuitBreakerError) return 'refused';
   if (matches(BULLMQ_CONTROL_NAMES, error.name) || matches(/^bullmq:/, error.message)) return 'ignore';
@@ -73,7 +62,7 @@ function local(error: ErrorFields): Finding | undefined {
   return finding === 'success' ? 'ignore' : finding;
 }
 
-function interrupted(error: ErrorFields): Finding | undefined {
+function interrupted(error: ErrorFields): OutcomeKind | undefined {
   // OpenAI's errors, and those of SDKs built the same way, are all named 'Error'.
   const name = error.name === 'Error' ? error.constructor?.name : error.name;
   if (matches(TIMEOUT_NAMES, name) || matches(TIMEOUT_CODES, error.code)) return 'timeout';
@@ -82,18 +71,18 @@ function interrupted(error: ErrorFields): Finding | undefined {
   return isTimeout(error) || isTimeout(error.config?.signal?.reason) ? 'timeout' : 'cancelled';
 }
 
-function grpc(error: ErrorFields): Finding | undefined {
+function grpc(error: ErrorFields): OutcomeKind | undefined {
   const code = grpcCodeOf(error);
   return code === undefined ? undefined : ofGrpcCode(code);
 }
 
-function ofGrpcCode(code: number): Finding {
+function ofGrpcCode(code: number): OutcomeKind {
   if (code === GRPC_CANCELLED) return 'cancelled';
   if (code === GRPC_DEADLINE_EXCEEDED) return 'timeout';
   return GRPC_FAILURES.has(code) ? 'failure' : 'success';
 }
 
-function database({ code, sqlState, errno, name }: ErrorFields): Finding | undefined {
+function database({ code, sqlState, errno, name }: ErrorFields): OutcomeKind | undefined {
   const isAboutTheData =
     matches(SQL_DATA_STATES, code) ||
     matches(SQL_DATA_STATES, sqlState) ||
@@ -104,7 +93,7 @@ function database({ code, sqlState, errno, name }: ErrorFields): Finding | undef
   return isAboutTheData ? 'success' : undefined;
 }
 
-function http(error: ErrorFields): Finding | undefined {
+function http(error: ErrorFields): OutcomeKind | undefined {
   const status = httpStatusOf(error);
   // An error with status 200 is a connection lost in the middle of the body.
   if (status === undefined || status < 300) return undefined;

@@ -67,6 +67,10 @@ export function resolveBreaker(options: Layer): BreakerSettings {
     probes: options.probes ?? 1,
     recovery: typeof recovery === 'object' ? { steps: recovery.steps!, stepForMs: recovery.stepFor ?? 5000 } : recovery,
     throttle: throttle ? { k: throttle.k ?? 2, windowMs: throttle.window ?? 120_000 } : undefined,
+    watchesLatency: [options.trip, options.minimumCalls, options.minimumCallsPerSecond, options.sustainFor].every(
+      (option) => option === undefined,
+    ),
+    mayWait: options.trip === undefined && options.openFor === undefined && recovery === 'adaptive',
     bulkhead: bulkhead
       ? {
           maxConcurrent: bulkhead.maxConcurrent!,

@@ -45,6 +45,10 @@ export interface CircuitSettings {
   readonly probes: number;
   readonly recovery: StepSettings | 'adaptive' | 'immediate';
   readonly throttle: ThrottleSettings | undefined;
+  /** Nothing that a user stated holds back the self-tuning trip, so a hang or a growing queue counts too. */
+  readonly watchesLatency: boolean;
+  /** `trip`, `openFor` and `recovery` all tune themselves, so a call that finds no slot may wait briefly. */
+  readonly mayWait: boolean;
 }
 
 export interface RetrySettings extends BackoffSettings {

@@ -10,6 +10,8 @@ const ANSWERS = {
   RATE_LIMITED: [503, 'Service Unavailable', 'The call quota is used up. Try again later.'],
 } as const;
 
+const BULKHEAD_RETRY_AFTER_MS = 1000;
+
 /** Tells the errors apart, also for clients of any transport. */
 export type CircuitBreakerErrorCode = keyof typeof ANSWERS;
 
@@ -59,22 +61,31 @@ export class CircuitOpenError extends CircuitBreakerError {
   }
 }
 
-/** An attempt ran past `timeout`, or the call past `deadline`. HTTP 504. */
+/** An attempt ran past `timeout` or `idleTimeout`, or the call past `deadline`. HTTP 504. */
 export class CallTimeoutError extends CircuitBreakerError {
   constructor(
     breaker: string,
     /** The limit that was reached. */
     readonly timeoutMs: number,
+    method?: string,
   ) {
-    const message = `A call through breaker "${breaker}" timed out after ${timeoutMs} ms. The work may still complete.`;
+    const message = `${method || 'A call'} through breaker "${breaker}" timed out after ${timeoutMs} ms. The work may still complete.`;
     super('CALL_TIMEOUT', breaker, message);
   }
 }
 
 /** The bulkhead had no slot for the call, and no room or time to wait for one. HTTP 503. */
 export class BulkheadFullError extends CircuitBreakerError {
+  /** A slot may free at any moment, so this is the shortest wait that `Retry-After` can name. */
+  readonly retryAfterMs = BULKHEAD_RETRY_AFTER_MS;
+
   constructor(breaker: string) {
-    super('BULKHEAD_FULL', breaker, `Breaker "${breaker}" refused the call: its bulkhead is full.`);
+    super(
+      'BULKHEAD_FULL',
+      breaker,
+      `Breaker "${breaker}" refused the call: its bulkhead is full.`,
+      BULKHEAD_RETRY_AFTER_MS,
+    );
   }
 }
 

@@ -1,6 +1,8 @@
 /** One call's place in a store of good values. */
 export interface StoredAnswer {
   save(value: unknown): void;
+  /** The dependency has withdrawn the answer. */
+  forget(): void;
   load(): { value: unknown } | undefined;
 }
 

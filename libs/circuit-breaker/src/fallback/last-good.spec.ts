@@ -32,7 +32,8 @@ describe('lastGood', () => {
     const breaker = breakerWith();
     const { good, fail } = cached({}, breaker);
     await good('a', 'kept');
-    expect(await fail('a', new NotFoundException())).toBeInstanceOf(NotFoundException);
+    await good('b', 'deleted');
+    expect(await fail('b', new NotFoundException())).toBeInstanceOf(NotFoundException);
     breaker.forceOpen();
     expect(await good('a', 'never fetched')).toBe('kept');
   });

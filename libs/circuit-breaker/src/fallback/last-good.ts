@@ -20,6 +20,14 @@ export interface LastGoodOptions<This = Unchecked> {
   maxEntries?: Numeric;
 }
 
+interface Entry {
+  /** `undefined` if the latest answer was a no, or cannot be kept. */
+  readonly copy: { readonly value: unknown } | undefined;
+  /** The number of the call that gave it. */
+  readonly call: number;
+  readonly at: number;
+}
+
 const required = {
   key: callback<(...args: unknown[]) => unknown>('expected a function that names the answer, such as (id) => id'),
   maxAge: duration(),
@@ -31,21 +39,28 @@ export function lastGood<This = Unchecked>(options: LastGoodOptions<This>): Stat
   const { key, maxAge, maxEntries = 1000 } = parseOrThrow(schema, options, 'lastGood()');
 
   function createFallback(): FallbackPolicy {
-    const store = new LRUCache<string, { value: unknown; at: number }>({
+    const store = new LRUCache<string, Entry>({
       maxSize: maxEntries,
       sizeCalculation: () => 1,
     });
-    const answerNamed = (name: string): StoredAnswer => ({
-      save(value) {
-        const copy = copyOf(value);
-        if (copy === undefined) store.delete(name);
-        else store.set(name, { value: copy.value, at: performance.now() });
-      },
-      load() {
-        const entry = store.get(name);
-        return entry !== undefined && performance.now() - entry.at <= maxAge ? copyOf(entry.value) : undefined;
-      },
-    });
+    let calls = 0;
+    function answerNamed(name: string): StoredAnswer {
+      const call = ++calls;
+      // A slow answer to an earlier call must not replace what a later call has learned.
+      const write = (makeCopy: () => Entry['copy']): void => {
+        if (call >= (store.peek(name)?.call ?? 0)) store.set(name, { copy: makeCopy(), call, at: performance.now() });
+      };
+      return {
+        save: (value) => write(() => copyOf(value)),
+        forget: () => write(() => undefined),
+        load() {
+          const entry = store.get(name);
+          return entry?.copy !== undefined && performance.now() - entry.at <= maxAge
+            ? copyOf(entry.copy.value)
+            : undefined;
+        },
+      };
+    }
     return {
       storeFor(self, args) {
         const name = toKey(Reflect.apply(key, self, args), 'lastGood()');

@@ -177,7 +177,7 @@ describe('bulkhead', () => {
     expect(await outcomeOf(breaker.forKey('b').execute(never))).toBeInstanceOf(BulkheadFullError);
   });
 
-  it("holds a stream's slot until it ends, and drains a long queue of instant ones without recursion", () => {
+  it("holds a stream's slot until it ends, and drains a long queue of instant ones without recursion", async () => {
     const breaker = breakerWith({ bulkhead: { maxConcurrent: 1, maxQueued: 20_000 } });
     const feed = new Subject();
     const subscription = breaker.observe(() => feed).subscribe();
@@ -186,6 +186,7 @@ describe('bulkhead', () => {
     feed.next('first');
     expect(answered).toBe(0);
     subscription.unsubscribe();
+    await pass(0);
     expect(answered).toBe(20_000);
   });
 
@@ -194,12 +195,14 @@ describe('bulkhead', () => {
     const { started, call } = callsOn(registry.register('db', { bulkhead: { maxConcurrent: 1, maxQueued: 9 } }));
     const [a] = ['a', 'b', 'c', 'd'].map((name) => call(name));
     registry.update('db', { bulkhead: { maxConcurrent: 2 } });
+    await pass(0);
     expect(started).toEqual(['a', 'b']);
     registry.update('db', { bulkhead: { maxConcurrent: 1 } });
     a.resolve('done');
     await pass(0);
     expect(started).toEqual(['a', 'b']);
     registry.update('db', { bulkhead: false });
+    await pass(0);
     expect(started).toEqual(['a', 'b', 'c', 'd']);
   });
 

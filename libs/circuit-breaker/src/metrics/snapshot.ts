@@ -1,10 +1,13 @@
 import type { Admission } from '../circuit/recovery/recovery.js';
 import type { Trip } from '../circuit/permit.js';
+import type { FailureDescription } from '../classify/describe-failure.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 
 /** Counts since the breaker was made. Each attempt adds to one of `successes`, `failures`, `ignored` and `rejected`. */
 export interface Totals {
   successes: number;
+  /** The successes that were error answers, such as a 401. */
+  clientErrors: number;
   /** Includes `timeouts`. */
   failures: number;
   /** Attempts that said nothing about the dependency, such as cancelled ones. */
@@ -37,6 +40,8 @@ export interface FleetView {
   instances: number;
   /** How many of them have opened their own circuit. */
   open: number;
+  /** Overrides and resets given on this instance that Redis has not yet confirmed. */
+  undelivered?: number;
 }
 
 /** A circuit at one moment, as plain JSON. */
@@ -50,17 +55,21 @@ export interface BreakerSnapshot {
   state: CircuitState;
   /** When the state began, as an ISO date. */
   since: string;
+  /** When the present outage began, as an ISO date. Failed probes and relapses do not move it. */
+  outageSince?: string;
   /** Time until it is worth calling again; while `open`, until the next probe. 0 unless the circuit is open. */
   retryAfterMs: number;
   /** Why it last opened. `at` is an ISO date. */
   lastTrip: (Trip & { at: string }) | null;
+  /** What kind of failure the latest was, without its message. `at` is an ISO date. */
+  lastFailure: (FailureDescription & { at: string }) | null;
   /** What the trip rules look at. While the circuit is open, what they last saw. */
   window: { calls: number; failures: number; failureRate: number; slowCalls: number };
   /** A key reports its breaker's latency. */
   latency: LatencySummary;
   /** Attempts that are running. */
   inFlight: number;
-  /** The breaker's calls that wait for its bulkhead or rate limit. */
+  /** Calls that wait for the circuit, the bulkhead or the rate limit. */
   queued: number;
   /** Probes that are out. */
   probes: number;

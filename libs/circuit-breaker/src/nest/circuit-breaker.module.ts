@@ -65,7 +65,7 @@ export function rootMetadata(
   const useFactory = (app: App): OnApplicationBootstrap & OnModuleDestroy => ({
     onApplicationBootstrap: () => void openApps.running.add(app.listing),
     onModuleDestroy: () => {
-      for (const core of app.registry.runtime.cores.values()) core.controls.stopReading();
+      app.registry.runtime.beginClosing();
     },
   });
   return { imports: [core], providers: [{ provide: 'circuit breaker hooks', inject: [appToken], useFactory }] };

@@ -1,13 +1,11 @@
-export interface AbortWatcher {
-  cancel(reason: unknown): void;
-}
+type AbortWatcher = (reason: unknown) => void;
 
 // One listener serves all calls on a signal: Node warns of a leak past ten, and removing one scans them all.
 const watchers = new WeakMap<AbortSignal, Set<AbortWatcher>>();
 
 function onAbort(event: Event): void {
   const signal = event.target as AbortSignal;
-  for (const watcher of watchers.get(signal) ?? []) watcher.cancel(signal.reason);
+  for (const watcher of watchers.get(signal) ?? []) watcher(signal.reason);
 }
 
 export function watchAbort(signal: AbortSignal, watcher: AbortWatcher): void {

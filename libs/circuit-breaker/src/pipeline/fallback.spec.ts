@@ -52,7 +52,7 @@ describe.each(WAYS)('through $name', (way) => {
     ['a shared deadline', { deadline: 100 }, never],
     ['a shared backoff', { retry: { jitter: false } }, fail],
     ['a slot that another call frees', { bulkhead: { maxConcurrent: 1, maxQueued: 9 }, retry: true }, after(10, fail)],
-    ['a queue timeout', { bulkhead: { maxConcurrent: 1, maxQueued: 9, queueTimeout: 50 } }, never],
+    ['a queue timeout', { timeout: '1s', bulkhead: { maxConcurrent: 1, maxQueued: 9, queueTimeout: 50 } }, never],
     ['the rate limit', { rateLimit: { limit: 1, maxWait: '9s' } }, fail],
     ['a trip that another call causes', { trip: { failureCount: 3 }, retry: { delay: '1h' } }, fail],
   ])("keeps each caller's async context when woken by %s", async (_, options, work) => {

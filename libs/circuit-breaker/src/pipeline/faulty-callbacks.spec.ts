@@ -16,7 +16,7 @@ const loggerWith = (overrides = {}) => ({ log: jest.fn(), warn: jest.fn(), error
 describe.each(WAYS)('through $name', (way) => {
   it.each([
     ['throws', throwing, 'bug'],
-    ['is async', rejecting, "Return 'success', 'failure', 'ignore' or undefined"],
+    ['is async', rejecting, "Return 'success', 'failure', 'ignore', 'retry' or undefined"],
     ['returns true', () => true as never, 'It returned true'],
   ])('a classify that %s is reported, and the built-in decides', async (_, classify, text) => {
     const { breaker, call, events } = rig(way, { classify });

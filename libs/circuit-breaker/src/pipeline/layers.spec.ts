@@ -38,18 +38,18 @@ describe.each(WAYS)('through $name', (way) => {
     });
   });
 
-  it('adds up instead of multiplying when layers replace the error', async () => {
+  it('makes 3 calls in all when layers replace the error', async () => {
     const [outer, middle, inner] = layers(way);
     const work = jest.fn(fail);
     await finish(outer(() => middle(() => inner(work).catch(fail)).catch(fail)));
-    expect(work).toHaveBeenCalledTimes(3 + 2 + 2);
+    expect(work).toHaveBeenCalledTimes(3);
   });
 
-  it('adds up instead of multiplying when the outer timeout comes first', async () => {
+  it('makes 3 calls in all when the outer timeout comes first', async () => {
     const [outer, , inner] = layers(way, { timeout: 50 });
     const work = jest.fn(fail);
     await finish(outer(() => inner(work)));
-    expect(work).toHaveBeenCalledTimes(3 + 2);
+    expect(work).toHaveBeenCalledTimes(3);
   });
 
   it.each<[BreakerOptions, number]>([

@@ -9,13 +9,8 @@ const { storage } = processWide<{ storage: AsyncLocalStorage<unknown> }>('nestin
   throw new Error('The library keeps its async context under another name.');
 });
 
-it('uses no async context while admission is free, also for a retry', async () => {
-  const stores: unknown[] = [];
-  await breakerWith({ retry: { delay: 0 } }).execute(({ attempt }) => {
-    stores.push(storage.getStore());
-    return attempt === 1 ? Promise.reject(new Error('down')) : 'ok';
-  });
-  expect(stores).toEqual([undefined, undefined]);
+it('uses no async context for a call that has no retry, deadline or scarce slot', async () => {
+  expect(await breakerWith({ timeout: '1s' }).execute(() => storage.getStore(), { fallback: () => 1 })).toBeUndefined();
 });
 
 it('switches async context off again once a probe has passed, though its stream lives on', async () => {

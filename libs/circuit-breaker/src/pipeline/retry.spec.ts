@@ -139,21 +139,17 @@ describe.each(WAYS.slice(0, 2))('Retry-After through $name', (way) => {
 });
 
 it.each([
-  [{ code: 'ECONNREFUSED' }, 1],
-  [{ cause: { code: 'ENOTFOUND' } }, 1],
-  [{ code: 'EAI_AGAIN' }, 1],
-  [{ code: 'UND_ERR_CONNECT_TIMEOUT' }, 1],
-  [{ code: 'EHOSTUNREACH', syscall: 'connect' }, 1],
-  [{ code: 'ETIMEDOUT', errors: [{ syscall: 'connect' }, { syscall: 'connect' }] }, 1],
-  [{ code: 14, details: 'Name resolution failed for target', metadata: {} }, 1],
-  [{ errors: [{ syscall: 'connect' }, { syscall: 'read' }] }, 0],
-  [{ errors: [] }, 0],
-  [{ code: 'ETIMEDOUT', syscall: 'read' }, 0],
-  [{ code: 'ECONNRESET' }, 0],
-  [{ code: 'EPIPE' }, 0],
-])('after %j, repeats a call that is not idempotent %i times', async (fields, repeats) => {
-  expect(await waitsOf(WAYS[0]!, { ...ONE_RETRY, idempotent: false }, error(fields))).toHaveLength(repeats);
-});
+  { code: 'ECONNREFUSED' },
+  { cause: { code: 'ENOTFOUND' } },
+  { code: 14, details: 'Name resolution failed for target', metadata: {} },
+  { code: 'ECONNRESET' },
+])(
+  'does not repeat a call that is not idempotent after %j, which says nothing of its earlier steps',
+  async (fields) => {
+    expect(await waitsOf(WAYS[0]!, { ...ONE_RETRY, idempotent: false }, error(fields))).toEqual([]);
+    expect(await waitsOf(WAYS[0]!, ONE_RETRY, error(fields))).toHaveLength(1);
+  },
+);
 
 it('tells the work which attempt it is', async () => {
   const seen: number[] = [];

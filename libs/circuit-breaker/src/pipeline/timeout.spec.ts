@@ -7,7 +7,6 @@ useFakeTimers();
 
 describe.each(WAYS)('through $name', (way) => {
   it.each([
-    [{}, undefined, 10_000],
     [{ timeout: '2s' }, undefined, 2000],
     [{ timeout: '2s' }, { timeout: '3s' }, 3000],
     [{ timeout: false, deadline: '1m' }, undefined, 60_000],
@@ -54,7 +53,7 @@ describe.each(WAYS)('through $name', (way) => {
       expect(fallback.mock.calls.map(([error]) => error)).toEqual([expect.any(CallTimeoutError)]);
       expect(breaker.snapshot()).toMatchObject({
         inFlight: 0,
-        window: { calls: 1 },
+        window: { calls: limit === 'timeout' ? 1 : 0 },
         totals: { successes: 0, failures: 1 },
       });
     });

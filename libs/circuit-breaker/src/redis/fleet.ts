@@ -1,7 +1,7 @@
 import type { Cluster, Redis } from 'ioredis';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Runtime } from '../breaker/runtime.js';
-import type { Fleet } from '../registry/shared-state.js';
+import type { Fleet } from '../breaker/fleet.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 import type { CircuitSync } from './circuit-sync.js';

@@ -1,12 +1,11 @@
 import { throwError, type Observable } from 'rxjs';
 import { brand } from '../errors/brand.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
+import { requireFunction } from '../config/require-function.js';
 import { toKey, type Key } from '../config/key.js';
-import type { Attempt } from '../pipeline/attempt.js';
 import { CircuitEntry } from '../breaker/circuit-entry.js';
 import {
   fallbackFrom,
-  requireFunction,
   signalFrom,
   configFor,
   statelessFallbackFrom,
@@ -26,10 +25,11 @@ import {
   type Signature,
 } from '../adapters/protected-function.js';
 import { proxyOf } from '../adapters/proxy.js';
-import { NO_ARGS, Invocation, type Invoke } from '../pipeline/invocation.js';
+import { Invocation, type Execution, type Work } from '../pipeline/execution.js';
 import type { CallConfig } from '../breaker/call-config.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
-import { observeRequest } from '../adapters/observable.js';
+import { observe } from '../adapters/observable.js';
+import type { Runtime } from '../breaker/runtime.js';
 import { takeSnapshot } from '../breaker/take-snapshot.js';
 
 /** What a function that a breaker can protect returns. */
@@ -37,23 +37,25 @@ export type Asynchronous = PromiseLike<unknown> | Observable<unknown> | AsyncIte
 
 const EXECUTE_EXTRAS = ['signal', 'fallback', 'key'];
 
-class Context implements AttemptContext {
-  readonly #attempt: Attempt;
+const NO_ARGS: readonly unknown[] = [];
 
-  constructor(attempt: Attempt) {
-    this.#attempt = attempt;
+class Context implements AttemptContext {
+  readonly #execution: Execution;
+
+  constructor(execution: Execution) {
+    this.#execution = execution;
   }
 
   get signal(): AbortSignal {
-    return this.#attempt.signal;
+    return this.#execution.signal;
   }
 
   get attempt(): number {
-    return this.#attempt.number;
+    return this.#execution.attempt;
   }
 
   get target(): string | undefined {
-    return this.#attempt.target;
+    return this.#execution.target;
   }
 }
 
@@ -63,12 +65,14 @@ export class Breaker {
   readonly core: BreakerCore;
   /** @internal */
   readonly key: string | undefined;
-  private readonly config: CallConfig;
 
   /** @internal */
-  constructor(config: CallConfig, key?: string) {
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly config: CallConfig,
+    key?: string,
+  ) {
     this.core = config.core;
-    this.config = config;
     this.key = key;
   }
 
@@ -86,7 +90,7 @@ export class Breaker {
   /** State, cause, counts and latency, as plain JSON. */
   snapshot(): BreakerSnapshot {
     const now = performance.now();
-    return takeSnapshot(this.peek(now), now);
+    return takeSnapshot(this.core, this.peek(now), now);
   }
 
   /** Runs `work` under the breaker, once for each attempt. */
@@ -95,7 +99,7 @@ export class Breaker {
     options?: ExecuteOptions<Fallback | PromiseLike<Fallback>>,
   ): Promise<T | Fallback> {
     try {
-      return new PromiseCall(this.request(work, options)).execute() as Promise<T | Fallback>;
+      return new PromiseCall().start(this.invocation(work, options)) as Promise<T | Fallback>;
     } catch (setupError) {
       return Promise.reject(setupError);
     }
@@ -107,7 +111,7 @@ export class Breaker {
     options?: ExecuteOptions<Observable<Fallback> | PromiseLike<Fallback> | Fallback>,
   ): Observable<T | Fallback> {
     try {
-      return observeRequest(this.request(work, options)) as Observable<T | Fallback>;
+      return observe(this.invocation(work, options)) as Observable<T | Fallback>;
     } catch (setupError) {
       return throwError(() => setupError);
     }
@@ -128,12 +132,12 @@ export class Breaker {
 
   /** The same breaker, on the circuit of one key. In a pool, the key names a target. */
   forKey(key: Key): Breaker {
-    return new Breaker(this.config, toKey(key, this.core.label));
+    return new Breaker(this.runtime, this.config, toKey(key, this.core.label));
   }
 
   /** Holds the circuit open from `openAt` until the gauge falls to `closeAt`. Returns the function that stops it. */
   watch(gauge: Gauge, options: WatchOptions): () => void {
-    return watchGauge(this.core.circuit(this.key, performance.now()), gauge, options);
+    return watchGauge(this.runtime, this.core, this.core.circuit(this.key, performance.now()), gauge, options);
   }
 
   /** Refuses every call, on every key, until `reset()`. */
@@ -168,29 +172,20 @@ export class Breaker {
     return blank;
   }
 
-  private request(work: (context: AttemptContext) => unknown, options: ExecuteOptions | undefined): Invocation {
+  private invocation(work: (context: AttemptContext) => unknown, options: ExecuteOptions | undefined): Invocation {
     const { label } = this.core;
     requireFunction(work, 'the work', label);
-    const invoke: Invoke = (_request, attempt) => work(new Context(attempt));
-    if (options === undefined)
-      return new Invocation(this.config, invoke, this.key, undefined, undefined, undefined, NO_ARGS);
+    const run: Work = (execution) => work(new Context(execution));
+    if (options === undefined) return new Invocation(this.config, run, undefined, NO_ARGS, this.key);
     const config = configFor(this.config, options, EXECUTE_EXTRAS);
     const key = toKey(options.key, label) ?? this.key;
     const signal = signalFrom(options.signal, label);
-    return new Invocation(
-      config,
-      invoke,
-      key,
-      signal,
-      statelessFallbackFrom(options.fallback, label),
-      undefined,
-      NO_ARGS,
-    );
+    return new Invocation(config, run, undefined, NO_ARGS, key, signal, statelessFallbackFrom(options.fallback, label));
   }
 
   private protect(signature: Signature, options: { key?: unknown; fallback?: unknown }, extras: string[]): AnyFunction {
     const { key, core } = this;
-    const config = configFor(this.config, options, extras);
+    const config = configFor(this.config, options, extras).named(signature.fn.name);
     const ownKey = key === undefined ? undefined : () => key;
     const keyOf = options.key === undefined ? ownKey : requireFunction(options.key, 'key', core.label);
     const guarded = new ProtectedFunction(config, signature, keyOf, fallbackFrom(options.fallback, core.label));

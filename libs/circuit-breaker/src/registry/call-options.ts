@@ -3,6 +3,7 @@ import { show } from '../errors/wording.js';
 import { conflictsIn } from '../config/conflicts.js';
 import type { CallOptions, Unchecked } from '../config/options.js';
 import { parseOrThrow } from '../config/problems.js';
+import { requireFunction } from '../config/require-function.js';
 import { merge } from '../config/resolve.js';
 import { callSchema } from '../config/schema.js';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
@@ -104,9 +105,4 @@ export function statelessFallbackFrom(fallback: unknown, owner: string): Fallbac
 export function signalFrom(signal: unknown, owner: string): AbortSignal | undefined {
   if (signal === undefined || signal === null || isAbortSignal(signal)) return signal ?? undefined;
   throw new CircuitBreakerSetupError(`${owner}: signal is ${show(signal)}: expected an AbortSignal.`);
-}
-
-export function requireFunction(value: unknown, what: string, owner: string): (...args: unknown[]) => unknown {
-  if (typeof value === 'function') return value as (...args: unknown[]) => unknown;
-  throw new CircuitBreakerSetupError(`${owner}: ${what} is ${show(value)}: expected a function.`);
 }

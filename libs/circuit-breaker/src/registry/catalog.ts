@@ -71,12 +71,7 @@ export class Catalog {
   commit(layers: Layers): void {
     const names = this.namesUnder(layers);
     this.book.layers = layers;
-    // A raised limit starts queued calls at once, and they should find the other breakers changed already.
-    const hasQueue = (name: string): boolean => {
-      const core = this.runtime.cores.get(name);
-      return Boolean(core?.bulkhead?.queued || core?.rateLimit?.queued);
-    };
-    for (const name of [...names.filter((each) => !hasQueue(each)), ...names.filter(hasQueue)]) {
+    for (const name of names) {
       if (this.isLenient || this.book.defines(name)) this.apply(name, this.book.optionsOf(name));
       else this.remove(name);
     }

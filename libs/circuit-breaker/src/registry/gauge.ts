@@ -5,8 +5,10 @@ import type { Duration, Numeric } from '../config/options.js';
 import { parseOrThrow } from '../config/problems.js';
 import { group } from '../config/schema.js';
 import { atLeast, duration } from '../config/values.js';
+import type { BreakerCore } from '../breaker/breaker-core.js';
+import type { Runtime } from '../breaker/runtime.js';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
-import { requireFunction } from './call-options.js';
+import { requireFunction } from '../config/require-function.js';
 
 /** Reads a level of pressure, such as a queue's depth. */
 export type Gauge = () => number | PromiseLike<number>;
@@ -32,8 +34,13 @@ const reading = z
   .pipe(z.number());
 
 /** Starts reading the gauge, and returns the function that stops it. */
-export function watchGauge(circuit: CircuitEntry, gauge: Gauge, options: WatchOptions): () => void {
-  const { runtime, controls, label } = circuit.core;
+export function watchGauge(
+  runtime: Runtime,
+  { controls, label }: BreakerCore,
+  circuit: CircuitEntry,
+  gauge: Gauge,
+  options: WatchOptions,
+): () => void {
   const owner = `${label}, watch()`;
   const { openAt, closeAt = openAt / 2, every: everyMs = 1000 } = parseOrThrow(schema, options, owner);
   requireFunction(gauge, 'the gauge', owner);
@@ -42,7 +49,7 @@ export function watchGauge(circuit: CircuitEntry, gauge: Gauge, options: WatchOp
   }
 
   // Nothing would ever stop it.
-  if (runtime.timers.isClosed) return () => {};
+  if (runtime.isClosing) return () => {};
 
   let isHolding = false;
   let pending: { since: number } | undefined;
@@ -81,7 +88,6 @@ export function watchGauge(circuit: CircuitEntry, gauge: Gauge, options: WatchOp
     clearInterval(timer);
     pending = undefined;
     runtime.cleanups.delete(stopReading);
-    controls.readers.delete(stopReading);
   }
 
   function stop(): void {
@@ -91,7 +97,6 @@ export function watchGauge(circuit: CircuitEntry, gauge: Gauge, options: WatchOp
 
   const timer = setInterval(read, everyMs).unref();
   runtime.cleanups.add(stopReading);
-  controls.readers.add(stopReading);
   controls.setGauge(circuit, stop, undefined, performance.now());
   void read();
   return stop;

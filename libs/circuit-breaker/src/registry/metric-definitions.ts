@@ -65,7 +65,7 @@ export const METRICS: readonly Metric[] = [
     kind: 'gauge',
     unit: '{key}',
     help: 'Per-key circuits that are not closed.',
-    read: ({ keys, root }, now) => keys && keysNotClosed(root, now).length,
+    read: (core, now) => core.keys && keysNotClosed(core, now).length,
   },
   {
     name: 'in_flight',
@@ -78,8 +78,8 @@ export const METRICS: readonly Metric[] = [
     name: 'queued',
     kind: 'gauge',
     unit: '{call}',
-    help: 'Calls that wait for the bulkhead or the rate limit.',
-    read: ({ bulkhead, rateLimit }) => (bulkhead?.queued ?? 0) + (rateLimit?.queued ?? 0),
+    help: 'Calls that wait for the circuit, the bulkhead or the rate limit.',
+    read: ({ root }) => root.counts.queued,
   },
   {
     name: 'calls',
@@ -97,7 +97,14 @@ export const METRICS: readonly Metric[] = [
     kind: 'counter',
     unit: '{call}',
     help: 'Failed attempts that timed out.',
-    read: ({ root }) => root.counts.timeouts,
+    read: ({ root }) => root.counts.totals().timeouts,
+  },
+  {
+    name: 'client_errors',
+    kind: 'counter',
+    unit: '{call}',
+    help: 'Successful attempts that were error answers, such as a 401.',
+    read: ({ root }) => root.counts.totals().clientErrors,
   },
   {
     name: 'refusals',
@@ -120,7 +127,7 @@ export const METRICS: readonly Metric[] = [
     kind: 'counter',
     unit: '{call}',
     help: 'Calls that ran their fallback.',
-    read: ({ root }) => root.counts.fallbacks,
+    read: ({ root }) => root.counts.totals().fallbacks,
   },
   {
     name: 'transitions',

@@ -31,7 +31,7 @@ export class CircuitBreakerRegistry {
   get(name: string): Breaker {
     const core = this.catalog.core(name);
     let breaker = this.handles.get(core);
-    if (breaker === undefined) this.handles.set(core, (breaker = new Breaker(new CallConfig(core))));
+    if (breaker === undefined) this.handles.set(core, (breaker = new Breaker(this.runtime, new CallConfig(core))));
     return breaker;
   }
 

@@ -1,26 +1,8 @@
-import type { CircuitState, Override } from '../errors/circuit-state.js';
-import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { Fleet } from '../breaker/fleet.js';
 import type { Runtime } from '../breaker/runtime.js';
-import type { FleetView } from '../metrics/snapshot.js';
 
 /** Lets the instances of an app share their verdicts. `redisState()` makes one. */
 export interface SharedState {
   /** Called once for each app. Not for users. */
   join(runtime: Runtime): Fleet;
-}
-
-/** One app's link to the other instances. Calls run through these methods, so none may wait or throw. */
-export interface Fleet {
-  /** A breaker's own circuit, a key or a target was made. Not called for those that exist at `join`. */
-  added(circuit: CircuitEntry): void;
-  /** Not called for the keys and targets that a breaker-wide override or gauge moves. */
-  changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void;
-  /** An attempt failed that counts toward the circuit's present state. `isRepeat`: its call has tried there before. */
-  failed(circuit: CircuitEntry, isRepeat: boolean, now: number): void;
-  /** An operator forced or reset (`undefined`) a circuit through this instance. */
-  forced(circuit: CircuitEntry, override: Override | undefined): void;
-  /** Asked before a free probe slot is given to a call. */
-  mayProbe(circuit: CircuitEntry, now: number): boolean;
-  view(circuit: CircuitEntry): FleetView | undefined;
-  leave(): Promise<void>;
 }

@@ -61,7 +61,7 @@ function entryOf(core: BreakerCore, now: number): Entry {
   const { root, pool, settings } = core;
   const entry: Entry = { state: core.representative(root, now).stateAt(now) };
   if (settings.critical) entry.critical = true;
-  const notClosed = pool?.targets.filter((target) => target.stateAt(now) !== 'closed') ?? keysNotClosed(root, now);
+  const notClosed = pool?.targets.filter((target) => target.stateAt(now) !== 'closed') ?? keysNotClosed(core, now);
   if (notClosed.length > 0) entry.notClosed = notClosed.length;
   return entry;
 }

@@ -1,5 +1,5 @@
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
-import type { Fault } from '../pipeline/fault.js';
+import type { Fault } from '../breaker/breaker-core.js';
 import { breakerLabel } from '../config/problems.js';
 import type { Duration, Share } from '../config/options.js';
 import type { Key } from '../config/key.js';

@@ -1,16 +1,24 @@
-// Housekeeping that no caller waits for. A test's fake timers never see it.
+// Housekeeping on Node's own timers, which a test's fake timers never see.
 import * as timers from 'node:timers';
 
-const real = { ...timers };
+const real = { ...timers, nextTick: process.nextTick };
 
 export function areTimersFake(): boolean {
   return setTimeout !== real.setTimeout;
 }
 
-export function afterThisTurn(chore: () => void): void {
-  real.setImmediate(chore);
+/** Runs `chore` once no promise job is left. */
+export function afterMicrotasks(chore: () => void): void {
+  real.nextTick(chore);
 }
 
+/** Runs `chore` after `ms`, or with 0 after the event loop's next poll for I/O. */
+export function afterRealTime(chore: () => void, ms: number): void {
+  if (ms === 0) real.setImmediate(chore);
+  else real.setTimeout(chore, ms);
+}
+
+/** Runs `chore` after `ms`, unless the process has nothing else to do and exits. */
 export function whenConvenient(chore: () => void, ms: number): void {
   real.setTimeout(chore, ms).unref();
 }

@@ -1,100 +1,124 @@
 import { LinkedList, type Linked } from './linked-list.js';
-import { afterThisTurn, areTimersFake } from './real-time.js';
+import { afterMicrotasks, afterRealTime, areTimersFake } from './real-time.js';
 
-/** Woken from a shared timer, so it must restore its own async context and must not throw. */
-export interface Sleeper {
-  wake(): void;
-}
+/** A Node timer that fires later than this shows that the event loop was blocked. */
+const BLOCKED_MS = 20;
+const LONGEST_GRACE_MS = 1000;
 
-export class Alarm implements Linked<Alarm> {
-  previous: Alarm | undefined = undefined;
-  next: Alarm | undefined = undefined;
+/** One wait. Its callback runs from a shared Node timer, so it must restore its own async context and not throw. */
+export class Timer implements Linked<Timer> {
+  previous: Timer | undefined = undefined;
+  next: Timer | undefined = undefined;
 
   constructor(
-    private lane: Lane | undefined,
+    private list: TimerList | undefined,
     readonly dueAt: number,
-    private readonly sleeper: Sleeper,
+    private readonly callback: () => void,
   ) {}
 
   cancel(): void {
-    this.lane?.remove(this);
-    this.lane = undefined;
+    this.list?.remove(this);
+    this.list = undefined;
   }
 
-  ring(): void {
+  fire(): void {
     this.cancel();
-    this.sleeper.wake();
+    this.callback();
   }
 }
 
-/** Alarms of one length. They fall due in the order they were set, so they share a queue and one Node timer. */
-export class Lane {
+/** What a list tells and asks of the app's timers. */
+export interface TimerListOwner {
+  readonly isClosed: boolean;
+  /** Whether an empty list may keep its Node timer for the next call. */
+  readonly mayKeepEmptyList: boolean;
+  retire(list: TimerList): void;
+}
+
+/** Timers of one length. They fall due in the order in which they were set, so they share one Node timer. */
+export class TimerList {
   readonly setTimeout = setTimeout;
   private readonly clearTimeout = clearTimeout;
   private readonly isFake = areTimersFake();
-  private readonly alarms = new LinkedList<Alarm>();
-  private timer: NodeJS.Timeout | undefined = undefined;
-  private timerDueAt = 0;
-  private keepsAlive = true;
-  private isEmptied = false;
+  private readonly timers = new LinkedList<Timer>();
+  private handle: NodeJS.Timeout | undefined = undefined;
+  private handleDueAt = 0;
+  private isResting = false;
+  private isRestPending = false;
 
   constructor(
     readonly ms: number,
-    private readonly retired: (lane: Lane) => void,
+    private readonly owner: TimerListOwner,
   ) {}
 
-  add(now: number, sleeper: Sleeper): Alarm {
-    const alarm = new Alarm(this, now + this.ms, sleeper);
-    this.alarms.append(alarm);
-    if (this.timer === undefined) this.arm(alarm.dueAt, this.ms);
-    return alarm;
+  add(now: number, callback: () => void): Timer {
+    const timer = new Timer(this, now + this.ms, callback);
+    this.timers.append(timer);
+    if (this.handle === undefined) this.arm(timer.dueAt, this.ms);
+    else if (this.isResting) this.handle.ref();
+    this.isResting = false;
+    return timer;
   }
 
-  /** A real timer outlives its last alarm until the end of the turn, because the next call usually wants it again. */
-  remove(alarm: Alarm): void {
-    this.alarms.remove(alarm);
-    if (this.alarms.size > 0 || this.isEmptied) return;
+  remove(timer: Timer): void {
+    this.timers.remove(timer);
+    if (this.timers.size > 0 || this.isRestPending) return;
     if (this.isFake) return this.retire();
-    this.isEmptied = true;
-    afterThisTurn(this.retireIfEmpty);
+    this.isRestPending = true;
+    afterMicrotasks(this.restIfEmpty);
   }
 
-  /** From now on the lane keeps no process alive. */
-  unref(): void {
-    this.keepsAlive = false;
-    this.timer?.unref();
+  /** From now on the list keeps no process alive. */
+  close(): void {
+    if (this.timers.size === 0) this.retire();
+    else this.handle?.unref();
   }
 
-  ringUntil(now: number): void {
-    while (this.alarms.first !== undefined && this.alarms.first.dueAt <= now) this.alarms.first.ring();
+  fireUntil(now: number): void {
+    while (this.timers.first !== undefined && this.timers.first.dueAt <= now) this.timers.first.fire();
   }
 
   private arm(dueAt: number, ms: number): void {
-    this.timerDueAt = dueAt;
-    this.timer = this.setTimeout.call(undefined, this.onTimer, Math.ceil(ms));
-    if (!this.keepsAlive) this.timer.unref();
+    this.handleDueAt = dueAt;
+    this.handle = this.setTimeout.call(undefined, this.onHandle, Math.ceil(ms));
+    if (this.owner.isClosed) this.handle.unref();
   }
 
   private retire(): void {
-    if (this.timer !== undefined) this.clearTimeout.call(undefined, this.timer);
-    this.timer = undefined;
-    this.retired(this);
+    if (this.handle !== undefined) this.clearTimeout.call(undefined, this.handle);
+    this.handle = undefined;
+    this.owner.retire(this);
   }
 
-  private readonly onTimer = (): void => {
-    // Trusting the timer over the clock serves fake timers that leave `performance.now()` alone.
-    const now = Math.max(performance.now(), this.timerDueAt);
-    try {
-      this.ringUntil(now);
-    } finally {
-      this.timer = undefined;
-      const { first } = this.alarms;
-      if (first !== undefined) this.arm(first.dueAt, first.dueAt - now);
-    }
+  /** Starting a Node timer costs more than the rest of a call, so an empty list keeps it, without a reference. */
+  private readonly restIfEmpty = (): void => {
+    this.isRestPending = false;
+    if (this.timers.size > 0) return;
+    if (this.handle === undefined || !this.owner.mayKeepEmptyList) return this.retire();
+    this.handle.unref();
+    this.isResting = true;
   };
 
-  private readonly retireIfEmpty = (): void => {
-    this.isEmptied = false;
-    if (this.alarms.size === 0) this.retire();
+  /** Answers that arrived while this process was busy are read first, so that its own delay times nothing out. */
+  private readonly onHandle = (): void => {
+    // Trusting the timer over the clock serves fake timers that leave `performance.now()` alone.
+    const now = Math.max(performance.now(), this.handleDueAt);
+    if (this.isFake || (this.timers.first?.dueAt ?? Infinity) > now) return this.expire(now);
+    const lateMs = now - this.handleDueAt;
+    afterRealTime(() => this.expire(now), lateMs > BLOCKED_MS ? Math.min(lateMs, LONGEST_GRACE_MS) : 0);
   };
+
+  private expire(until: number): void {
+    try {
+      this.fireUntil(until);
+    } finally {
+      this.retireOrRearm(Math.max(until, performance.now()));
+    }
+  }
+
+  private retireOrRearm(now: number): void {
+    const { first } = this.timers;
+    if (first === undefined) return this.retire();
+    this.arm(first.dueAt, Math.max(0, first.dueAt - now));
+  }
 }

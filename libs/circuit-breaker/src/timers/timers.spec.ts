@@ -7,9 +7,7 @@ import { whenConvenient } from './real-time.js';
 import { Timers } from './timers.js';
 
 const HOUR = 3_600_000;
-const set = (timers: Timers, ms: number, wake = () => {}) => timers.set(ms, performance.now(), { wake });
-
-const isCleared = (timer) => timer._destroyed;
+const set = (timers: Timers, ms: number, wake = () => {}) => timers.set(ms, performance.now(), wake);
 
 /** The Node timers that `act` starts. */
 function timersOf(act: () => unknown): NodeJS.Timeout[] {
@@ -22,22 +20,22 @@ function timersOf(act: () => unknown): NodeJS.Timeout[] {
 }
 
 describe('on the real clock', () => {
-  it('calls of one length share a timer, which is cleared in the turn after the last of them', async () => {
+  it('calls of one length share a timer, which keeps the process alive only while one of them waits', async () => {
     const timers = new Timers();
     const started = timersOf(() => [HOUR, 2 * HOUR, HOUR].forEach((ms) => set(timers, ms).cancel()));
     expect(started).toHaveLength(2);
     const alarm = set(timers, HOUR);
     await nextTurn();
-    const whileWaiting = started.map(isCleared);
+    const whileWaiting = started.map((timer) => timer.hasRef());
     alarm.cancel();
     await nextTurn();
-    expect([whileWaiting, started.map(isCleared)]).toEqual([
-      [false, true],
-      [true, true],
+    expect([whileWaiting, started.map((timer) => timer.hasRef())]).toEqual([
+      [true, false],
+      [false, false],
     ]);
   });
 
-  it('an alarm that takes over the timer of a cancelled one rings', async () => {
+  it('a wait that takes over the timer of a cancelled one rings', async () => {
     const timers = new Timers();
     const woken = deferred();
     set(timers, 20).cancel();

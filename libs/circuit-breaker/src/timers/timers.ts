@@ -1,69 +1,72 @@
-import { Lane, type Alarm, type Sleeper } from './timer-list.js';
+import { TimerList, type Timer, type TimerListOwner } from './timer-list.js';
 
-export type { Alarm, Sleeper };
+export type { Timer };
 
-/** Closed timers that still have alarms. One listener serves them all, since Node warns of a leak past ten. */
+/** An app with more lengths than this computes them, and is unlikely to use one again. */
+const MOST_KEPT_LISTS = 32;
+
+/** Closed timers that still have waits. One listener serves them all, since Node warns of a leak past ten. */
 const closing = new Set<Timers>();
 
-function ringBeforeExit(): void {
-  for (const timers of closing) timers.ringAll();
+function fireBeforeExit(): void {
+  for (const timers of closing) timers.fireAll();
   // One more turn of the loop, for waits that the woken calls start.
   setImmediate(() => {});
 }
 
-/** Every wait of one app. Setting and cancelling an alarm costs a few pointer writes. */
-export class Timers {
-  private readonly byLength = new Map<number, Lane>();
-  private readonly lanes = new Set<Lane>();
-  private latest: Lane | undefined = undefined;
+/** Every wait of one app. Setting and cancelling a timer costs a few pointer writes. */
+export class Timers implements TimerListOwner {
   isClosed = false;
+  private readonly byLength = new Map<number, TimerList>();
+  private readonly lists = new Set<TimerList>();
+  private latest: TimerList | undefined = undefined;
 
-  set(ms: number, now: number, sleeper: Sleeper): Alarm {
-    let lane = this.latest?.ms === ms ? this.latest : this.byLength.get(ms);
-    // A test that installs or removes fake timers needs a lane on the new clock.
-    if (lane === undefined || lane.setTimeout !== setTimeout) lane = this.openLane(ms);
-    if (lane !== this.latest) this.latest = lane;
-    const alarm = lane.add(now, sleeper);
-    if (this.isClosed) {
-      lane.unref();
-      this.watchExit();
-    }
-    return alarm;
+  get mayKeepEmptyList(): boolean {
+    return !this.isClosed && this.lists.size <= MOST_KEPT_LISTS;
+  }
+
+  set(ms: number, now: number, callback: () => void): Timer {
+    let list = this.latest?.ms === ms ? this.latest : this.byLength.get(ms);
+    // A test that installs or removes fake timers needs a list on the new clock.
+    if (list === undefined || list.setTimeout !== setTimeout) list = this.openList(ms);
+    if (list !== this.latest) this.latest = list;
+    return list.add(now, callback);
   }
 
   /**
    * Waits stop keeping the process alive. Calls in flight still finish or time out, and if nothing else is left to
-   * run, their alarms ring early so that each call settles.
+   * run, their timers fire early so that each call settles.
    */
   close(): void {
     if (this.isClosed) return;
     this.isClosed = true;
-    for (const lane of this.lanes) lane.unref();
+    for (const list of this.lists) list.close();
     this.watchExit();
   }
 
-  ringAll(): void {
-    for (const lane of this.lanes) lane.ringUntil(Infinity);
+  fireAll(): void {
+    for (const list of this.lists) list.fireUntil(Infinity);
   }
 
-  private readonly retired = (lane: Lane): void => {
-    if (this.byLength.get(lane.ms) === lane) this.byLength.delete(lane.ms);
-    if (this.latest === lane) this.latest = undefined;
-    this.lanes.delete(lane);
+  retire(list: TimerList): void {
+    if (this.byLength.get(list.ms) === list) this.byLength.delete(list.ms);
+    if (this.latest === list) this.latest = undefined;
+    this.lists.delete(list);
     if (this.isClosed) this.watchExit();
-  };
+  }
 
-  private openLane(ms: number): Lane {
-    const lane = new Lane(ms, this.retired);
-    this.byLength.set(ms, lane);
-    this.lanes.add(lane);
-    return lane;
+  private openList(ms: number): TimerList {
+    const list = new TimerList(ms, this);
+    this.byLength.set(ms, list);
+    this.lists.add(list);
+    if (this.isClosed) this.watchExit();
+    return list;
   }
 
   private watchExit(): void {
-    if (this.lanes.size > 0) closing.add(this);
+    if (this.lists.size > 0) closing.add(this);
     else closing.delete(this);
-    process.off('beforeExit', ringBeforeExit);
-    if (closing.size > 0) process.on('beforeExit', ringBeforeExit);
+    process.off('beforeExit', fireBeforeExit);
+    if (closing.size > 0) process.on('beforeExit', fireBeforeExit);
   }
 }

@@ -1,176 +1,186 @@
-import { Descent, type Sign } from '../descent.js';
-import { QueueWatch } from '../queue-watch.js';
+import type { CountedKind, Permit, Trip } from '../permit.js';
+import { lateMsOf } from '../queue-detector.js';
+import { ConcurrencyLimit } from './concurrency-limit.js';
 import type { Admission, Recovery } from './recovery.js';
-import { Slots } from '../slots.js';
-import type { Result, Permit, Trip } from '../permit.js';
-import type { Usual } from '../usual.js';
 
-// docs/recovery.md gives the reason for each of these.
-const FIRST_LIMIT = 4;
-const BOLD_RAMP = 2;
-const CAUTIOUS_RAMP = 0.5;
-const HEADROOM = 3;
-
+/** Failures must outnumber successes by this many to end the slow start, and by three times that to reopen. */
 const STRAINED_EXCESS = 3;
-const EXCESS_PER_LOG_CALLS = 1.2;
-const EXCESS_PER_CALL_IN_FLIGHT = 0.3;
-const OVERTAKING_MARGIN = 2;
-const BROKEN_TIMES_STRAINED = 3;
-
+/** A failure takes a step off the limit: a tenth, or one call if that is less. */
 const FEWEST_STEPS = 10;
-const QUEUED_CUT = 0.2;
+/** An answer adds this much of a step, so the limit settles where about so many more calls fail than usual. */
 const GROWTH = 0.06;
-const FLOOR_MARGIN = 1.3;
-const FLOOR_FADES_OVER = 300;
-const ANSWERS_TO_RAMP = 3;
-const LONGEST_HOLD_SPELLS = 4;
+/** An answer that has queued takes this much of a step off. */
+const LATE_CUT = 0.2;
+/** If the limit has fallen to this share and things are no better, load is not the cause. */
+const FUTILE_SHARE = 1 / 3;
+/** A higher failure rate is always treated as overload. */
+const OVERLOAD_FAILURE_RATE = 0.4;
 
-const ANSWERS_TO_CLOSE = 12;
+/** The circuit closes after this many answers and this long with no call held back, or after `IDLE_MS` with fewer. */
+const CALM_ANSWERS = 12;
 const CALM_MS = 2000;
-const CALM_LATENCIES = 3;
-const IDLE_MS = 60_000;
+const IDLE_MS = 30_000;
+
+/** How long a call may wait for a slot until the dependency is seen to be at its limit, or three latencies. */
+const WAIT_MS = 5000;
 
 /** Calls in the running share that `admission` reports. */
 const SHARE_OF = 50;
 
+/** What calls have shown since the limit was last at its highest. */
+interface Cuts {
+  readonly fromLimit: number;
+  calls: number;
+  failures: number;
+  worstLatencyMs: number;
+}
+
 /**
- * Limits the calls in flight, as TCP limits packets. The limit ramps up until the dependency shows strain, and then
- * holds near what it can carry, moving a little with each result. After a spell without strain it ramps again.
+ * Limits the calls in flight, as TCP limits packets. In slow start the limit doubles with each round trip. Once errors
+ * or a queue show congestion it moves by AIMD: a little up with each answer, and down with each failure or late answer.
  */
 export class AdaptiveRecovery implements Recovery {
-  private readonly slots: Slots;
-  private readonly queue: QueueWatch;
-  /** Set while the limit holds. Without it, the limit ramps. */
-  private descent: Descent | undefined = undefined;
-  /** The failure rate that is not caused by load. */
-  private floor: number;
+  private readonly slots: ConcurrencyLimit;
+  /** Set during congestion. Without it, the limit is in slow start. */
+  private cuts: Cuts | undefined = undefined;
   /** Failures that successes have not made up for. */
   private excess = 0;
-  private heldSince = 0;
-  private strainedAt: number | undefined = undefined;
-  private answersSinceStrain = 0;
-  /** Calm is a time in which nothing was shed and no queue was seen. */
+  private congestedAt = -Infinity;
+  private answersSinceCongestion = 0;
   private calmSince: number;
   private calmAnswers = 0;
   private hadOverlap = false;
+  private isRefusing = false;
   private offered = 0;
   private share = 1;
 
-  /** `isRelapse`: an earlier recovery from this outage ended with the circuit open again. */
   constructor(
-    private readonly usual: Usual,
-    private readonly isRelapse: boolean,
-    private readonly startedAt: number,
+    limit: number,
+    latencyMs: number,
+    /** The failure rate that is not caused by load. */
+    private errorFloor: number,
+    now: number,
   ) {
-    this.slots = new Slots(FIRST_LIMIT, startedAt);
-    this.queue = new QueueWatch(usual.latencyMs);
-    this.floor = usual.failureRate;
-    this.calmSince = startedAt;
+    this.slots = new ConcurrencyLimit(limit, latencyMs, now);
+    this.calmSince = now;
   }
 
   admit(permit: Permit, now: number): boolean {
-    this.hadOverlap ||= this.slots.inFlight > 0;
-    const admitted = this.slots.take(permit, this.descent === undefined ? 0 : this.queue.meanMs, now);
-    this.share += ((admitted ? 1 : 0) - this.share) / Math.min(++this.offered, SHARE_OF);
-    if (!admitted) this.endCalm(now);
-    return admitted;
+    this.hadOverlap ||= this.slots.inFlight(now) > 0;
+    const isAdmitted = this.slots.take(permit, this.cuts !== undefined, now);
+    if (isAdmitted) this.noteOffer(1);
+    else this.endCalm(now);
+    return isAdmitted;
   }
 
-  record(permit: Permit, result: Result, now: number): Trip | undefined {
-    this.slots.giveBack(permit);
-    if (result === 'ignore' || (permit.repeat && result !== 'success')) return undefined;
-    const sign = result === 'success' ? this.queue.record(permit, now) : 'failed';
-    this.excess = Math.max(0, this.excess + (sign === 'failed' ? 1 : -1));
-    if (sign === 'queued') this.endCalm(now);
-    else if (sign !== 'failed') this.calmAnswers++;
+  record(permit: Permit, kind: CountedKind, now: number): Trip | undefined {
+    const { slots } = this;
+    slots.giveBack(permit, kind === 'success');
+    // An unknown error may be bad input. If nothing else comes, the trip strategy opens the circuit.
+    const isFailure = kind === 'failure' || kind === 'timeout';
+    if (isFailure ? permit.isRepeat : !permit.hasFinished) return undefined;
+    if (kind === 'success' || isFailure) this.excess = Math.max(0, this.excess + (isFailure ? 1 : -1));
+    if (!isFailure && kind !== 'unknown-error') this.calmAnswers++;
 
-    const strained = this.strainedExcess(now);
-    const threshold = BROKEN_TIMES_STRAINED * strained;
-    if (sign === 'failed' && this.excess >= threshold)
-      return { rule: 'recoveryFailures', value: this.excess, threshold };
+    // Errors overtake the answers that are still to come, so calls in flight raise the bar.
+    const strained = Math.floor(STRAINED_EXCESS + (0.3 + 2 * this.errorFloor) * slots.inFlight(now));
+    const threshold = 3 * strained;
+    if (isFailure && this.excess >= threshold) return { rule: 'recoveryFailures', value: this.excess, threshold };
 
-    if (this.descent !== undefined) this.hold(this.descent, sign, now);
-    else if (sign === 'queued' || (sign === 'failed' && this.excess >= strained)) this.startHolding(now);
-    else if (sign === 'timely' && this.isLimitInUse()) {
-      this.slots.limit += this.isRelapse || this.strainedAt !== undefined ? CAUTIOUS_RAMP : BOLD_RAMP;
+    if (this.cuts !== undefined) this.adjust(this.cuts, permit, isFailure, now);
+    else if (!isFailure) slots.limit += this.isLimitInUse(now) ? 1 : 0;
+    else if (this.excess >= strained) {
+      this.isRefusing = true;
+      this.noteQueue(now);
     }
     return undefined;
   }
 
+  noteQueue(now: number): void {
+    if (this.cuts !== undefined) return;
+    this.slots.limit = this.slots.used;
+    this.startCuts();
+    this.noteCongestion(now);
+    this.endCalm(now);
+  }
+
+  noteRefusal(): void {
+    this.isRefusing = true;
+    this.noteOffer(0);
+  }
+
+  maxWaitMs(): number {
+    return this.isRefusing && this.cuts !== undefined ? 0 : Math.max(WAIT_MS, 3 * this.slots.latencyMs);
+  }
+
+  nextSlotMs(now: number): number {
+    const waitMs = this.slots.pacedWaitMs(now);
+    return waitMs > 0 ? waitMs : Infinity;
+  }
+
   isOver(now: number): boolean {
     const calmMs = now - this.calmSince;
-    if (this.calmAnswers < ANSWERS_TO_CLOSE) return calmMs >= IDLE_MS && this.excess === 0 && this.slots.inFlight === 0;
-    if (this.strainedAt !== undefined) return calmMs >= 2 * this.spellMs();
+    if (this.calmAnswers < CALM_ANSWERS) return calmMs >= IDLE_MS && this.excess === 0;
+    if (this.congestedAt > -Infinity) return calmMs >= 2 * this.spellMs();
     // A caller that waits for each answer builds no queue, so more time would show nothing new.
-    return !this.hadOverlap || calmMs >= this.spellMs();
+    return !this.hadOverlap || calmMs >= CALM_MS;
   }
 
   admission(): Admission {
     return { share: this.share, limit: Number(this.slots.limit.toPrecision(3)) };
   }
 
-  private hold(descent: Descent, sign: Sign, now: number): void {
-    const { slots, queue } = this;
-    const growth = this.isLimitInUse() ? GROWTH + (FLOOR_MARGIN * this.floor) / (1 - this.floor) : 0;
-    const change = sign === 'failed' ? -1 : sign === 'queued' ? -QUEUED_CUT : growth;
-    slots.limit *= Math.exp(change / Math.max(FEWEST_STEPS, slots.limit));
-    this.floor += (this.usual.failureRate - this.floor) / FLOOR_FADES_OVER;
-    descent.record(sign, queue.meanMs);
-    if (change < 0) this.noteStrain(now);
-    else if (sign === 'timely') this.answersSinceStrain++;
+  private adjust(cuts: Cuts, permit: Permit, isFailure: boolean, now: number): void {
+    const { slots } = this;
+    const isLate = !isFailure && permit.latencyMs! > lateMsOf(permit);
+    const growth = this.isLimitInUse(now) ? GROWTH + (1.3 * this.errorFloor) / (1 - this.errorFloor) : 0;
+    slots.limit *= Math.exp((isFailure ? -1 : isLate ? -LATE_CUT : growth) / Math.max(FEWEST_STEPS, slots.limit));
+    cuts.calls++;
+    if (isFailure) cuts.failures++;
+    cuts.worstLatencyMs = Math.max(cuts.worstLatencyMs, slots.latencyMs);
+    if (isFailure || isLate) this.noteCongestion(now);
+    else this.answersSinceCongestion++;
 
-    const spellMs = this.spellMs();
-    const isDue = now - this.heldSince >= LONGEST_HOLD_SPELLS * spellMs;
-    if (isDue) queue.acceptLowest();
-    // With one call at a time, a queue is not of this circuit's making.
-    const isCutDeep = descent.isDeep(slots.limit) || (isDue && slots.limit <= 1);
-    if (isCutDeep && descent.isFutile(queue.meanMs)) {
-      if (descent.isDeep(slots.limit)) this.floor = Math.max(this.floor, descent.failureRate);
-      if (descent.isMostlyLate) queue.accept();
-      this.startRamping();
-    } else if (isDue || (this.answersSinceStrain >= ANSWERS_TO_RAMP && now - this.strainedAt! >= spellMs)) {
-      this.startRamping();
-    } else if (descent.isDeep(slots.limit) || slots.limit > descent.from) {
-      this.descent = new Descent(slots.limit);
+    if (slots.limit < FUTILE_SHARE * cuts.fromLimit) {
+      const failureRate = cuts.failures / cuts.calls;
+      if (failureRate >= OVERLOAD_FAILURE_RATE || slots.latencyMs < 0.7 * cuts.worstLatencyMs) return this.startCuts();
+      this.errorFloor = Math.max(this.errorFloor, failureRate);
+      if (isLate) permit.baseline!.accept(now);
+      this.startSlowly();
+    } else if (this.answersSinceCongestion >= 3 && now - this.congestedAt >= this.spellMs()) {
+      this.startSlowly();
+    } else if (slots.limit > cuts.fromLimit) {
+      this.startCuts();
     }
   }
 
-  private startHolding(now: number): void {
-    this.slots.limit = this.slots.used(this.queue.meanMs);
-    this.descent = new Descent(this.slots.limit);
-    this.heldSince = now;
-    this.noteStrain(now);
-    this.endCalm(now);
+  private startCuts(): void {
+    this.cuts = { fromLimit: this.slots.limit, calls: 0, failures: 0, worstLatencyMs: 0 };
   }
 
-  private startRamping(): void {
+  private startSlowly(): void {
     this.slots.limit = Math.max(1, this.slots.limit);
-    this.descent = undefined;
+    this.cuts = undefined;
     this.excess = 0;
   }
 
   /** A limit that is far above the load has not been put to the test, so it must not grow. */
-  private isLimitInUse(): boolean {
-    const { limit, inFlight } = this.slots;
-    return limit < HEADROOM * (inFlight + 1) || this.calmAnswers <= limit;
-  }
-
-  /** More calls make longer runs of bad luck, and calls in flight may yet make up for errors that overtook them. */
-  private strainedExcess(now: number): number {
-    const callsPerSpell = this.offered * Math.min(1, CALM_MS / (now - this.startedAt));
-    const byChance = Math.max(STRAINED_EXCESS, EXCESS_PER_LOG_CALLS * Math.log(callsPerSpell));
-    const overtaking = Math.max(EXCESS_PER_CALL_IN_FLIGHT, (OVERTAKING_MARGIN * this.floor) / (1 - this.floor));
-    return Math.floor(byChance + overtaking * this.slots.inFlight);
+  private isLimitInUse(now: number): boolean {
+    return this.slots.limit < 3 * (this.slots.inFlight(now) + 1) || this.calmAnswers <= this.slots.limit;
   }
 
   /** Long enough for a queue to show. */
   private spellMs(): number {
-    return Math.max(CALM_MS, CALM_LATENCIES * this.queue.meanMs);
+    return Math.max(CALM_MS, 3 * this.slots.latencyMs);
   }
 
-  private noteStrain(now: number): void {
-    this.strainedAt = now;
-    this.answersSinceStrain = 0;
+  private noteOffer(admitted: 0 | 1): void {
+    this.share += (admitted - this.share) / Math.min(++this.offered, SHARE_OF);
+  }
+
+  private noteCongestion(now: number): void {
+    this.congestedAt = now;
+    this.answersSinceCongestion = 0;
   }
 
   private endCalm(now: number): void {

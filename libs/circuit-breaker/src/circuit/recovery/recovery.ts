@@ -1,10 +1,10 @@
-import type { Result, Permit, Trip } from '../permit.js';
+import type { CountedKind, Permit, Trip } from '../permit.js';
 
 /** How much traffic a recovering circuit lets through. */
 export interface Admission {
   /** Share of the recent calls offered that were admitted, from 0 to 1. */
   share: number;
-  /** Calls admitted at once. Only an adaptive recovery has one. */
+  /** Calls admitted at once. Only an adaptive recovery has one. Below 1, calls are spaced out. */
   limit?: number;
 }
 
@@ -13,10 +13,22 @@ export interface Recovery {
   admit(permit: Permit, now: number): boolean;
 
   /** Returns a trip to open the circuit again. */
-  record(permit: Permit, result: Result, now: number): Trip | undefined;
+  record(permit: Permit, kind: CountedKind, now: number): Trip | undefined;
 
   /** Whether the circuit should close. Asked after each result and whenever the state is read. */
   isOver(now: number): boolean;
 
   admission(now: number): Admission;
+
+  /** How long a call that found no slot may wait for one. */
+  maxWaitMs?(): number;
+
+  /** The time until a call may be admitted though no other has ended. */
+  nextSlotMs?(now: number): number;
+
+  /** A call was refused, at once or after its wait. */
+  noteRefusal?(): void;
+
+  /** Answers show a queue that keeps growing at the dependency. */
+  noteQueue?(now: number): void;
 }

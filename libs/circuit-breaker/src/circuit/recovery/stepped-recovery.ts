@@ -1,6 +1,7 @@
 import type { StepSettings } from '../../config/settings.js';
+import { Credit } from '../credit.js';
 import type { Admission, Recovery } from './recovery.js';
-import type { Result, Permit, Trip } from '../permit.js';
+import type { CountedKind, Permit, Trip } from '../permit.js';
 
 /** A step is bad when at least this share of its calls failed. */
 const BAD_SHARE = 0.5;
@@ -13,9 +14,9 @@ const FAILURES_AT_ONCE = 10;
 export class SteppedRecovery implements Recovery {
   private step = 0;
   private successes = 0;
+  private ignored = 0;
   private failures = 0;
-  /** Grows by the step's share with each call offered, and a whole one admits a call: exact, with no dice. */
-  private credit = 1;
+  private readonly credit = new Credit(1);
 
   constructor(
     private readonly settings: StepSettings,
@@ -23,15 +24,13 @@ export class SteppedRecovery implements Recovery {
   ) {}
 
   admit(_ticket: Permit, now: number): boolean {
-    // The margin absorbs rounding: ten tenths add up to less than one.
-    const admitted = this.credit >= 1 - 1e-9;
-    this.credit += this.shareAt(now) - (admitted ? 1 : 0);
-    return admitted;
+    return this.credit.take(this.shareAt(now));
   }
 
-  record(permit: Permit, result: Result, now: number): Trip | undefined {
-    if (result === 'ignore' || (permit.repeat && result !== 'success')) return undefined;
-    if (result === 'success') {
+  record(permit: Permit, kind: CountedKind, now: number): Trip | undefined {
+    if (kind === 'ignore' && permit.hasFinished) this.ignored++;
+    if (kind === 'ignore' || (permit.isRepeat && kind !== 'success')) return undefined;
+    if (kind === 'success') {
       this.successes++;
       return undefined;
     }
@@ -56,10 +55,11 @@ export class SteppedRecovery implements Recovery {
   }
 
   private advance(now: number): void {
-    if (!this.isTimeUp(now) || this.successes <= this.failures) return;
+    const isGood = this.successes > this.failures || (this.failures === 0 && this.ignored > 0);
+    if (!this.isTimeUp(now) || !isGood) return;
     this.step++;
     this.stepStartedAt = now;
-    this.successes = this.failures = 0;
+    this.successes = this.failures = this.ignored = 0;
   }
 
   private isTimeUp(now: number): boolean {

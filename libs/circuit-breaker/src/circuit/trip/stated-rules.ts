@@ -1,64 +1,44 @@
-import type { CircuitSettings, TripSettings } from '../../config/settings.js';
-import { hasVolume, type TripStrategy } from './trip-strategy.js';
-import type { Result, Permit, Trip } from '../permit.js';
+import type { CircuitSettings } from '../../config/settings.js';
+import type { CountedKind, Permit, Trip } from '../permit.js';
 import type { Window } from '../window.js';
-
-type Rule = Exclude<keyof TripSettings, 'slowCallDuration'>;
+import { breachedRules } from './rules.js';
+import { hasVolume, type TripStrategy } from './trip-strategy.js';
 
 /** The trip rules that a user stated, kept to the letter. */
 export class StatedRules implements TripStrategy {
+  readonly usualFailureRate = 0;
   private streak = 0;
-  private breachedSince: Map<Rule, number> | undefined = undefined;
+  /** For `sustainFor`: since when each rule has been breached. */
+  private breachedSince: Map<string, number> | undefined = undefined;
 
-  begin(): void {}
-
-  record(_ticket: Permit, result: Result, window: Window, settings: CircuitSettings, now: number): Trip | undefined {
-    if (result === 'ignore') return undefined;
-    this.streak = result === 'success' ? 0 : this.streak + 1;
-    return this.checkAll(window, settings, now);
+  record(_permit: Permit, kind: CountedKind, window: Window, settings: CircuitSettings, now: number): Trip | undefined {
+    if (kind === 'ignore') return undefined;
+    this.streak = kind === 'success' ? 0 : this.streak + 1;
+    const breaches = this.findBreaches(window, settings, now);
+    if (breaches.length === 0) return undefined;
+    return breaches.find(({ rule }) => now - this.breachedSince!.get(rule)! >= settings.sustainForMs);
   }
 
   lapse(window: Window, settings: CircuitSettings, now: number): void {
-    if (!this.breachedSince?.size) return;
+    if (this.breachedSince === undefined) return;
     window.advance(now);
-    // With no limit to the wait, every rule is looked at and none opens the circuit.
-    this.checkAll(window, { ...settings, sustainForMs: Infinity }, now);
+    this.findBreaches(window, settings, now);
   }
 
-  restart(): void {
-    this.streak = 0;
-    this.breachedSince = undefined;
-  }
-
-  private checkAll(window: Window, settings: CircuitSettings, now: number): Trip | undefined {
-    const { trip, sustainForMs } = settings;
-    if (typeof trip !== 'object') return undefined;
-    // NaN reaches no threshold.
-    const calls = hasVolume(window, settings.minimumCalls, settings.minimumCallsPerSecond, now) ? window.calls : NaN;
-    return (
-      this.check('consecutiveFailures', this.streak, trip.consecutiveFailures, sustainForMs, now) ??
-      this.check('failureCount', window.failures, trip.failureCount, sustainForMs, now) ??
-      this.check('failureRate', window.failures / calls, trip.failureRate, sustainForMs, now) ??
-      this.check('slowCallRate', window.slowCalls / calls, trip.slowCallRate, sustainForMs, now) ??
-      this.check('averageLatency', window.latencySumMs / calls, trip.averageLatency, sustainForMs, now)
-    );
-  }
-
-  private check(
-    rule: Rule,
-    value: number,
-    threshold: number | undefined,
-    sustainForMs: number,
-    now: number,
-  ): Trip | undefined {
-    if (threshold === undefined) return undefined;
-    if (!(value >= threshold)) {
-      this.breachedSince?.delete(rule);
-      return undefined;
-    }
-    const since = this.breachedSince?.get(rule) ?? now;
-    if (now - since >= sustainForMs) return { rule, value, threshold };
-    (this.breachedSince ??= new Map()).set(rule, since);
-    return undefined;
+  private findBreaches(window: Window, settings: CircuitSettings, now: number): Trip[] {
+    if (typeof settings.trip !== 'object') return [];
+    const { calls, failures, slowCalls, latencySumMs } = window;
+    const breaches = breachedRules(settings.trip, {
+      streak: this.streak,
+      calls,
+      failures,
+      slowCalls,
+      latencySumMs,
+      hasVolume: hasVolume(window, settings.minimumCalls, settings.minimumCallsPerSecond, now),
+    });
+    const before = this.breachedSince;
+    this.breachedSince =
+      breaches.length === 0 ? undefined : new Map(breaches.map(({ rule }) => [rule, before?.get(rule) ?? now]));
+    return breaches;
   }
 }

@@ -1,23 +1,20 @@
 import type { CircuitSettings } from '../../config/settings.js';
-import type { Result, Permit, Trip } from '../permit.js';
-import type { Usual } from '../usual.js';
+import type { CountedKind, Permit, Trip } from '../permit.js';
 import type { Window } from '../window.js';
 
-/** Decides when a circuit that admits calls should open. It sees only tickets of the current state. */
+/** Decides from results when a circuit should open. Each state of the circuit gets a new one. */
 export interface TripStrategy {
-  /** How the dependency behaved before the present trouble, if the judge keeps track of it. */
-  usual?(): Usual;
+  /** The share of calls that failed before the present trouble, or 0 if the strategy does not keep track. */
+  readonly usualFailureRate: number;
 
-  begin(permit: Permit, now: number): void;
+  /** A call was admitted. */
+  begin?(permit: Permit, now: number): void;
 
   /** With `sustainFor`, called before a result enters the window: a breach may have ended since the last one. */
   lapse?(window: Window, settings: CircuitSettings, now: number): void;
 
   /** The window already holds this result. */
-  record(permit: Permit, result: Result, window: Window, settings: CircuitSettings, now: number): Trip | undefined;
-
-  /** The state changed: tickets in flight will not be recorded, and earlier results no longer count. */
-  restart(): void;
+  record(permit: Permit, kind: CountedKind, window: Window, settings: CircuitSettings, now: number): Trip | undefined;
 
   /** Frees what it can make again. */
   shrink?(): void;

@@ -1,0 +1,136 @@
+import { Observable, type Subscriber, type Subscription } from 'rxjs';
+import { isRetriable } from '../classify/outcome-kind.js';
+import { discard, hasUnreadBody } from '../classify/unread-body.js';
+import { CallTimeoutError } from '../errors/errors.js';
+import { classifyError, classifyValue } from '../pipeline/classify.js';
+import type { Execution } from '../pipeline/execution.js';
+import { Future } from '../pipeline/future.js';
+import { Outcome } from '../pipeline/outcome.js';
+import type { Timer } from '../timers/timers.js';
+
+/** Where the values of a call's attempts go. */
+export interface StreamOutput {
+  readonly subscriber: Subscriber<unknown>;
+  /** An attempt has given its first value, so no other may. */
+  isTaken: boolean;
+}
+
+/** One subscription to a stream's source. Its outcome is decided at the first value. */
+export class StreamAttempt {
+  /** The source gives a value only when it is asked for one, and then calls `expectValue`. */
+  isPulled = false;
+  private readonly result = new Future<Outcome>();
+  /** The outcome of the first value, once the subscriber has been given it. */
+  private first: Outcome | undefined = undefined;
+  private latest: unknown = undefined;
+  private isOver = false;
+  private subscription: Subscription | undefined = undefined;
+  private idleTimer: Timer | undefined = undefined;
+  private stillRunning = 0;
+  private lateEnd: Future<undefined> | undefined = undefined;
+
+  constructor(
+    readonly execution: Execution,
+    private readonly output: StreamOutput,
+  ) {}
+
+  run(makeSource: () => Observable<unknown>): Future<Outcome> {
+    const { execution } = this;
+    execution.onCancel = (cancellation, isForced) => {
+      if (!execution.shouldStop(isForced)) return;
+      // A caller who leaves after a value has had an answer.
+      const { kind } = this.first ?? cancellation;
+      // Aborting would cut off the body of a Response that `firstValueFrom` has just handed over.
+      const mayAbort = cancellation.isThrown || execution.controller === undefined || !hasUnreadBody(this.latest);
+      this.end(new Outcome(kind, cancellation.value, cancellation.isThrown), mayAbort);
+    };
+    // Unlike the result of `source.subscribe()`, this can stop a source that is still emitting inside `subscribe`.
+    const source = new Observable((inner) => {
+      this.subscription = inner;
+      const made = makeSource();
+      return inner.closed ? undefined : made.subscribe(inner);
+    });
+    execution.inScope(() =>
+      source.subscribe({
+        next: (value) => this.onValue(value),
+        error: (error: unknown) => this.onEnd(() => classifyError(execution, error)),
+        complete: () => this.onEnd(() => this.complete()),
+      }),
+    );
+    return this.result;
+  }
+
+  /** For work that goes on after its subscription ends. Call the result once, when it has stopped. */
+  keepRunning(): () => void {
+    this.stillRunning++;
+    return () => {
+      if (--this.stillRunning === 0) this.lateEnd?.resolve(undefined);
+    };
+  }
+
+  /** Starts the `idleTimeout`, if the stream has begun. */
+  expectValue(): void {
+    const { execution } = this;
+    const { idleTimeoutMs } = execution.settings;
+    if (idleTimeoutMs === Infinity || this.first === undefined || this.isOver || execution.isFallback) return;
+    execution.now = performance.now();
+    this.idleTimer?.cancel();
+    this.idleTimer = execution.setTimer(idleTimeoutMs, () => {
+      const error = new CallTimeoutError(execution.core.name, idleTimeoutMs, execution.invocation.config.method);
+      this.end(classifyError(execution, error), true);
+    });
+  }
+
+  private onValue(value: unknown): void {
+    if (this.first === undefined && !this.isOver) this.execution.runInAsyncScope(this.decide, this, value);
+    if (this.first === undefined || this.isOver) return;
+    this.idleTimer?.cancel();
+    this.latest = value;
+    if (this.first.kind === 'success') this.execution.onValue?.(value);
+    this.output.subscriber.next(value);
+    if (!this.isPulled) this.expectValue();
+  }
+
+  private decide(value: unknown): void {
+    const { execution, output } = this;
+    if (output.isTaken) return discard(value);
+    const outcome = classifyValue(execution, value);
+    // A user's `classify` may have cancelled the call.
+    if (this.isOver) return;
+    const canBeReplaced = (execution.settings.retry ?? execution.invocation.fallback) !== undefined;
+    if (canBeReplaced && isRetriable(outcome.kind)) this.end(outcome, false);
+    else this.begin(outcome);
+  }
+
+  private begin(first: Outcome): void {
+    this.output.isTaken = true;
+    this.first = first;
+    first.streamEnd = new Future();
+    this.result.resolve(first);
+  }
+
+  private complete(): Outcome {
+    if (this.first === undefined && this.output.isTaken) return new Outcome('cancelled', undefined, false);
+    if (this.first === undefined) this.begin(new Outcome('success', undefined, false));
+    return new Outcome(this.first!.kind, this.first!.value, false);
+  }
+
+  /** The source has ended by itself, maybe in the context of another request. */
+  private onEnd(outcomeOf: () => Outcome): void {
+    if (!this.isOver) this.execution.runInAsyncScope(() => this.end(outcomeOf(), false));
+  }
+
+  private end(outcome: Outcome, mayAbort: boolean): void {
+    if (this.isOver) return;
+    this.isOver = true;
+    this.idleTimer?.cancel();
+    if (mayAbort) this.execution.abortSignal(outcome.value);
+    try {
+      this.subscription?.unsubscribe();
+    } catch (error) {
+      this.execution.report('teardown', error);
+    }
+    if (this.stillRunning > 0) outcome.lateEnd = this.lateEnd = new Future();
+    (this.first?.streamEnd ?? this.result).resolve(outcome);
+  }
+}

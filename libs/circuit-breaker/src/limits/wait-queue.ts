@@ -1,0 +1,81 @@
+import { LinkedList, type Linked } from '../timers/linked-list.js';
+import type { Timer, Timers } from '../timers/timers.js';
+
+/** A call in a queue. Another call or a timer wakes it, so it must restore its own async context. */
+export interface Waiter extends Linked<Waiter> {
+  /** Takes what the call waits for, if it can. If so, it leaves the queue and goes on. */
+  tryPass(now: number): boolean;
+  /** Leaves the queue with nothing. */
+  giveUp(): void;
+}
+
+/** Calls that wait for one thing, first in, first out. */
+export class WaitQueue {
+  private readonly waiters = new LinkedList<Waiter>();
+  private timer: Timer | undefined = undefined;
+  private isDraining = false;
+  private isDrainPending = false;
+
+  /** `nextChanceMs` is the time until a waiter may pass even though nobody has called `drain`. */
+  constructor(
+    private readonly timers: Timers,
+    private readonly nextChanceMs: (now: number) => number = () => Infinity,
+  ) {}
+
+  get size(): number {
+    return this.waiters.size;
+  }
+
+  add(waiter: Waiter, now: number): void {
+    this.waiters.append(waiter);
+    if (this.timer === undefined) this.setTimer(now);
+  }
+
+  remove(waiter: Waiter): void {
+    this.waiters.remove(waiter);
+    if (this.waiters.size === 0) this.clearTimer();
+  }
+
+  /** Lets waiters through until one cannot pass. It is a loop, since a waiter that ends at once makes room. */
+  drain(notBefore = 0): void {
+    if (this.isDraining || this.waiters.size === 0) return;
+    this.isDraining = true;
+    let now: number;
+    try {
+      do now = Math.max(notBefore, performance.now());
+      while (this.waiters.first?.tryPass(now));
+    } finally {
+      this.isDraining = false;
+    }
+    if (this.waiters.size > 0) this.setTimer(now);
+  }
+
+  /** Drains a moment later, when whatever has made room is done, and the circuit has heard how it ended. */
+  drainSoon(): void {
+    if (this.isDrainPending || this.waiters.size === 0) return;
+    this.isDrainPending = true;
+    void Promise.resolve().then(() => {
+      this.isDrainPending = false;
+      this.drain();
+    });
+  }
+
+  private setTimer(now: number): void {
+    const ms = Math.max(1, Math.ceil(this.nextChanceMs(now)));
+    const dueAt = now + ms;
+    if (dueAt >= (this.timer?.dueAt ?? Infinity)) return;
+    this.clearTimer();
+    this.timer = this.timers.set(ms, now, () => {
+      this.timer = undefined;
+      // A closed app fires its timers early when the process is about to exit.
+      const isExiting = this.timers.isClosed && performance.now() + 2 < dueAt;
+      if (!isExiting) return this.drain(dueAt);
+      while (this.waiters.first !== undefined) this.waiters.first.giveUp();
+    });
+  }
+
+  private clearTimer(): void {
+    this.timer?.cancel();
+    this.timer = undefined;
+  }
+}

@@ -1,0 +1,23 @@
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+
+/** What the attempts of one call with `retry` or `hedge` have done so far. */
+export class AttemptHistory {
+  /** Attempts that have begun. */
+  count = 1;
+  /** The circuits on which their work has started. */
+  readonly tried: CircuitEntry[] = [];
+  /** Calls inside the attempts that have retried without success. */
+  retriedInside = 0;
+  /** The number of the attempt in which a call with `idempotent: false` has started. */
+  committedAttempt: number | undefined = undefined;
+
+  /** Another attempt would multiply the retries of an inner call, or repeat what must happen only once. */
+  get forbidsAnother(): boolean {
+    return this.retriedInside > 0 || this.committedAttempt !== undefined;
+  }
+
+  /** Only one attempt may do what must happen once, and not one that was given up and replaced. */
+  mayCommit(attempt: number, isGivenUp: boolean): boolean {
+    return this.committedAttempt === undefined ? !isGivenUp || this.count === 1 : this.committedAttempt === attempt;
+  }
+}

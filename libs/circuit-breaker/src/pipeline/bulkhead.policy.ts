@@ -1,0 +1,40 @@
+import { BulkheadFullError } from '../errors/errors.js';
+import type { Bulkhead } from '../limits/bulkhead.js';
+import type { Execution, Next } from './execution.js';
+import { Future } from './future.js';
+import { Outcome } from './outcome.js';
+import { ASK_CIRCUIT_AGAIN, isStillAdmitted, mayQueue, waitInQueue } from './wait.js';
+
+/** Limits the calls in flight. A slot is held until the work itself stops, even if its caller has gone. */
+export function withBulkhead(execution: Execution, next: Next): Future<Outcome> {
+  const bulkhead = execution.circuit.bulkhead!;
+  // A call inside another shares its slot, or the two could deadlock.
+  if (execution.outerAttempts.some(({ slot }) => slot === bulkhead)) return next(execution);
+
+  const { queue, settings } = bulkhead;
+  if (!bulkhead.isFull) queue.drain();
+  const isFree = queue.size === 0 && !bulkhead.isFull;
+  if (isFree || execution.core.settings.observeOnly) return runInSlot(execution, bulkhead, next);
+  if (queue.size >= settings.maxQueued || !mayQueue(execution)) return Future.of(refusal(execution));
+
+  return waitInQueue(execution, queue, settings.queueTimeoutMs, () => !bulkhead.isFull).then((hasSlot) => {
+    if (!hasSlot) return execution.cancellation ?? refusal(execution);
+    return isStillAdmitted(execution) ? runInSlot(execution, bulkhead, next) : ASK_CIRCUIT_AGAIN;
+  });
+}
+
+function runInSlot(execution: Execution, bulkhead: Bulkhead, next: Next): Future<Outcome> {
+  bulkhead.running++;
+  execution.slot = bulkhead;
+  return next(execution).then((outcome) => {
+    outcome.afterWorkStops(() => {
+      execution.slot = undefined;
+      bulkhead.release();
+    });
+    return outcome;
+  });
+}
+
+function refusal({ core }: Execution): Outcome {
+  return Outcome.refusal('bulkhead-full', new BulkheadFullError(core.name));
+}

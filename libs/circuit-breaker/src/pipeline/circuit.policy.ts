@@ -1,0 +1,112 @@
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import { retryAfterMs } from '../breaker/take-snapshot.js';
+import { Permit } from '../circuit/permit.js';
+import { CircuitOpenError } from '../errors/errors.js';
+import type { Execution, Next } from './execution.js';
+import { Future } from './future.js';
+import { Outcome } from './outcome.js';
+import { recordOutcome, recordRetry } from './record.js';
+import { paceRefusal } from './refusal-pace.js';
+import { ASK_CIRCUIT_AGAIN, mayQueue, waitInQueue } from './wait.js';
+
+/** Most calls of one breaker that may wait at a time: briefly, and with `waitWhileOpen`. */
+const MOST_BRIEF = 10_000;
+const MOST_PATIENT = 100_000;
+
+/** When to try again after a refusal that has no better estimate. */
+const SOON_MS = 1000;
+
+/** Asks the circuit, or a pool's circuits in turn, to admit the attempt, and tells it the outcome. */
+export function withCircuit(execution: Execution, next: Next, isAskingAgain = false): Future<Outcome> {
+  const { core, invocation, settings, now } = execution;
+  let home: CircuitEntry;
+  try {
+    home = core.circuit(invocation.key, now);
+  } catch (setupError) {
+    return Future.of(new Outcome('ignore', setupError, true));
+  }
+  execution.permit = new Permit(
+    invocation.config.method,
+    settings.isTimeoutDefault ? Infinity : settings.timeoutMs,
+    now,
+  );
+  const isAdmitted = askOnArrival(execution, home);
+  if (execution.retryReason !== undefined && !isAskingAgain) recordRetry(execution);
+
+  const result = isAdmitted ? next(execution) : waitOrRefuse(execution, home, next);
+  return result.then((outcome) => {
+    recordOutcome(execution, outcome);
+    if (outcome.kind === 'withdrawn') {
+      if (outcome === ASK_CIRCUIT_AGAIN) return withCircuit(execution, next, true);
+      // The call will be made afresh, and gets its turn back.
+      core.pool?.turnTo(execution.circuit);
+    }
+    return outcome.refusal === undefined ? outcome : paceRefusal(execution, outcome);
+  });
+}
+
+/** Those who are waiting go first. */
+function askOnArrival(execution: Execution, home: CircuitEntry): boolean {
+  if (home.hasWaiters) for (const kind of ['brief', 'patient'] as const) home.waitQueue(kind).drain();
+  return ask(execution, home, execution.now, 'arrival') || execution.core.settings.observeOnly;
+}
+
+/** On a `last-chance`, the call cannot wait any longer, so a circuit that is merely unsure admits it. */
+function ask(
+  execution: Execution,
+  home: CircuitEntry,
+  now: number,
+  when: 'arrival' | 'waiting' | 'last-chance',
+): boolean {
+  const { pool, root, settings } = execution.core;
+  if (pool === undefined || home !== root) return askCircuit(execution, home, now, when);
+  if (pool.place(execution.history?.tried, (target) => askCircuit(execution, target, now, when), now)) return true;
+  execution.useCircuit(settings.observeOnly ? pool.next() : root);
+  return false;
+}
+
+function askCircuit(execution: Execution, circuit: CircuitEntry, now: number, when: string): boolean {
+  const permit = execution.permit!;
+  execution.useCircuit(circuit);
+  if (when === 'arrival') circuit.noteCall();
+  permit.startedAt = now;
+  permit.isRepeat = execution.history?.tried.includes(circuit) ?? false;
+  permit.isNested =
+    execution.outerScope !== undefined && execution.outerAttempts.some((outer) => isAdmittedBy(outer, circuit));
+  return circuit.admit(permit, now, when === 'last-chance' || execution.core.settings.observeOnly);
+}
+
+function isAdmittedBy(attempt: Execution, circuit: CircuitEntry): boolean {
+  return attempt.circuit === circuit && attempt.permit!.generation === circuit.generation;
+}
+
+/** A call waits briefly while the circuit is unsure, or as long as `waitWhileOpen` says. */
+function waitOrRefuse(execution: Execution, home: CircuitEntry, next: Next): Future<Outcome> {
+  const { core, permit } = execution;
+  const unsureMs = (now: number): number => core.representative(home, now).maxWaitMs(now);
+  const isPatient = execution.now < execution.waitsUntil;
+  const mayWait = mayQueue(execution) && core.root.counts.queued < (isPatient ? MOST_PATIENT : MOST_BRIEF);
+  const waitMs = isPatient
+    ? execution.waitsUntil - execution.now
+    : Math.min(unsureMs(execution.now), permit!.timeoutMs);
+  const isHopeless = (now: number): boolean => (isPatient ? core.runtime.isClosing : unsureMs(now) === 0);
+
+  let isAdmitted = false;
+  const conclude = (): Future<Outcome> => {
+    if (execution.cancellation !== undefined) return Future.of(execution.cancellation);
+    const isSilent = (): boolean => core.representative(home, execution.now).isSilent;
+    isAdmitted ||= isSilent() && ask(execution, home, execution.now, 'last-chance');
+    return isAdmitted ? next(execution) : Future.of(refusal(execution, home));
+  };
+  if (!mayWait || isHopeless(execution.now)) return conclude();
+  const tryPass = (now: number): boolean => (isAdmitted = ask(execution, home, now, 'waiting')) || isHopeless(now);
+  return waitInQueue(execution, home.waitQueue(isPatient ? 'patient' : 'brief'), waitMs, tryPass).then(conclude);
+}
+
+function refusal({ core, now }: Execution, home: CircuitEntry): Outcome {
+  const circuit = core.representative(home, now);
+  const state = circuit.stateAt(now);
+  circuit.noteRefusal();
+  const error = new CircuitOpenError(core.name, state, retryAfterMs(core, circuit, now) || SOON_MS);
+  return Outcome.refusal(state === 'closed' || state === 'forced-closed' ? 'throttled' : state, error);
+}

@@ -1,0 +1,195 @@
+import { AsyncResource, executionAsyncId } from 'node:async_hooks';
+import type { BreakerCore } from '../breaker/breaker-core.js';
+import type { CallConfig } from '../breaker/call-config.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { Permit } from '../circuit/permit.js';
+import type { CallSettings } from '../config/settings.js';
+import type { FallbackPolicy } from '../fallback/fallback.js';
+import type { Bulkhead } from '../limits/bulkhead.js';
+import type { RetryReason } from '../metrics/events.js';
+import type { Timer } from '../timers/timers.js';
+import type { AttemptHistory } from './attempt-history.js';
+import type { Future } from './future.js';
+import type { Outcome } from './outcome.js';
+import { Scope } from './scope.js';
+
+/** The rest of the pipeline, as a policy sees it. */
+export type Next = (execution: Execution) => Future<Outcome>;
+
+/** The user's code for one attempt. */
+export type Work = (execution: Execution) => unknown;
+
+/** Runs work that returns one kind of result, such as a Promise, and stops waiting for it when it is cancelled. */
+export interface Adapter {
+  readonly isStream: boolean;
+  run(execution: Execution, work: Work): Future<Outcome>;
+}
+
+/** What a caller asks for. An Observable makes one call of it for each subscription. */
+export class Invocation {
+  constructor(
+    readonly config: CallConfig,
+    readonly work: Work,
+    /** `this` for the work and for the user's callbacks. */
+    readonly self: unknown,
+    readonly args: readonly unknown[],
+    readonly key: string | undefined,
+    /** The caller's own signal. */
+    readonly signal?: AbortSignal,
+    readonly fallback?: FallbackPolicy,
+  ) {}
+
+  with(work: Work, fallback: FallbackPolicy | undefined): Invocation {
+    return new Invocation(this.config, work, this.self, this.args, this.key, this.signal, fallback);
+  }
+}
+
+const NONE: readonly never[] = [];
+
+/**
+ * A call on its way through the pipeline. A policy that goes on after an inner part was cancelled, such as retry or
+ * fallback, passes a fork inward. It is an `AsyncResource` so that whatever wakes it can return to its caller's context.
+ */
+export class Execution extends AsyncResource {
+  readonly core: BreakerCore;
+  readonly settings: CallSettings;
+  /** The last reading of the monotonic clock. Whatever waits refreshes it. */
+  now: number;
+  /** The circuit of the latest attempt. */
+  circuit: CircuitEntry;
+
+  /** Counts from 1. */
+  attempt = 1;
+  retryReason: RetryReason | undefined = undefined;
+  history: AttemptHistory | undefined = undefined;
+  /** Called when this attempt's work starts. */
+  onStart: (() => void) | undefined = undefined;
+  /** Called with each good value of a stream. */
+  onValue: ((value: unknown) => void) | undefined = undefined;
+  /** The work is the fallback, whose result is not judged. */
+  isFallback = false;
+  /** The call's deadline, and the protected calls inside it that end with it. */
+  deadline: { dueAt: number; readonly boundCalls: Set<Execution> } | undefined = undefined;
+  /** When a call with `waitWhileOpen` stops waiting. */
+  waitsUntil: number;
+
+  permit: Permit | undefined = undefined;
+  /** The bulkhead in which this attempt holds a slot. */
+  slot: Bulkhead | undefined = undefined;
+  /** The scope that the call was made in, and the one that its own work runs in. */
+  readonly outerScope: Scope<Execution> | undefined;
+  scope: Scope<Execution> | undefined = undefined;
+
+  cancellation: Outcome | undefined = undefined;
+  /** Without force, work that cannot be stopped or must not be is left to finish. */
+  isCancelledByForce = false;
+  /** Set by whatever the execution is waiting for: a queue, a backoff, a fork or the work. */
+  onCancel: ((cancellation: Outcome, isForced: boolean) => void) | undefined = undefined;
+  /** Made when `signal` is first read: it costs several times the rest of a call. */
+  controller: AbortController | undefined = undefined;
+  private abortReason: { readonly reason: unknown } | undefined = undefined;
+
+  constructor(
+    readonly invocation: Invocation,
+    readonly adapter: Adapter,
+    private readonly parent?: Execution,
+  ) {
+    // Given as a number, the trigger spares Node from reading an options object.
+    super('CircuitBreakerCall', executionAsyncId());
+    this.core = invocation.config.core;
+    this.settings = parent?.settings ?? invocation.config.settings;
+    this.now = parent?.now ?? performance.now();
+    this.circuit = parent?.circuit ?? this.core.root;
+    this.outerScope = parent === undefined ? Scope.current() : parent.outerScope;
+    this.waitsUntil = parent?.waitsUntil ?? this.now + this.settings.waitWhileOpenMs;
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.abortReason !== undefined) this.controller.abort(this.abortReason.reason);
+    return this.controller.signal;
+  }
+
+  get target(): string | undefined {
+    return this.circuit.origin.target;
+  }
+
+  /** Whether the work can be stopped: it has taken the signal, or is a stream. */
+  get canStop(): boolean {
+    return this.controller !== undefined || this.adapter.isStream;
+  }
+
+  /** The attempts of other calls that this call runs inside, innermost first. */
+  get outerAttempts(): readonly Execution[] {
+    if (this.outerScope === undefined) return NONE;
+    const attempts: Execution[] = [];
+    for (let scope: Scope<Execution> | undefined = this.outerScope; scope !== undefined; scope = scope.parent) {
+      if (scope.owner !== undefined) attempts.push(scope.owner);
+    }
+    return attempts;
+  }
+
+  /** When the call's own deadline ends, or that of a call around it. */
+  get dueAt(): number {
+    return Math.min(...[this, ...this.outerAttempts].map(({ deadline }) => deadline?.dueAt ?? Infinity));
+  }
+
+  /** An execution for the inner policies. It is cancelled with this one, and can be cancelled without it. */
+  fork(): Execution {
+    const fork = new Execution(this.invocation, this.adapter, this);
+    fork.attempt = this.attempt;
+    fork.retryReason = this.retryReason;
+    fork.history = this.history;
+    fork.onStart = this.onStart;
+    fork.onValue = this.onValue;
+    fork.deadline = this.deadline;
+    this.onCancel = (cancellation, isForced) => fork.cancel(cancellation, isForced);
+    return fork;
+  }
+
+  /** A fork for a further attempt. */
+  forkAttempt(reason: RetryReason): Execution {
+    const fork = this.fork();
+    fork.attempt = ++this.history!.count;
+    fork.retryReason = reason;
+    fork.now = performance.now();
+    return fork;
+  }
+
+  useCircuit(circuit: CircuitEntry): void {
+    this.circuit = circuit;
+    this.parent?.useCircuit(circuit);
+  }
+
+  cancel(cancellation: Outcome, isForced = true): void {
+    if (this.isCancelledByForce) return;
+    this.cancellation = cancellation;
+    this.isCancelledByForce = isForced;
+    if (this.onCancel !== undefined) this.runInAsyncScope(this.onCancel, undefined, cancellation, isForced);
+  }
+
+  /** Whether a cancellation should stop the running work. */
+  shouldStop(isForced: boolean): boolean {
+    return isForced || (this.canStop && this.settings.idempotent);
+  }
+
+  abortSignal(reason: unknown): void {
+    this.abortReason = { reason };
+    this.controller?.abort(reason);
+  }
+
+  /** Calls `callback` in the caller's context, `ms` after `now`. */
+  setTimer(ms: number, callback: () => void): Timer {
+    return this.core.timers.set(ms, this.now, () => this.runInAsyncScope(callback));
+  }
+
+  /** Protected calls that `code` makes are inside this attempt. */
+  inScope<T>(code: (execution: Execution) => T): T {
+    return this.scope === undefined ? code(this) : this.scope.run(() => code(this));
+  }
+
+  /** Tells of a fault beside the call, such as a user's callback that threw. */
+  report(source: string, error: unknown): void {
+    this.core.runtime.report({ breaker: this.core.name }, source, error);
+  }
+}

@@ -1,0 +1,68 @@
+import { isRetriable } from '../classify/outcome-kind.js';
+import { discard } from '../classify/unread-body.js';
+import type { Timer } from '../timers/timers.js';
+import { AttemptHistory } from './attempt-history.js';
+import type { Execution, Next } from './execution.js';
+import { Future } from './future.js';
+import { Outcome } from './outcome.js';
+import { isCircuitShut, mayRepeat } from './repeating.js';
+
+/** Races further attempts against a slow one. The first good answer wins, and the others are cancelled. */
+export function withHedge(execution: Execution, next: Next): Future<Outcome> {
+  const { core, settings } = execution;
+  const { afterMs, attempts } = settings.hedge!;
+  if (execution.history === undefined) core.budget.noteCall(execution.now);
+  const history = (execution.history ??= new AttemptHistory());
+
+  const result = new Future<Outcome>();
+  const running = new Set<Execution>();
+  let winner: Execution | undefined;
+  let failure: Outcome | undefined;
+  let timer: Timer | undefined;
+
+  function start(attempt: Execution): void {
+    running.add(attempt);
+    execution.onCancel = (cancellation, isForced) => {
+      timer?.cancel();
+      for (const each of winner ? [winner] : [...running]) each.cancel(cancellation, isForced);
+    };
+    attempt.onStart = () => {
+      execution.onStart?.();
+      if (history.count < attempts) timer = attempt.setTimer(afterMs, hedge);
+    };
+    next(attempt).then((outcome) => finish(attempt, outcome));
+  }
+
+  function hedge(): void {
+    const now = performance.now();
+    if (!mayRepeat(execution) || isCircuitShut(execution, now) || !core.budget.spend(settings.budget, now)) return;
+    start(execution.forkAttempt('hedge'));
+  }
+
+  function finish(attempt: Execution, outcome: Outcome): void {
+    running.delete(attempt);
+    if (winner !== undefined) return discard(outcome.value);
+    // Once an attempt has done what may happen only once, only its own outcome tells the caller the truth.
+    const { committedAttempt } = history;
+    const isSuperseded = committedAttempt !== undefined && committedAttempt !== attempt.attempt;
+    const hasFailed = outcome.streamEnd === undefined && (isRetriable(outcome.kind) || outcome.kind === 'refused');
+    const mustWait = running.size > 0 && (isSuperseded || (hasFailed && committedAttempt === undefined));
+    if (mustWait) {
+      if (outcome.refusal !== undefined) return;
+      discard(failure?.value);
+      failure = outcome;
+      return;
+    }
+
+    winner = attempt;
+    timer?.cancel();
+    for (const loser of [...running]) loser.cancel(new Outcome('cancelled', undefined, true));
+    // The dependency's own failure tells the caller more than the refusal of a hedge.
+    if (outcome.refusal !== undefined && failure !== undefined) return result.resolve(failure);
+    discard(failure?.value);
+    result.resolve(outcome);
+  }
+
+  start(execution.fork());
+  return result;
+}

@@ -1,0 +1,42 @@
+// The order of the policies, outermost first. Each step runs its policy only if the call uses it:
+//
+//   cancellation > fallback > deadline > retry > hedge > circuit > rate limit > bulkhead > timeout > the work
+import { withBulkhead } from './bulkhead.policy.js';
+import { withCancellation } from './cancellation.policy.js';
+import { withCircuit } from './circuit.policy.js';
+import { withDeadline } from './deadline.policy.js';
+import type { Next } from './execution.js';
+import { withFallback } from './fallback.policy.js';
+import { withHedge } from './hedge.policy.js';
+import { withRateLimit, withRateLimitAfterBulkhead } from './rate-limit.policy.js';
+import { withRetry } from './retry.policy.js';
+import { withTimeout } from './timeout.policy.js';
+import { runWork } from './work.js';
+
+export const runPipeline: Next = (execution) =>
+  (execution.invocation.signal ?? execution.outerScope) ? withCancellation(execution, fallback) : fallback(execution);
+
+const fallback: Next = (execution) =>
+  execution.invocation.fallback ? withFallback(execution, deadline) : deadline(execution);
+
+const deadline: Next = (execution) =>
+  execution.settings.deadlineMs < Infinity ? withDeadline(execution, retry) : retry(execution);
+
+const retry: Next = (execution) => (execution.settings.retry ? withRetry(execution, hedge) : hedge(execution));
+
+const hedge: Next = (execution) => (execution.settings.hedge ? withHedge(execution, circuit) : circuit(execution));
+
+const circuit: Next = (execution) => withCircuit(execution, rateLimit);
+
+const rateLimit: Next = (execution) =>
+  execution.core.settings.rateLimit ? withRateLimit(execution, bulkhead) : bulkhead(execution);
+
+const bulkhead: Next = (execution) =>
+  execution.core.settings.bulkhead ? withBulkhead(execution, rateLimitAgain) : timeout(execution);
+
+// Calls that leave a bulkhead's queue together are spaced out again, so that the quota holds at the dependency.
+const rateLimitAgain: Next = (execution) =>
+  execution.core.settings.rateLimit ? withRateLimitAfterBulkhead(execution, timeout) : timeout(execution);
+
+const timeout: Next = (execution) =>
+  execution.settings.timeoutMs < Infinity ? withTimeout(execution, runWork) : runWork(execution);

@@ -1,0 +1,128 @@
+// Tells the circuit, the counts, the log and the listeners what became of an attempt.
+import { Target } from '../breaker/target.js';
+import type { CountedKind } from '../circuit/permit.js';
+import { weigh } from '../circuit/weigh.js';
+import { describeFailure } from '../classify/describe-failure.js';
+import { hintsOf } from '../classify/failure-hints.js';
+import { isAnswer } from '../classify/outcome-kind.js';
+import type { CircuitBreakerError } from '../errors/errors.js';
+import type { Execution } from './execution.js';
+import type { Outcome } from './outcome.js';
+
+export function recordStart({ circuit, permit, history, adapter, settings, now }: Execution): void {
+  circuit.counts.addInFlight(1);
+  history?.tried.push(circuit);
+  // A stream with no timeout may be a feed that starts quietly.
+  circuit.start(permit!, !adapter.isStream || settings.timeoutMs < Infinity, now);
+}
+
+export function recordRetry({ core, circuit, attempt, retryReason }: Execution): void {
+  circuit.counts.add('retries');
+  core.meter.retried(retryReason!, attempt);
+  core.emit(circuit, { type: 'retry', reason: retryReason!, attempt });
+}
+
+export function recordFallback({ core, circuit, invocation }: Execution, { kind, value }: Outcome): void {
+  circuit.counts.add('fallbacks');
+  if (kind !== 'refused' && kind !== 'bug') core.runtime.log.hiddenFailure(core.name, invocation.config.method, value);
+  if (core.runtime.isObserved) core.emit(circuit, { type: 'fallback', error: value });
+}
+
+/** The attempt runs on, but counts against its circuit now. */
+export function recordHang(execution: Execution): void {
+  judge(execution, 'timeout', undefined, execution.now);
+}
+
+export function recordOutcome(execution: Execution, outcome: Outcome): void {
+  const { core, circuit, settings } = execution;
+  const permit = execution.permit!;
+  if (permit.baseline === undefined) return recordUnstarted(execution, outcome);
+
+  const now = performance.now();
+  const counted = weigh(outcome.kind, permit, settings, core.settings, circuit.answers, now);
+  circuit.measure(permit, outcome.kind, counted, now);
+  if (outcome.streamEnd === undefined) return recordEnd(execution, outcome, counted, now);
+
+  // A stream may live for hours, and must not hold a probe's slot for that long.
+  if (circuit.isRationing) judge(execution, counted, outcome.value, now);
+  core.wakeWaiters(circuit);
+  outcome.streamEnd.then((end) => {
+    const endedAt = performance.now();
+    recordEnd(execution, end, weigh(end.kind, permit, settings, core.settings, circuit.answers, endedAt), endedAt);
+  });
+}
+
+/** The attempt was refused, or cancelled while it waited. */
+function recordUnstarted({ core, circuit, permit, now }: Execution, { kind, refusal, value }: Outcome): void {
+  if (permit!.generation === circuit.generation) {
+    circuit.record(permit!, 'ignore', now);
+    core.wakeWaiters(circuit);
+  }
+  if (kind === 'withdrawn') return;
+  circuit.counts.add(refusal === undefined ? 'ignored' : 'rejected');
+  if (refusal !== undefined) core.meter.refused(refusal);
+  if (!core.runtime.isObserved) return;
+  core.emit(
+    circuit,
+    refusal ? { type: 'rejected', reason: refusal, error: value as CircuitBreakerError } : { type: 'ignored' },
+  );
+}
+
+function recordEnd(execution: Execution, outcome: Outcome, counted: CountedKind, now: number): void {
+  const { core, circuit } = execution;
+  const { kind, value } = outcome;
+  circuit.counts.addInFlight(-1);
+  if (counted === 'success') recordSuccess(execution, kind === 'client-error', now);
+  else if (counted !== 'ignore' || kind === 'bug' || kind === 'deadline')
+    recordFailure(execution, outcome, counted, now);
+  else if (kind !== 'withdrawn') {
+    circuit.counts.add('ignored');
+    if (core.runtime.isObserved) core.emit(circuit, { type: 'ignored' });
+  }
+  judge(execution, counted, value, now);
+  if (circuit.id !== undefined && circuit.counts.inFlight === 0) core.keys?.rest(circuit);
+  // The caller gave up on work that then got its answer, which shows how long the dependency really takes.
+  if (kind === 'deadline' || kind === 'cancelled') outcome.lateEnd?.then((late) => recordLateEnd(execution, late));
+}
+
+function recordSuccess(execution: Execution, isClientError: boolean, now: number): void {
+  const { core, circuit } = execution;
+  const latencyMs = recordLatency(execution, now);
+  circuit.counts.addSuccess();
+  if (isClientError) circuit.counts.add('clientErrors');
+  if (core.runtime.isObserved) core.emit(circuit, { type: 'success', latencyMs });
+}
+
+function recordFailure(execution: Execution, { kind, value }: Outcome, counted: CountedKind, now: number): void {
+  const { core, circuit, invocation } = execution;
+  const latencyMs = recordLatency(execution, now);
+  const timedOut = counted === 'timeout' || kind === 'deadline';
+  circuit.counts.add('failures');
+  if (timedOut) circuit.counts.add('timeouts');
+  circuit.lastFailure = core.root.lastFailure = { ...describeFailure(value), at: Date.now() };
+  if (kind === 'bug') core.runtime.log.bug(core.name, invocation.config.method, value);
+  if (core.runtime.isObserved) core.emit(circuit, { type: 'failure', latencyMs, error: value, timedOut });
+}
+
+function recordLatency({ core, circuit, permit }: Execution, now: number): number {
+  const latencyMs = permit!.latencyMs!;
+  core.latency.record(latencyMs, now);
+  core.meter.timed(latencyMs);
+  if (core.pool !== undefined && circuit instanceof Target) circuit.latency.record(latencyMs, now);
+  return latencyMs;
+}
+
+function recordLateEnd({ core, circuit, permit }: Execution, late: Outcome | undefined): void {
+  if (late === undefined || !isAnswer(late.kind)) return;
+  const now = performance.now();
+  circuit.answers.noteAnswer(permit!, now - permit!.startedAt, circuit.outage === undefined, now);
+  core.wakeWaiters(circuit);
+}
+
+/** Lets the result count toward the circuit's state. */
+function judge({ core, circuit, permit }: Execution, counted: CountedKind, value: unknown, now: number): void {
+  const isFailure = counted !== 'success' && counted !== 'ignore' && permit!.generation === circuit.generation;
+  if (isFailure) core.runtime.fleet?.failed(circuit, permit!.isRepeat, now);
+  circuit.record(permit!, counted, now, isFailure ? hintsOf(value) : undefined);
+  core.wakeWaiters(circuit);
+}

@@ -1,0 +1,69 @@
+// A refusal takes no time, so a loop that calls again at once would spin: it would freeze the process, or run through
+// all its rows in a moment. Such a caller is slowed down to the pace of the dependency's usual answers.
+import type { BreakerCore } from '../breaker/breaker-core.js';
+import { afterMicrotasks, afterRealTime, areTimersFake } from '../timers/real-time.js';
+import type { Execution } from './execution.js';
+import { Future } from './future.js';
+import type { Outcome } from './outcome.js';
+import { sleep } from './wait.js';
+
+/** A caller is spinning after this many refusals, one after another, with no break in the promise jobs. */
+const SPINNING_ROUNDS = 32;
+/** Every so many rounds wait for a timer anyway, for a loop that takes its breaks with `process.nextTick`. */
+const ROUNDS_BETWEEN_YIELDS = 1024;
+/** The pace while no answer has been seen. */
+const UNKNOWN_PACE_MS = 10;
+
+/** Counts rounds of refusals. Those that are made at the same moment, as by `Promise.all`, are one round. */
+class Rounds {
+  /** Rounds since the last break in the promise jobs. */
+  unbroken = 0;
+  total = 0;
+  isInRound = false;
+
+  begin(): void {
+    this.isInRound = true;
+    void Promise.resolve().then(this.end);
+    this.total++;
+    this.setUnbroken(this.unbroken + 1);
+  }
+
+  setUnbroken(rounds: number): void {
+    if (this.unbroken === 0) afterMicrotasks(this.noteBreak);
+    this.unbroken = rounds;
+  }
+
+  private readonly end = (): void => void (this.isInRound = false);
+  private readonly noteBreak = (): void => void (this.unbroken = 0);
+}
+
+const roundsByBreaker = new WeakMap<BreakerCore, Rounds>();
+
+export function paceRefusal(execution: Execution, refusal: Outcome): Outcome | Future<Outcome> {
+  let rounds = roundsByBreaker.get(execution.core);
+  if (rounds === undefined) roundsByBreaker.set(execution.core, (rounds = new Rounds()));
+  const isFirstOfRound = !rounds.isInRound;
+  if (isFirstOfRound) rounds.begin();
+
+  if (rounds.unbroken > SPINNING_ROUNDS) return pause(execution, rounds).then(() => execution.cancellation ?? refusal);
+  if (isFirstOfRound && rounds.total % ROUNDS_BETWEEN_YIELDS === 0) return pause(execution).then(() => refusal);
+  // A subscriber that subscribes again from its error handler, as `retry()` does, would overflow the stack.
+  return isFirstOfRound || !execution.adapter.isStream ? refusal : Future.from(Promise.resolve(refusal));
+}
+
+/** With `rounds`, it lasts as long as an answer, and a caller that comes straight back is paused again. */
+function pause(execution: Execution, rounds?: Rounds): Future<void> {
+  const { meanMs } = execution.core.representative(execution.circuit, execution.now).answers;
+  const { done, end } = sleep(execution, rounds === undefined ? 0 : Math.ceil(meanMs || UNKNOWN_PACE_MS));
+  let isClockStopped = false;
+  // A test may await many refusals and never move its fake clock.
+  const endIfClockIsStopped = (seenAt: number): void => {
+    if (done.isResolved) return;
+    const now = performance.now();
+    isClockStopped = now === seenAt;
+    if (isClockStopped) end();
+    else afterRealTime(() => endIfClockIsStopped(now), 1);
+  };
+  if (areTimersFake()) endIfClockIsStopped(NaN);
+  return done.then(() => (isClockStopped ? undefined : rounds?.setUnbroken(SPINNING_ROUNDS)));
+}

@@ -1,0 +1,23 @@
+// What retry and hedge both ask before they make another attempt.
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { Execution } from './execution.js';
+import { hasOneShotArgument } from './one-shot.js';
+
+/** Whether running the work again is safe, and anyone still wants its result. */
+export function mayRepeat(execution: Execution): boolean {
+  const { settings, history, core, invocation } = execution;
+  if (!settings.idempotent || history!.forbidsAnother) return false;
+  if (execution.cancellation !== undefined || core.runtime.isClosing) return false;
+  // An outer attempt that has timed out may be retried itself, and the two would multiply.
+  const isAbandoned = execution.outerAttempts.some((outer) => outer.cancellation && outer.history);
+  return !isAbandoned && !hasOneShotArgument(invocation.args);
+}
+
+/** The circuit that another attempt would ask. For a pool it is the breaker's own, which stands for all targets. */
+export function nextCircuitOf({ invocation, core, circuit }: Execution): CircuitEntry {
+  return invocation.key === undefined ? core.root : circuit;
+}
+
+export function isCircuitShut(execution: Execution, now: number): boolean {
+  return execution.core.refusesAll(nextCircuitOf(execution), now);
+}

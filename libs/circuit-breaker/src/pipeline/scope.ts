@@ -1,0 +1,49 @@
+// Links a call to the attempts that it runs inside. On Node 20 an `AsyncLocalStorage` slows every promise in the
+// process, so only attempts that need to know open a scope, and the storage is switched off when none has for a while.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { processWide } from '../errors/brand.js';
+import { whenConvenient } from '../timers/real-time.js';
+
+const SWITCH_OFF_AFTER_MS = 1000;
+
+const nesting = processWide('nesting', () => ({
+  storage: new AsyncLocalStorage<Scope<unknown>>(),
+  open: 0,
+  isSwitchingOff: false,
+}));
+
+/** The extent of one attempt's work. It must be closed: a pooled connection keeps its first caller's context for ever. */
+export class Scope<Owner> {
+  constructor(
+    /** `undefined` once the scope is closed. */
+    public owner: Owner | undefined,
+    readonly parent: Scope<Owner> | undefined,
+  ) {
+    nesting.open++;
+  }
+
+  /** The innermost open scope around the running code. Skipping closed ones keeps a loop from building a chain. */
+  static current<Owner>(): Scope<Owner> | undefined {
+    if (nesting.open === 0) return undefined;
+    let scope = nesting.storage.getStore();
+    while (scope !== undefined && scope.owner === undefined) scope = scope.parent;
+    return scope as Scope<Owner> | undefined;
+  }
+
+  run<T>(work: () => T): T {
+    return nesting.storage.run(this, work);
+  }
+
+  close(): void {
+    if (this.owner === undefined) return;
+    this.owner = undefined;
+    if (--nesting.open > 0 || nesting.isSwitchingOff) return;
+    nesting.isSwitchingOff = true;
+    whenConvenient(switchOffIfUnused, SWITCH_OFF_AFTER_MS);
+  }
+}
+
+function switchOffIfUnused(): void {
+  nesting.isSwitchingOff = false;
+  if (nesting.open === 0) nesting.storage.disable();
+}

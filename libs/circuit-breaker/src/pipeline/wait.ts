@@ -1,0 +1,71 @@
+// The ways in which a policy waits. Each ends when the call is cancelled, and resumes in the caller's context.
+import { UNCOUNTED } from '../circuit/permit.js';
+import type { Waiter, WaitQueue } from '../limits/wait-queue.js';
+import type { Execution } from './execution.js';
+import { Future } from './future.js';
+import { Outcome } from './outcome.js';
+
+/** The circuit has changed while the attempt waited for a limit, and must be asked again. */
+export const ASK_CIRCUIT_AGAIN = new Outcome('withdrawn', undefined, false);
+
+/** Waits for `ms`, or until `end` is called. */
+export function sleep(execution: Execution, ms: number): { done: Future<void>; end(): void } {
+  const done = new Future<void>();
+  const end = (): void => {
+    timer.cancel();
+    execution.now = performance.now();
+    execution.runInAsyncScope(() => done.resolve());
+  };
+  execution.now = performance.now();
+  const timer = execution.setTimer(ms, end);
+  execution.onCancel = end;
+  if (execution.cancellation !== undefined) end();
+  return { done, end };
+}
+
+/** Waits in a queue until `tryPass` holds, for at most `maxWaitMs`. Tells whether it did. */
+export function waitInQueue(
+  execution: Execution,
+  queue: WaitQueue,
+  maxWaitMs: number,
+  tryPass: (now: number) => boolean,
+): Future<boolean> {
+  if (execution.cancellation !== undefined) return Future.of(false);
+  const result = new Future<boolean>();
+  const { counts } = execution.circuit;
+  let hasLeft = false;
+  const leave = (hasPassed: boolean, now: number): void => {
+    if (hasLeft) return;
+    hasLeft = true;
+    queue.remove(waiter);
+    counts.addQueued(-1);
+    timer?.cancel();
+    execution.now = now;
+    execution.runInAsyncScope(result.resolve, result, hasPassed);
+  };
+  const waiter: Waiter = {
+    previous: undefined,
+    next: undefined,
+    tryPass: (now) => tryPass(now) && (leave(true, now), true),
+    giveUp: () => leave(false, performance.now()),
+  };
+  const timer = maxWaitMs === Infinity ? undefined : execution.setTimer(Math.ceil(maxWaitMs), waiter.giveUp);
+  execution.onCancel = waiter.giveUp;
+  counts.addQueued(1);
+  queue.add(waiter, execution.now);
+  return result;
+}
+
+/** While an attempt waited for a limit, its circuit may have opened, or its target may have left the pool. */
+export function isStillAdmitted({ core, circuit, permit, now }: Execution): boolean {
+  circuit.stateAt(now);
+  if (core.peek(circuit.id) !== circuit) return false;
+  if (permit!.generation === circuit.generation) return true;
+  permit!.generation = UNCOUNTED;
+  return circuit.admit(permit!, now, true) || core.settings.observeOnly;
+}
+
+/** A hedge that queued would take a first attempt's place, and start just as its own call is answered. */
+export function mayQueue(execution: Execution): boolean {
+  return execution.retryReason !== 'hedge';
+}

@@ -1,0 +1,57 @@
+import type { Fault } from '../breaker/breaker-core.js';
+import { classifyError } from './classify.js';
+import type { Execution } from './execution.js';
+import { Future } from './future.js';
+import { Outcome } from './outcome.js';
+import { recordStart } from './record.js';
+import { Scope } from './scope.js';
+import { sleep } from './wait.js';
+
+/** The innermost step: it starts the user's code. */
+export function runWork(execution: Execution): Future<Outcome> {
+  if (execution.cancellation !== undefined) return Future.of(execution.cancellation);
+  if (!execution.settings.idempotent && !commitOuterAttempts(execution)) return Future.of(superseded());
+  recordStart(execution);
+  execution.onStart?.();
+  const fault = execution.core.drawFault?.(execution.circuit);
+  return fault === undefined ? invoke(execution) : inflict(fault, execution);
+}
+
+function invoke(execution: Execution): Future<Outcome> {
+  const { adapter, invocation, circuit } = execution;
+  const followsWork = (execution.history ?? execution.deadline ?? execution.slot) !== undefined;
+  if (!followsWork && !circuit.isRationing) return adapter.run(execution, invocation.work);
+
+  // This attempt needs to know which protected calls run inside it.
+  const scope = (execution.scope = new Scope(execution, execution.outerScope));
+  return adapter.run(execution, invocation.work).then((outcome) => {
+    if (followsWork) outcome.afterWorkStops(() => scope.close());
+    else scope.close();
+    return outcome;
+  });
+}
+
+/** A call with `idempotent: false` is starting, so no call around it may make another attempt. */
+function commitOuterAttempts(execution: Execution): boolean {
+  const repeatable = execution.outerAttempts.filter(({ history }) => history !== undefined);
+  const mayCommit = ({ history, attempt, isCancelledByForce }: Execution): boolean =>
+    history!.mayCommit(attempt, isCancelledByForce);
+  if (!repeatable.every(mayCommit)) return false;
+  for (const { history, attempt } of repeatable) history!.committedAttempt = attempt;
+  return true;
+}
+
+function superseded(): Outcome {
+  const message =
+    'The call was not made: it is not idempotent, and another attempt of the call around it has taken over.';
+  return new Outcome('cancelled', new DOMException(message, 'AbortError'), true);
+}
+
+/** A fault from the testing kit. Its delay stands for a slow dependency that can be stopped. */
+function inflict({ delayMs, failure }: Fault, execution: Execution): Future<Outcome> {
+  const suffer = (): Future<Outcome> | Outcome =>
+    execution.cancellation ?? (failure === undefined ? invoke(execution) : classifyError(execution, failure.error));
+  if (delayMs === 0) return Future.of(undefined).then(suffer);
+  void execution.signal;
+  return sleep(execution, delayMs).done.then(suffer);
+}
