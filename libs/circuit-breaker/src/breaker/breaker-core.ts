@@ -36,6 +36,8 @@ export class BreakerCore implements CircuitOwner {
   pool: Pool | undefined = undefined;
   /** One callback for each call that waits to retry. It ends the wait if no circuit is left to try. */
   backoffs: Set<() => void> | undefined = undefined;
+  /** Its attempts always know the calls inside them. Set by the HTTP module, whose requests must count once. */
+  tracksInnerCalls = false;
   /** Asked before each attempt runs. Set by the testing kit. */
   drawFault: ((circuit: CircuitEntry) => Fault | undefined) | undefined = undefined;
 

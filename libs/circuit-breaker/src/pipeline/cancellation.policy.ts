@@ -16,17 +16,25 @@ export function withCancellation(execution: Execution, next: Next): Future<Outco
     execution.cancel(isTimeout(reason) ? execution.runInAsyncScope(classify) : new Outcome('cancelled', reason, true));
   };
   if (signal !== undefined) watchAbort(signal, onAbort);
-  // Clean-up that starts after a deadline has ended runs on its own.
-  const bindings = execution.outerAttempts.flatMap((outer) => (outer.cancellation ? [] : (outer.deadline ?? [])));
-  for (const { boundCalls } of bindings) boundCalls.add(execution);
+  const unbind = bindToOuterDeadlines(execution, (cancellation) => execution.cancel(cancellation, false));
 
   return next(execution).then((outcome) => {
     outcome.afterLastValue(() => {
       if (signal !== undefined) unwatchAbort(signal, onAbort);
-      for (const { boundCalls } of bindings) boundCalls.delete(execution);
+      unbind();
     });
     // A listener may have cancelled the call while its failure was being told.
     const isOvertaken = execution.isCancelledByForce && outcome.isThrown;
     return isOvertaken ? execution.cancellation! : outcome;
   });
+}
+
+/** Calls `cancel` when the deadline of a call around this one ends, until the returned function is called. */
+export function bindToOuterDeadlines(execution: Execution, cancel: (cancellation: Outcome) => void): () => void {
+  // Clean-up that starts after a deadline has ended runs on its own.
+  const deadlines = execution.outerAttempts.flatMap((outer) => (outer.cancellation ? [] : (outer.deadline ?? [])));
+  for (const { boundCalls } of deadlines) boundCalls.add(cancel);
+  return () => {
+    for (const { boundCalls } of deadlines) boundCalls.delete(cancel);
+  };
 }

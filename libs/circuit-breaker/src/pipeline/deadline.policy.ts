@@ -1,6 +1,6 @@
 import { CallTimeoutError } from '../errors/errors.js';
 import { classifyError } from './classify.js';
-import type { Execution, Next } from './execution.js';
+import type { Deadline, Execution, Next } from './execution.js';
 import type { Future } from './future.js';
 import { Outcome } from './outcome.js';
 
@@ -8,7 +8,7 @@ import { Outcome } from './outcome.js';
 export function withDeadline(execution: Execution, next: Next): Future<Outcome> {
   const { deadlineMs } = execution.settings;
   const inner = execution.fork();
-  const deadline = (inner.deadline = { dueAt: execution.now + deadlineMs, boundCalls: new Set<Execution>() });
+  const deadline: Deadline = (inner.deadline = { dueAt: execution.now + deadlineMs, boundCalls: new Set() });
 
   const end = (cancellation: Outcome, isForced = true): void => {
     inner.cancel(cancellation, isForced);
@@ -19,7 +19,7 @@ export function withDeadline(execution: Execution, next: Next): Future<Outcome> 
       cancellation.value,
       true,
     );
-    for (const call of deadline.boundCalls) call.cancel(forBoundCalls, false);
+    for (const cancel of deadline.boundCalls) cancel(forBoundCalls);
   };
   execution.onCancel = end;
   const timer = execution.setTimer(deadlineMs, () => {

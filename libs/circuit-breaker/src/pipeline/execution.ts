@@ -25,6 +25,18 @@ export interface Adapter {
   run(execution: Execution, work: Work): Future<Outcome>;
 }
 
+/** What an adapter that knows more of its work than a method's can tell the pipeline. */
+export interface InvocationOptions {
+  /** Whether `retry` and `hedge` may run the work again. Default: unless an argument can be read only once. */
+  canRepeat?(): boolean;
+  /** Whether this error proves that nothing was sent, so that a pool may move the call on without `retry`. */
+  wasNeverSent?(error: unknown): boolean;
+  /** The default timeout does not apply, even though the work can be stopped. A hang still counts. */
+  readonly skipsDefaultTimeout?: boolean;
+}
+
+const NO_OPTIONS: InvocationOptions = {};
+
 /** What a caller asks for. An Observable makes one call of it for each subscription. */
 export class Invocation {
   constructor(
@@ -37,11 +49,19 @@ export class Invocation {
     /** The caller's own signal. */
     readonly signal?: AbortSignal,
     readonly fallback?: FallbackPolicy,
+    readonly options = NO_OPTIONS,
   ) {}
 
   with(work: Work, fallback: FallbackPolicy | undefined): Invocation {
-    return new Invocation(this.config, work, this.self, this.args, this.key, this.signal, fallback);
+    return new Invocation(this.config, work, this.self, this.args, this.key, this.signal, fallback, this.options);
   }
+}
+
+/** When a call must end, and what ends with it. */
+export interface Deadline {
+  dueAt: number;
+  /** One callback for each protected call inside it. */
+  readonly boundCalls: Set<(cancellation: Outcome) => void>;
 }
 
 const NONE: readonly never[] = [];
@@ -68,8 +88,8 @@ export class Execution extends AsyncResource {
   onValue: ((value: unknown) => void) | undefined = undefined;
   /** The work is the fallback, whose result is not judged. */
   isFallback = false;
-  /** The call's deadline, and the protected calls inside it that end with it. */
-  deadline: { dueAt: number; readonly boundCalls: Set<Execution> } | undefined = undefined;
+  /** Set inside the deadline policy. */
+  deadline: Deadline | undefined = undefined;
   /** When a call with `waitWhileOpen` stops waiting. */
   waitsUntil: number;
 

@@ -1,11 +1,12 @@
 // The order of the policies, outermost first. Each step runs its policy only if the call uses it:
 //
-//   cancellation > fallback > deadline > retry > hedge > circuit > rate limit > bulkhead > timeout > the work
+//   cancellation > fallback > deadline > retry > hedge > failover > circuit > rate limit > bulkhead > timeout > the work
 import { withBulkhead } from './bulkhead.policy.js';
 import { withCancellation } from './cancellation.policy.js';
 import { withCircuit } from './circuit.policy.js';
 import { withDeadline } from './deadline.policy.js';
 import type { Next } from './execution.js';
+import { withFailover } from './failover.policy.js';
 import { withFallback } from './fallback.policy.js';
 import { withHedge } from './hedge.policy.js';
 import { withRateLimit, withRateLimitAfterBulkhead } from './rate-limit.policy.js';
@@ -24,7 +25,12 @@ const deadline: Next = (execution) =>
 
 const retry: Next = (execution) => (execution.settings.retry ? withRetry(execution, hedge) : hedge(execution));
 
-const hedge: Next = (execution) => (execution.settings.hedge ? withHedge(execution, circuit) : circuit(execution));
+const hedge: Next = (execution) => (execution.settings.hedge ? withHedge(execution, failover) : failover(execution));
+
+const failover: Next = (execution) =>
+  execution.invocation.options.wasNeverSent && execution.core.pool
+    ? withFailover(execution, circuit)
+    : circuit(execution);
 
 const circuit: Next = (execution) => withCircuit(execution, rateLimit);
 

@@ -10,7 +10,7 @@ export function mayRepeat(execution: Execution): boolean {
   if (execution.cancellation !== undefined || core.runtime.isClosing) return false;
   // An outer attempt that has timed out may be retried itself, and the two would multiply.
   const isAbandoned = execution.outerAttempts.some((outer) => outer.cancellation && outer.history);
-  return !isAbandoned && !hasOneShotArgument(invocation.args);
+  return !isAbandoned && (invocation.options.canRepeat?.() ?? !hasOneShotArgument(invocation.args));
 }
 
 /** The circuit that another attempt would ask. For a pool it is the breaker's own, which stands for all targets. */
@@ -20,4 +20,9 @@ export function nextCircuitOf({ invocation, core, circuit }: Execution): Circuit
 
 export function isCircuitShut(execution: Execution, now: number): boolean {
   return execution.core.refusesAll(nextCircuitOf(execution), now);
+}
+
+export function hasUntriedTarget({ core, invocation, history }: Execution, now: number): boolean {
+  if (core.pool === undefined || invocation.key !== undefined) return false;
+  return core.pool.targets.some((target) => !history!.tried.includes(target) && !core.refusesAll(target, now));
 }

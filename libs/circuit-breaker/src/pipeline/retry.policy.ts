@@ -8,7 +8,7 @@ import { allows } from './classify.js';
 import type { Execution, Next } from './execution.js';
 import { Future } from './future.js';
 import type { Outcome } from './outcome.js';
-import { isCircuitShut, mayRepeat, nextCircuitOf } from './repeating.js';
+import { hasUntriedTarget, isCircuitShut, mayRepeat, nextCircuitOf } from './repeating.js';
 import { sleep } from './wait.js';
 
 /** A call that waits out an outage pauses at least this long between attempts, whatever `retry.delay` says. */
@@ -118,11 +118,6 @@ function isInOutage(execution: Execution, failure: Outcome, progress: Progress, 
   const hasAnsweredOthers = successes > progress.successesSeen;
   progress.successesSeen = successes;
   return failure.kind !== 'retry' && (!hasAnsweredOthers || execution.circuit.stateAt(now) !== 'closed');
-}
-
-function hasUntriedTarget({ core, invocation, history }: Execution, now: number): boolean {
-  if (core.pool === undefined || invocation.key !== undefined) return false;
-  return core.pool.targets.some((target) => !history!.tried.includes(target) && !core.refusesAll(target, now));
 }
 
 function isWorthAsking(execution: Execution): boolean {

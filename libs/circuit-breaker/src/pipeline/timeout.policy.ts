@@ -11,17 +11,17 @@ import { recordHang } from './record.js';
  */
 export function withTimeout(execution: Execution, next: Next): Future<Outcome> {
   const { core, settings, invocation } = execution;
-  const { timeoutMs, isTimeoutDefault } = settings;
+  const { timeoutMs } = settings;
   let waitedMs = 0;
 
   const onTime = (): void => {
     waitedMs += timeoutMs;
     const { method } = invocation.config;
     if (waitedMs === timeoutMs) {
-      const isCutShort = !isTimeoutDefault || execution.canStop;
-      if (isCutShort)
+      if (applies(execution)) {
         return execution.cancel(classifyError(execution, new CallTimeoutError(core.name, timeoutMs, method)));
-      core.runtime.log.noTimeout(core.name, method, timeoutMs);
+      }
+      if (!invocation.options.skipsDefaultTimeout) core.runtime.log.noTimeout(core.name, method, timeoutMs);
     }
     execution.now = performance.now();
     if (execution.permit!.baseline!.isHung(waitedMs)) recordHang(execution);
@@ -30,9 +30,13 @@ export function withTimeout(execution: Execution, next: Next): Future<Outcome> {
   let timer = execution.setTimer(timeoutMs, onTime);
 
   const result = next(execution);
-  if (execution.canStop) execution.permit!.timeoutMs = timeoutMs;
+  if (applies(execution)) execution.permit!.timeoutMs = timeoutMs;
   return result.then((outcome) => {
     timer.cancel();
     return outcome;
   });
+}
+
+function applies({ settings, canStop, invocation }: Execution): boolean {
+  return !settings.isTimeoutDefault || (canStop && !invocation.options.skipsDefaultTimeout);
 }

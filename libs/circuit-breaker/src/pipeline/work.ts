@@ -18,9 +18,9 @@ export function runWork(execution: Execution): Future<Outcome> {
 }
 
 function invoke(execution: Execution): Future<Outcome> {
-  const { adapter, invocation, circuit } = execution;
+  const { adapter, invocation, core, circuit } = execution;
   const followsWork = (execution.history ?? execution.deadline ?? execution.slot) !== undefined;
-  if (!followsWork && !circuit.isRationing) return adapter.run(execution, invocation.work);
+  if (!followsWork && !circuit.isRationing && !core.tracksInnerCalls) return adapter.run(execution, invocation.work);
 
   // This attempt needs to know which protected calls run inside it.
   const scope = (execution.scope = new Scope(execution, execution.outerScope));
