@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Injectable, Module } from '@nestjs/common';
 import { ConfigModule, ConfigService } from '@nestjs/config';
-import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry, InjectBreaker } from 'nestjs-firebreak';
+import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry, InjectBreaker, Signal } from 'nestjs-firebreak';
 import { never, outcomeOf, pass, play } from '../support/calls.js';
 import { boot, compile, registryOf, root, successes } from './support.js';
 
@@ -19,7 +19,7 @@ describe('forRoot', () => {
   it('needs no argument', async () => {
     class Client {
       @CircuitBreaker()
-      async hang() {
+      async hang(@Signal() _signal?) {
         return never();
       }
     }

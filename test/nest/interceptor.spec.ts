@@ -1,11 +1,11 @@
 import { describe, expect, it, jest } from '@jest/globals';
-import { Controller, Get, Header, Param, ParseIntPipe, Post, Scope, UseInterceptors } from '@nestjs/common';
+import { Controller, Get, Header, Param, ParseIntPipe, Post, Res, Scope, UseInterceptors } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '../support/fastify.js';
 import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
-import { CircuitBreakerInterceptor, SkipCircuitBreaker } from 'nestjs-firebreak';
+import { CircuitBreakerInterceptor, CircuitBreakerRegistry, SkipCircuitBreaker } from 'nestjs-firebreak';
 import { NEVER } from 'rxjs';
 import { deferred, never } from '../support/calls.js';
 import { boot, root, serve } from './support.js';
@@ -158,6 +158,23 @@ it('a handler that timed out keeps its bulkhead slot until it answers', async ()
   expect(await (await request('/slow')).json()).toMatchObject({ code: 'BULKHEAD_FULL' });
   seen.work.resolve('done');
   expect(await status('/slow')).not.toBe(503);
+});
+
+it('does not retry a handler whose response has begun', async () => {
+  @Controller()
+  @UseInterceptors(CircuitBreakerInterceptor('api', { retry: { delay: 0 } }))
+  class Rows {
+    runs = 0;
+
+    @Get()
+    async get(@Res() response) {
+      response.end(`row ${++this.runs}`);
+      throw new Error('down');
+    }
+  }
+  const { app, request } = await serve({ controllers: [Rows] }, undefined, (app) => app.useLogger(false));
+  expect(await (await request('/')).text()).toBe('row 1');
+  expect(app.get(CircuitBreakerRegistry).get('api').snapshot().totals).toMatchObject({ failures: 1, retries: 0 });
 });
 
 it('has no timeout unless one is set', async () => {

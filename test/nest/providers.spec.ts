@@ -176,6 +176,31 @@ it("calls a subclass's fallback for an inherited method", async () => {
   expect(await (await boot({ providers: [Sub] })).get(Sub).get()).toBe('Sub');
 });
 
+it("a timeout's message names the method", async () => {
+  class Slow {
+    @CircuitBreaker('api', { timeout: 1 })
+    hang() {
+      return new Promise(() => {});
+    }
+  }
+  await expect((await boot({ providers: [Slow] })).get(Slow).hang()).rejects.toThrow('Slow.hang');
+});
+
+it('a compiled generator that is declared to return a Promise is iterable when its first call is refused', async () => {
+  class Rows {
+    @CircuitBreaker('api')
+    @Reflect.metadata('design:returntype', Promise)
+    all() {
+      return (async function* () {
+        yield 1;
+      })();
+    }
+  }
+  const app = await boot({ providers: [Rows] });
+  registryOf(app).get('api').forceOpen();
+  await expect(app.get(Rows).all()[Symbol.asyncIterator]().next()).rejects.toBeInstanceOf(CircuitOpenError);
+});
+
 it('adds no visible property to an instance', async () => {
   const client = (await boot({ providers: [Client] })).get(Client);
   await client.get();

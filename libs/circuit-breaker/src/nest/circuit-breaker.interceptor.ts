@@ -50,8 +50,8 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
     const { key: keyOf, ...own } = parseOrThrow(methodSchema, options, user);
     const method = `${labelOf(type, registry)}.${handler.name}`;
     const builtIn = { timeout: false as const, idempotent: !mayChangeThings(handler) };
-    const config = new CallConfig(registry.catalog.core(name), { builtIn, own });
-    const isAsync = kindOf(handler, type.prototype, handler.name) === 'promise';
+    const config = new CallConfig(registry.catalog.core(name), { builtIn, own, method });
+    const isAsync = ['promise', 'declared-promise'].includes(kindOf(handler, type.prototype, handler.name));
     return (context, next) => {
       const key = keyOf === undefined ? method : toKey(keyOf(context), user);
       const answer = observeHandler({ config, key, args: context.getArgs(), isAsync, handle: () => next.handle() });

@@ -64,9 +64,7 @@ export function rootMetadata(
   };
   const useFactory = (app: App): OnApplicationBootstrap & OnModuleDestroy => ({
     onApplicationBootstrap: () => void openApps.running.add(app.listing),
-    onModuleDestroy: () => {
-      app.registry.runtime.beginClosing();
-    },
+    onModuleDestroy: () => app.registry.runtime.beginClosing(),
   });
   return { imports: [core], providers: [{ provide: 'circuit breaker hooks', inject: [appToken], useFactory }] };
 }

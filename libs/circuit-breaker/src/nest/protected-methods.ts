@@ -78,7 +78,9 @@ function declareBreaker(
     const config = (): CallConfig => {
       const settings = real && declareMethod(registry, prototype, real, new Problems()).config().settings;
       const verdicts = settings && { classify: settings.classify, ignoreErrors: [...settings.ignoreErrors] };
-      return new CallConfig(new BreakerCore(user, runtime, { ...verdicts, trip: false, timeout: false }));
+      return new CallConfig(new BreakerCore(user, runtime, { ...verdicts, trip: false, timeout: false }), {
+        method: user,
+      });
     };
     return { config };
   }
@@ -92,7 +94,7 @@ function declareBreaker(
     owner,
   );
   const builtIn = mayChangeThings(Reflect.get(prototype, method)) ? { idempotent: false } : undefined;
-  const options: CallLayers = { builtIn, own: isOwn ? undefined : layer };
+  const options: CallLayers = { builtIn, own: isOwn ? undefined : layer, method: user };
   if (isOwn) catalog.add(name, layer, problems);
   if (!isOwn || catalog.book.added.has(name))
     catalog.use(name, { ...options, user, hasKey: keyOf !== undefined }, problems);

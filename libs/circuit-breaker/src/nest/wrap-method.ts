@@ -43,7 +43,8 @@ export function kindOf(fn: unknown, prototype: object, method: string | symbol):
   if (declared !== 'unknown') return declared;
   // The type is known by its name, since an app may hold two copies of RxJS.
   const name: unknown = Reflect.getMetadata('design:returntype', prototype, method)?.name;
-  return name === 'Promise' ? 'promise' : name === 'Observable' ? 'observable' : 'unknown';
+  // SWC says `Promise` of a compiled generator too, so only a call can confirm it.
+  return name === 'Promise' ? 'declared-promise' : name === 'Observable' ? 'observable' : 'unknown';
 }
 
 /** Nest keeps routes, guards and the like in the function's metadata, and other packages in its properties. */

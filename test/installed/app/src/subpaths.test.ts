@@ -35,7 +35,10 @@ test('an app that uses every subpath boots, trips, reports it and closes', async
 
   @Module({
     imports: [
-      CircuitBreakerModule.forRoot({ rules: rulesFile('rules.yaml'), sharedState: redisState(redis) }),
+      CircuitBreakerModule.forRoot({
+        rules: rulesFile('rules.yaml'),
+        sharedState: redisState(redis, { prefix: 'installed' }),
+      }),
       CircuitBreakerDashboardModule.forRoot({ path: 'breakers', public: true }),
       CircuitBreakerPrometheusModule.forRoot({ path: 'metrics' }),
       CircuitBreakerOtelModule.forRoot(),
