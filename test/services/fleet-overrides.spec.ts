@@ -114,3 +114,26 @@ it('does not bring back an override whose reset expired while the instance was c
   expect([stale.snapshot('ended').state, stale.snapshot('kept').state]).toEqual(['closed', 'forced-open']);
   expect(await redis.admin.hkeys('week:v1:{fleet}:overrides')).toEqual(['api:key:kept']);
 });
+
+it.each([undefined, 'key'])('dates an override from when it was given, not from a restart (key: %s)', async (key) => {
+  const setup = { port: redis.port, prefix: `dated-${key}` };
+  const operator = await start(setup);
+  operator.control('forceOpen', key);
+  const { since } = operator.snapshot(key);
+  await redis.exchanges(setup.prefix, 3);
+  await operator.close();
+  const restarted = await start(setup);
+  await reach(restarted, 'forced-open', key);
+  expect(Math.abs(+new Date(restarted.snapshot(key).since) - +new Date(since))).toBeLessThan(CLOCK_ERROR_MS);
+});
+
+it('counts the controls given on an instance until Redis confirms them', async () => {
+  const { app, cutOff, reconnect } = await startSeparable('undelivered');
+  await cutOff();
+  app.control('forceOpen', 'a');
+  app.control('forceClosed', 'a');
+  app.control('reset', 'b');
+  expect(app.snapshot().fleet?.undelivered).toBe(2);
+  await reconnect();
+  expect(app.snapshot().fleet?.undelivered).toBe(0);
+});

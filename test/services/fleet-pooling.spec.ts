@@ -47,6 +47,30 @@ it.each([undefined, 'key'])('pooled counts keep to the rules that are stated (ke
   expect(outcomes).toEqual(Object.entries(CASES).map(([title, [, , expected]]) => [title, expected]));
 });
 
+it.each([undefined, 'key'])(
+  'pools unrecognised errors only while no call succeeds (key: %s)',
+  async (key) => {
+    const prefix = `unrecognised-${key}`;
+    const apps = await Promise.all(
+      [0, 1, 2].map(() => start({ port: redis.port, prefix, breaker: { openFor: '10m' } })),
+    );
+    const [healthy, ...others] = apps;
+    const playErrors = () => Promise.all(others.map((app) => app.play('U'.repeat(10), key)));
+    healthy.drive(20, key);
+    await redis.exchanges(prefix);
+    await playErrors();
+    await redis.exchanges(prefix, 8);
+    expect(apps.flatMap((app) => app.history().changes)).toEqual([]);
+
+    healthy.drive(0);
+    await Promise.all(others.map((app) => app.play('S', key)));
+    await redis.exchanges(prefix);
+    await playErrors();
+    await eventually(() => expect(healthy.snapshot(key).lastTrip?.rule).toBe('fleet'));
+  },
+  60_000,
+);
+
 it('pools slow calls, also on a key that never fails', async () => {
   const breaker = { trip: { slowCallRate: '50%', slowCallDuration: 1 }, minimumCalls: 4, window: '1m', openFor: '10m' };
   const apps = await Promise.all([0, 1].map(() => start({ port: redis.port, prefix: 'slow', breaker })));

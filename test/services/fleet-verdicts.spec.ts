@@ -23,6 +23,7 @@ describe('quorum', () => {
         state: 'closed',
         instances: 5,
         open: 2,
+        undelivered: 0,
       }),
     );
 
@@ -134,6 +135,19 @@ describe('probes', () => {
     await pods[1].ask('drive', 100);
     await reach(pods.slice(1), 'closed');
   });
+
+  it('close a fleet that opened on silence, once the dependency answers again', async () => {
+    await boot(pods, { port: redis.port, breaker: {} });
+    const callers = pods.slice(0, 3);
+    await askAll(callers, 'drive', 10);
+    await eventually(async () => expect(Math.min(...(await reachedBy(callers)))).toBeGreaterThan(200));
+    await askAll(callers, 'setHealth', 'hanging');
+    await eventually(async () => expect((await pods[4].ask('snapshot')).lastTrip?.rule).toBe('fleet'));
+    expect((await askAll(callers, 'snapshot')).map(({ lastTrip }) => lastTrip?.rule)).toContain('silence');
+    await askAll(pods, 'setHealth', 'up');
+    await askAll(pods, 'drive', 10);
+    await reach(pods, 'closed');
+  }, 60_000);
 
   // Last, because it leaves a process dead.
   it('hold for the whole fleet, and pass to another instance when the prober is killed', async () => {

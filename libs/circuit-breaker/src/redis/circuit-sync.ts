@@ -1,9 +1,10 @@
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import { backoffMs } from '../circuit/backoff.js';
+import { DEFAULT_TIMEOUT_MS } from '../config/resolve.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import type { RedisClock } from './clock.js';
 import { idOf } from './names.js';
-import { rulesBroken, rulesSuffered, type Rule } from './pooled-rules.js';
+import { pooledBreaches, pooledSustainMs, suspectedRules } from './pooled-rules.js';
 import { Stance, TICK_MS, type Caller, type Counts, type Report, type Verdict } from './protocol.js';
 import { Traffic } from './traffic.js';
 
@@ -11,8 +12,8 @@ import { Traffic } from './traffic.js';
 const POOLED_OPEN_FOR_MS = 1000;
 /** The lease keeps other instances from probing for this long after the deadline, if its holder sends no probe. */
 const IDLE_LEASE_MS = 2 * TICK_MS;
-/** The same, if the holder's probe has not been answered. */
-const PROBING_LEASE_MS = 10_000;
+/** The same, if the holder's probe has not been answered. A probe with the default timeout ends before this. */
+const PROBING_LEASE_MS = IDLE_LEASE_MS + DEFAULT_TIMEOUT_MS;
 
 /** Reports on one local circuit to the fleet, and makes that circuit follow the fleet's verdict. */
 export class CircuitSync {
@@ -28,7 +29,7 @@ export class CircuitSync {
   /** The open verdict expired. Voting for it again without a new failure could keep the fleet open for ever. */
   private hasExpired = false;
   /** The rules that the pooled counts breach, each with the time when the breach began. */
-  private breachedSince = new Map<Rule, number>();
+  private breachedSince = new Map<string, number>();
 
   constructor(
     readonly circuit: CircuitEntry,
@@ -119,7 +120,7 @@ export class CircuitSync {
       else this.hasExpired = this.circuit.stateAt(now) === 'half-open';
     }
     if (pooledCounts !== undefined) {
-      const rules = rulesBroken(pooledCounts, this.circuit.core.settings);
+      const rules = pooledBreaches(pooledCounts, this.circuit.core.settings);
       this.breachedSince = new Map(rules.map((rule) => [rule, this.breachedSince.get(rule) ?? now]));
     } else if (verdict.poll === undefined && (verdict.open !== undefined || !verdict.isTroubled)) {
       this.breachedSince.clear();
@@ -196,10 +197,10 @@ export class CircuitSync {
 
   private stanceOn(counts: Counts, now: number): Caller['stance'] {
     const { settings } = this.circuit.core;
-    const suspected = rulesSuffered(counts, settings);
+    const suspected = suspectedRules(counts, settings);
     if (suspected.length === 0) return Stance.healthy;
-    const isConfirmed = (rule: Rule): boolean =>
-      now - (this.breachedSince.get(rule) ?? Infinity) >= settings.sustainForMs;
+    const isConfirmed = (rule: string): boolean =>
+      now - (this.breachedSince.get(rule) ?? Infinity) >= pooledSustainMs(settings);
     return suspected.some(isConfirmed) ? Stance.confirming : Stance.suspecting;
   }
 

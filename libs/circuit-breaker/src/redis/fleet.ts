@@ -89,6 +89,7 @@ export class RedisFleet implements Fleet {
       state: typeof circuit.directive === 'string' ? circuit.directive : state,
       instances: verdict?.callers ?? 0,
       open: verdict?.tripped ?? 0,
+      undelivered: this.overrides.undeliveredCount,
     };
   }
 

@@ -158,9 +158,9 @@ export class OverrideLog {
     for (const later of this.logOf(id).overrides.values()) this.apply(later, now);
   }
 
-  private apply({ id, action }: OverrideEntry, now: number): void {
+  private apply({ id, action, at }: OverrideEntry, now: number): void {
     const circuit = this.find(id, true, now);
-    if (action !== 'reset') circuit?.core.controls.force(circuit, action, now);
+    if (action !== 'reset') circuit?.core.controls.force(circuit, action, now, at);
   }
 
   private find(id: string, mayCreate: boolean, now: number): CircuitEntry | undefined {

@@ -1,59 +1,67 @@
-// A breaker's trip rules, applied to the counts of all the instances that have not opened.
+// Adds up the counts of the instances that have not tripped, and applies a breaker's trip rules to the sums.
+import { sumBy } from 'es-toolkit';
+import { TOLERATED_FAILURE_RATE } from '../circuit/trip/cusum-threshold.js';
+import { breachedRules, type Measures } from '../circuit/trip/rules.js';
 import type { CircuitSettings, TripSettings } from '../config/settings.js';
-import type { Counts } from './protocol.js';
+import { TICK_MS, type Counts } from './protocol.js';
 
-/** With no stated rule, this many failures in a row across the fleet. 30% of errors does that once in 10^10 calls. */
-const SELF_TUNING: TripSettings = { consecutiveFailures: 20 };
+/**
+ * The self-tuning trip needs the order of calls, which a fleet does not know. So the fleet waits for a streak that the
+ * tolerated failure rate produces once in 10^10 calls. That is 20 failures in a row.
+ */
+const SELF_TUNING_STREAK = Math.ceil(-10 / Math.log10(TOLERATED_FAILURE_RATE));
 
-export type Rule = Exclude<keyof TripSettings, 'slowCallDuration'>;
+/** Thresholds trip at equality, so scaling must not leave a count just below one. */
+const ROUNDING_ERROR = 1e-9;
 
-const RATES = [
-  ['failureRate', 'failures'],
-  ['slowCallRate', 'slowCalls'],
-  ['averageLatency', 'latencySumMs'],
-] as const;
-
-/** The rules toward which an instance's own counts point, however few they are. */
-export function rulesSuffered(own: Counts, settings: CircuitSettings): Rule[] {
-  const trip = rulesOf(settings);
-  const rules: Rule[] = rulesOfRate([own], trip);
-  if (trip.consecutiveFailures !== undefined && own.streak > 0) rules.push('consecutiveFailures');
-  if (trip.failureCount !== undefined && own.failures > 0) rules.push('failureCount');
-  return rules;
+/** The rules that an instance's own counts point toward, however few its calls. One failure is enough for a count. */
+export function suspectedRules(own: Counts, settings: CircuitSettings): string[] {
+  const trip = tripOf(settings);
+  const lowered = {
+    ...trip,
+    consecutiveFailures: trip.consecutiveFailures && 1,
+    failureCount: trip.failureCount && 1,
+  };
+  return namesOfBreached(lowered, { ...own, hasVolume: true });
 }
 
-/** The rules that the counts reach together. */
-export function rulesBroken(pool: readonly Counts[], settings: CircuitSettings): Rule[] {
-  const trip = rulesOf(settings);
-  const calls = sum(pool, 'calls');
-  const hasVolume = calls >= settings.minimumCalls && sum(pool, 'perSecond') >= settings.minimumCallsPerSecond;
+/** The rules that the counts breach together. */
+export function pooledBreaches(pooled: readonly Counts[], settings: CircuitSettings): string[] {
+  const sum = (field: keyof Counts): number => sumBy(pooled, (counts) => counts[field]);
+  const hasVolume = sum('calls') >= settings.minimumCalls && sum('perSecond') >= settings.minimumCallsPerSecond;
   if (settings.trip === 'self-tuning' && !hasVolume) return [];
-  const rules: Rule[] = hasVolume ? rulesOfRate(pool, trip) : [];
 
-  const succeededAt = Math.max(...pool.map((counts) => counts.succeededAt));
-  const unbroken = pool.filter(({ streakAt }) => streakAt >= succeededAt);
-  if (sum(unbroken, 'streak') >= (trip.consecutiveFailures ?? Infinity)) rules.push('consecutiveFailures');
-
-  const failures = sum(pool, 'failures') * Math.min(1, roomInWindow(pool, settings) / calls);
-  if (failures + 1e-9 >= (trip.failureCount ?? Infinity)) rules.push('failureCount');
-  return rules;
+  const lastSuccessAt = Math.max(...pooled.map(({ succeededAt }) => succeededAt));
+  // Together the instances' windows may hold more calls than one window would, so the sums are scaled down to one.
+  const calls = Math.min(sum('calls'), windowCapacity(settings, sum('perSecond')));
+  const scaled = (field: keyof Counts): number => (sum(field) * calls) / sum('calls');
+  return namesOfBreached(tripOf(settings), {
+    streak: sumBy(pooled, ({ streak, streakAt }) => (streakAt >= lastSuccessAt ? streak : 0)),
+    calls,
+    failures: scaled('failures') + ROUNDING_ERROR,
+    slowCalls: scaled('slowCalls') + ROUNDING_ERROR,
+    latencySumMs: scaled('latencySumMs'),
+    hasVolume,
+  });
 }
 
-function rulesOf({ trip }: CircuitSettings): TripSettings {
-  return trip === 'self-tuning' ? SELF_TUNING : trip || {};
+/**
+ * How long a pooled breach must last before it counts. Errors that nobody recognises may be one caller's bad input, so
+ * the self-tuning streak waits until every instance has had the time to report a success that would end it.
+ */
+export function pooledSustainMs({ trip, sustainForMs }: CircuitSettings): number {
+  return trip === 'self-tuning' ? Math.max(sustainForMs, 3 * TICK_MS) : sustainForMs;
 }
 
-function rulesOfRate(pool: readonly Counts[], trip: TripSettings): Rule[] {
-  const calls = sum(pool, 'calls');
-  return RATES.filter(([rule, field]) => sum(pool, field) / calls >= (trip[rule] ?? Infinity)).map(([rule]) => rule);
+function namesOfBreached(trip: TripSettings, measures: Measures): string[] {
+  return breachedRules(trip, measures).map(({ rule }) => rule);
 }
 
-/** How many calls one window over the whole fleet would hold: together, the instances' windows may hold more. */
-function roomInWindow(pool: readonly Counts[], { window }: CircuitSettings): number {
+function tripOf({ trip }: CircuitSettings): TripSettings {
+  return trip === 'self-tuning' ? { consecutiveFailures: SELF_TUNING_STREAK } : trip || {};
+}
+
+function windowCapacity({ window }: CircuitSettings, callsPerSecond: number): number {
   if ('calls' in window) return window.calls;
-  return Math.max(window.holdCalls, (sum(pool, 'perSecond') * window.durationMs) / 1000);
-}
-
-function sum(pool: readonly Counts[], field: keyof Counts): number {
-  return pool.reduce((total, counts) => total + counts[field], 0);
+  return Math.max(window.holdCalls, (callsPerSecond * window.durationMs) / 1000);
 }
