@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Runtime } from '../breaker/runtime.js';
+import { breachedRule } from '../circuit/trip/rules.js';
 import { CircuitSync } from './circuit-sync.js';
 import type { RedisClock } from './clock.js';
 import { breakerNameOf, findCircuit, idOf, isKeyId } from './names.js';
@@ -147,13 +148,11 @@ export class SyncedCircuits {
   /** The fleet is told of each failure, but not of a slow success, so slow keys have to be searched for. */
   private addSlowKeys({ keys, settings: { trip } }: BreakerCore, now: number): void {
     if (typeof trip !== 'object' || (trip.slowCallRate ?? trip.averageLatency) === undefined) return;
+    const latencyRules = { slowCallRate: trip.slowCallRate, averageLatency: trip.averageLatency };
     for (const key of keys?.all() ?? []) {
-      const { calls, slowCalls, latencySumMs } = key.window;
-      if (
-        slowCalls / calls >= (trip.slowCallRate ?? Infinity) ||
-        latencySumMs / calls >= (trip.averageLatency ?? Infinity)
-      )
-        this.getOrCreate(key, now);
+      const { calls, failures, slowCalls, latencySumMs } = key.window;
+      const measures = { streak: 0, calls, failures, slowCalls, latencySumMs, hasVolume: true };
+      if (breachedRule(latencyRules, measures) !== undefined) this.getOrCreate(key, now);
     }
   }
 }
