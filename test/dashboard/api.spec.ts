@@ -1,5 +1,5 @@
 import { jest } from '@jest/globals';
-import { outcomeOf, play } from '../support/calls.js';
+import { never, outcomeOf, play } from '../support/calls.js';
 import { CLOCKS_ONLY, startDashboard } from '../support/dashboard.js';
 
 beforeEach(() => jest.useFakeTimers(CLOCKS_ONLY));
@@ -88,6 +88,50 @@ test("a flood of keys neither grows the timeline nor pushes out another breaker'
   expect(detail.parts).toEqual({ kind: 'key', count: 201, notClosed: 200 });
   expect(detail.circuits.map(({ state }) => state)).toEqual(Array(20).fill('open'));
   expect((await view({ breaker: 'payments' })).detail.timeline).toHaveLength(1);
+});
+
+test('keys come in pages whose order calls do not change, and a search also finds closed ones', async () => {
+  const { registry, view } = await startDashboard();
+  const tenant = (index) => registry.get('payments').forKey(`tenant-${index}`);
+  const keysOf = async (query) => (await view(query)).detail.circuits.map(({ key }) => Number(key.slice(7)));
+  await play(tenant(3), 'S');
+  for (let index = 79; index >= 10; index--) await play(tenant(index), 'FF');
+
+  const second = await keysOf({ page: '2' });
+  expect(second).toEqual(Array.from({ length: 20 }, (_, index) => 30 + index));
+  await play(tenant(35), 'S');
+  expect(await keysOf({ page: '2' })).toEqual(second);
+  expect((await view({ page: '9' })).detail.listing).toMatchObject({ page: 4, pages: 4, matches: 70 });
+  expect(await keysOf({ circuit: 'tenant-3' })).toEqual([3, ...second.slice(0, 10)]);
+  expect((await view({ circuit: 'unused' })).detail).toMatchObject({ circuits: [], parts: { count: 71 } });
+});
+
+test('a key that is stored in short is found by its whole name', async () => {
+  const { registry, view } = await startDashboard();
+  const circuit = 'x'.repeat(300);
+  await play(registry.get('payments').forKey(circuit), 'FF');
+  expect((await view({ circuit })).detail.listing).toMatchObject({ hasExactMatch: true, matches: 1 });
+});
+
+test('calls hang only once they have waited far longer than is usual', async () => {
+  const { registry, view } = await startDashboard({ breakers: { model: { timeout: false } } });
+  const model = registry.get('model');
+  await model.execute(async () => jest.advanceTimersByTime(20_000));
+  void model.execute(never);
+  jest.advanceTimersByTime(30_000);
+  expect((await view()).detail.standing).toBe('healthy');
+  jest.advanceTimersByTime(40_000);
+  expect((await view()).detail).toMatchObject({ standing: 'degraded', unansweredMs: 68_000 });
+});
+
+test('the reasons for recent refusals are those of the last 10 s', async () => {
+  const { registry, view } = await startDashboard();
+  await play(registry.get('payments'), 'FF SSS');
+  jest.advanceTimersByTime(10_000);
+  expect((await view()).detail.recentRefusals).toEqual({ open: 3 });
+  jest.advanceTimersByTime(2000);
+  const { recentRefusals, refusals } = (await view()).detail;
+  expect([recentRefusals, refusals]).toEqual([{}, { open: 3 }]);
 });
 
 test("a pool's targets are listed worst first, and no login leaves the app", async () => {

@@ -66,6 +66,13 @@ test('a key is reset on its own', async () => {
   expect(keys.map(({ state }) => state)).toEqual(['closed', 'open']);
 });
 
+test("a breaker's reset is logged with the overrides that it ends", async () => {
+  const { control, registry, logged } = await startDashboard();
+  for (const key of ['acme', 'globex']) registry.get('payments').forKey(key).forceOpen();
+  await control('reset', payments);
+  expect(logged.join()).toContain('This ends the overrides of key "acme", key "globex"');
+});
+
 test('a target is addressed as it is shown, also when another differs only in its login', async () => {
   const targets = ['http://ann:secret@db', 'http://bob:secret@db'];
   const { control, registry, logged } = await startDashboard({ breakers: { pool: { targets } } });
@@ -84,6 +91,7 @@ test.each([
   ['force-open', 'breaker=pool&key=a', 400, 'is a pool'],
   ['force-open', 'breaker=pool&target=c', 404, 'has no target "c"'],
   ['force-open', 'breaker=paymnets', 404, 'Did you mean "payments"?'],
+  ['force-open', 'breaker=payments&instance=other:1', 409, 'was meant for the instance "other:1"'],
   ['constructor', 'breaker=payments', 404, 'Use force-open, force-closed, reset'],
 ])('%s?%s changes nothing and names the cause', async (name, query, statusCode, cause) => {
   const { control, logged } = await startDashboard({ breakers: { payments: {}, pool: { targets: ['a', 'b'] } } });

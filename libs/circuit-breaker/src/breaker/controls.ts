@@ -38,6 +38,16 @@ export class Controls {
     return this.controls.has(circuit);
   }
 
+  /** The override that was set on this very circuit, even if its breaker's beats it. */
+  overrideOf(circuit: CircuitEntry): Override | undefined {
+    return this.controls.get(circuit)?.override;
+  }
+
+  /** Every circuit that has an override of its own. */
+  *overrides(): Iterable<[CircuitEntry, Override]> {
+    for (const [circuit, { override }] of this.controls) if (override !== undefined) yield [circuit, override];
+  }
+
   /** `undefined` resets. Resetting the breaker's own circuit resets its keys and targets too. */
   force(circuit: CircuitEntry, override: Override | undefined, now: number, forcedAtEpochMs = Date.now()): void {
     const isReset = override === undefined;

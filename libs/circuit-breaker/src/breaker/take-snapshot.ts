@@ -41,12 +41,13 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
     (last, { lastTrip: trip }) => (trip !== undefined && trip.at >= (last?.at ?? 0) ? trip : last),
     circuit.lastTrip,
   );
+  const { since, outageSince } = datesOf(representative === circuit ? [circuit] : circuits, representative, now);
   const { breaker: name, ...id } = circuit.origin;
   const snapshot: BreakerSnapshot = {
     name,
     ...id,
     state,
-    since: toIsoDate(representative.since),
+    since: toIsoDate(since),
     retryAfterMs: retryAfterMs(core, representative, now),
     lastTrip: lastTrip === undefined ? null : { ...lastTrip, at: toIsoDate(lastTrip.at) },
     lastFailure:
@@ -58,7 +59,7 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
     probes: circuits.reduce((sum, each) => sum + each.probesOut(now), 0),
     totals: circuit.counts.totals(),
   };
-  if (representative.outage !== undefined) snapshot.outageSince = toIsoDate(representative.outage.since);
+  if (outageSince !== undefined) snapshot.outageSince = toIsoDate(outageSince);
   if (state === 'recovering') snapshot.admitting = representative.admission(now);
   if (targets !== undefined) snapshot.targets = targets.map((target) => takeSnapshot(core, target, now));
   if (circuit === core.root && core.keys !== undefined) {
@@ -69,6 +70,21 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
   const fleet = core.runtime.fleet?.view(circuit);
   if (fleet !== undefined) snapshot.fleet = fleet;
   return snapshot;
+}
+
+/** A pool has been closed for as long as any of its targets, and out only since the last of them went out. */
+function datesOf(
+  circuits: readonly CircuitEntry[],
+  representative: CircuitEntry,
+  now: number,
+): { since: number; outageSince?: number } {
+  const state = representative.stateAt(now);
+  const starts = circuits.filter((each) => each.stateAt(now) === state).map(({ since }) => since);
+  if (representative.outage === undefined) return { since: Math.min(...starts) };
+  return {
+    since: state === 'forced-open' ? Math.max(...starts) : representative.since,
+    outageSince: Math.max(...circuits.map(({ outage }) => outage?.since ?? 0)),
+  };
 }
 
 function toIsoDate(epochMs: number): string {

@@ -1,19 +1,36 @@
 // What the server sends and the page shows. The browser code imports this file, so it holds types only.
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import type { Trip } from '../circuit/permit.js';
-import type { CircuitState } from '../errors/circuit-state.js';
+import type { CircuitState, Override } from '../errors/circuit-state.js';
 
 /** What an operator can do to a breaker, a key or a target. */
 export type Control = 'force-open' | 'force-closed' | 'reset';
 
 /**
  * How a breaker is doing, worst first. `refusing`: open, half-open or forced open. `degraded`: closed, but a key, a
- * target, another instance or the fleet's verdict is not, or calls are failing or being refused. `forced`: forced closed.
+ * target, another instance or the fleet's verdict is not, or calls are failing, hanging or being refused.
+ * `forced`: forced closed.
  */
 export type Standing = 'refusing' | 'recovering' | 'degraded' | 'forced' | 'healthy';
 
 /** One circuit's snapshot. A target that is a URL has no login. */
-export type CircuitView = Omit<BreakerSnapshot, 'targets' | 'keys'>;
+export interface CircuitView extends Omit<BreakerSnapshot, 'targets' | 'keys'> {
+  /** The override that was set on this very circuit. A breaker's override beats that of a key or a target. */
+  override?: Override;
+  /** Present while a gauge is high. The circuit is then open, unless an override says otherwise. */
+  heldByGauge?: true;
+}
+
+/** Names a key or a target within its breaker. With neither, it stands for the breaker itself. */
+export type CircuitId = Pick<CircuitView, 'key' | 'target'>;
+
+/** Refused attempts, by reason. */
+export type Refusals = Partial<
+  Record<
+    Exclude<CircuitState, 'closed' | 'forced-closed'> | 'throttled' | 'bulkhead-full' | 'rate-limited' | 'overloaded',
+    number
+  >
+>;
 
 /** Attempts a second, by outcome. */
 export interface Traffic<Value = number> {
@@ -32,6 +49,10 @@ export interface BreakerRow extends CircuitView {
   parts?: { kind: 'key' | 'target'; count: number; notClosed: number };
   /** Over the last 10 s. */
   traffic: Traffic;
+  /** Over the last 10 s. */
+  recentRefusals: Refusals;
+  /** How long calls have been in flight with none succeeding or failing. Present once that is far longer than is usual. */
+  unansweredMs?: number;
   /** The last 5 minutes in steps of 10 s, oldest first. */
   trend: Traffic<number[]>;
 }
@@ -57,16 +78,62 @@ export interface StateChange {
   target?: string;
   from: CircuitState;
   to: CircuitState;
-  /** Present when `to` is `open`. */
+  /** Present when a trip caused the change. */
   trip?: Trip;
   failedProbes: number;
+}
+
+/** The attempts of this instance during an incident. A breaker's include those of its keys and targets. */
+export type IncidentCounts = Pick<BreakerSnapshot['totals'], 'rejected' | 'failures' | 'fallbacks'>;
+
+/** The time from a circuit's leaving `closed` until its return. Keys that open together share one incident. */
+export interface Incident extends CircuitId {
+  /** Rises with each incident. */
+  id: number;
+  breaker: string;
+  /** How many keys opened besides `key`. */
+  otherKeys: number;
+  /** An ISO date. */
+  startedAt: string;
+  /** An ISO date. Absent while the incident lasts. */
+  endedAt?: string;
+  /** What began it. Absent if an operator did. */
+  trip?: Trip;
+  /** The last failure before the trip. */
+  failure?: NonNullable<BreakerSnapshot['lastFailure']>;
+  /** The last override that was set during it. */
+  override?: Override;
+  counts: IncidentCounts;
+  failedProbes: number;
+  /** Times that a circuit opened again while it was recovering. */
+  relapses: number;
+}
+
+/** Which of a breaker's keys or targets are in `circuits`. */
+export interface CircuitListing {
+  /** The text that was searched for, or `''`. */
+  search: string;
+  /** Whether a key or a target has exactly that name. It is then the first of page 1. */
+  hasExactMatch: boolean;
+  /** How many there are on all pages. */
+  matches: number;
+  /** Counted from 1. */
+  page: number;
+  pages: number;
 }
 
 /** The breaker that is being looked at. */
 export interface BreakerDetail extends BreakerRow {
   history: History;
-  /** A pool's worst 100 targets, or the first 20 keys that are not closed. */
+  /** One page of 100 targets or 20 keys, worst first. Keys that are closed are listed only by a search. */
   circuits: CircuitView[];
+  listing: CircuitListing;
+  /** The overrides of its keys or targets, which a reset of the breaker ends. `circuits` lists the first 20. */
+  overrides: { count: number; circuits: (CircuitId & { override: Override })[] };
+  /** Since the breaker was made. */
+  refusals: Refusals;
+  /** Its latest incidents, newest first. */
+  incidents: Incident[];
   /** Its last 50 changes, newest first. */
   timeline: StateChange[];
 }
@@ -79,6 +146,8 @@ export interface DashboardView {
   instance: string;
   /** Whether controls are switched on. */
   controls: boolean;
+  /** Present with `sharedState`. `undelivered`: whether Redis has yet to confirm a control that was given here. */
+  sharing?: { connected: boolean; undelivered: boolean };
   /** Of all breakers, whatever the search. */
   counts: Record<Standing, number>;
   /** How many breakers match the search. */
@@ -87,6 +156,8 @@ export interface DashboardView {
   breakers: BreakerRow[];
   /** The breaker asked for, or else the first of `breakers`. `null` if there is no such breaker. */
   detail: BreakerDetail | null;
+  /** The latest incidents of all breakers, newest first. */
+  incidents: Incident[];
   /** The last 50 changes of all breakers, newest first. */
   timeline: StateChange[];
 }

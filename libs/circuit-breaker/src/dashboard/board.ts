@@ -1,30 +1,31 @@
 import type { OnModuleDestroy, OnModuleInit } from '@nestjs/common';
-import { hostname } from 'node:os';
 import type { Breaker } from '../registry/breaker.js';
 import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
+import type { RefusalReason } from '../metrics/events.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
-import type { BreakerDetail, BreakerRow, DashboardView } from './api.js';
-import { circuitView, targetLabels } from './circuits.js';
+import type { BreakerDetail, BreakerRow, DashboardView, Refusals } from './api.js';
+import { listCircuits } from './circuit-listing.js';
+import { circuitView, overridesWithin } from './circuits.js';
+import { IncidentLog } from './incident-log.js';
+import { INSTANCE } from './instance.js';
 import type { ViewQuery } from './query.js';
-import { countStandings, standingOf, worstBreakerFirst, worstCircuitFirst, type Ranked } from './ranking.js';
+import { countStandings, standingOf, worstBreakerFirst, type Signs } from './ranking.js';
 import { Sampler, STEP_MS } from './sampler.js';
 import { Timeline } from './timeline.js';
 
 const LISTED_BREAKERS = 50;
-const LISTED_TARGETS = 100;
 
-interface Reading extends Ranked {
+interface Reading {
   readonly core: BreakerCore;
-  readonly snapshot: BreakerSnapshot;
-  readonly parts: BreakerRow['parts'];
+  readonly row: Omit<BreakerRow, 'trend'>;
 }
 
 /** What the dashboard knows. It records while nobody looks, since people open the page after the trouble began. */
 export class Board implements OnModuleInit, OnModuleDestroy {
-  private readonly instance = `${hostname()}:${process.pid}`;
   private readonly sampler = new Sampler();
   private readonly timeline = new Timeline();
+  private readonly incidents: IncidentLog;
   private timer: NodeJS.Timeout | undefined = undefined;
 
   constructor(
@@ -32,15 +33,18 @@ export class Board implements OnModuleInit, OnModuleDestroy {
     private readonly hasControls: boolean,
   ) {
     const { cores, stateChanges$ } = registry.runtime;
+    this.incidents = new IncidentLog(cores);
     stateChanges$.subscribe((event) => {
       // A call may outlive its breaker's removal.
       const core = cores.get(event.breaker);
-      if (core !== undefined) this.timeline.record(core, event);
+      if (core === undefined) return;
+      this.timeline.record(core, event);
+      this.incidents.record(core, event);
     });
   }
 
   onModuleInit(): void {
-    this.timer ??= setInterval(() => this.sampler.sample(this.registry.runtime.cores.values()), STEP_MS).unref();
+    this.timer ??= setInterval(() => this.sample(), STEP_MS).unref();
   }
 
   onModuleDestroy(): void {
@@ -49,53 +53,83 @@ export class Board implements OnModuleInit, OnModuleDestroy {
 
   /** Reads and ranks every breaker once. The function that it returns serves any number of viewers from that. */
   survey(): (query: ViewQuery) => DashboardView {
+    this.incidents.refresh();
     const readings = this.registry
       .list()
       .map((breaker) => this.read(breaker))
-      .sort(worstBreakerFirst);
-    const counts = countStandings(readings);
-    return ({ search = '', limit = LISTED_BREAKERS, breaker }) => {
+      .sort((one, other) => worstBreakerFirst(one.row, other.row));
+    const rows = readings.map(({ row }) => row);
+    const counts = countStandings(rows);
+    const sharing = sharingOf(rows);
+    return (query) => {
+      const { search = '', limit = LISTED_BREAKERS, breaker } = query;
       const wanted = search.trim().toLowerCase();
-      const matches = readings.filter(({ name }) => name.toLowerCase().includes(wanted));
-      const chosen = breaker === undefined ? matches[0] : readings.find(({ name }) => name === breaker);
+      const matches = readings.filter(({ row }) => row.name.toLowerCase().includes(wanted));
+      const chosen = breaker === undefined ? matches[0] : readings.find(({ row }) => row.name === breaker);
       return {
         at: new Date().toISOString(),
-        instance: this.instance,
+        instance: INSTANCE,
         controls: this.hasControls,
+        sharing,
         counts,
         matches: matches.length,
         breakers: matches.slice(0, limit).map((reading) => this.rowOf(reading)),
-        detail: chosen === undefined ? null : this.detailOf(chosen),
+        detail: chosen === undefined ? null : this.detailOf(chosen, query),
+        incidents: this.incidents.all,
         timeline: this.timeline.all,
       };
     };
   }
 
+  private sample(): void {
+    this.sampler.sample(this.registry.runtime.cores.values());
+    this.incidents.refresh();
+  }
+
   private read(breaker: Breaker): Reading {
     const { core } = breaker;
     const snapshot = breaker.snapshot();
-    const parts = partsOf(snapshot);
-    const traffic = this.sampler.traffic(core);
-    const standing = standingOf(snapshot, parts, traffic);
-    return { core, snapshot, parts, traffic, standing, name: core.name, critical: core.settings.critical };
+    const circuit = circuitView(core, snapshot);
+    // A snapshot knows only the targets' present states, so it cannot tell that they took turns to be out.
+    if (core.pool !== undefined && circuit.state === 'closed') {
+      circuit.since = this.incidents.lastEndOf(core) ?? new Date(core.root.since).toISOString();
+    }
+    const signs: Signs = {
+      parts: partsOf(snapshot),
+      traffic: this.sampler.traffic(core),
+      recentRefusals: this.sampler.recentRefusals(core),
+      unansweredMs: this.sampler.unansweredMs(core),
+    };
+    const { critical, observeOnly } = core.settings;
+    return { core, row: { ...circuit, ...signs, standing: standingOf(circuit, signs), critical, observeOnly } };
   }
 
-  private rowOf({ core, snapshot, ...ranked }: Reading): BreakerRow {
-    const { observeOnly } = core.settings;
-    return { ...circuitView(snapshot), ...ranked, observeOnly, trend: this.sampler.trend(core) };
+  private rowOf({ core, row }: Reading): BreakerRow {
+    return { ...row, trend: this.sampler.trend(core) };
   }
 
-  private detailOf(reading: Reading): BreakerDetail {
-    const { core, snapshot } = reading;
-    const labels = targetLabels(core);
-    const circuits = (snapshot.targets ?? snapshot.keys?.circuits ?? []).map((each) => circuitView(each, labels));
+  private detailOf(reading: Reading, { circuit = '', page = 1 }: ViewQuery): BreakerDetail {
+    const { core } = reading;
     return {
       ...this.rowOf(reading),
+      ...listCircuits(core, circuit, page),
       history: this.sampler.history(core),
-      circuits: circuits.sort(worstCircuitFirst).slice(0, LISTED_TARGETS),
+      overrides: overridesWithin(core),
+      // This does not compile if there is a reason for which the page has no words.
+      refusals: { ...core.meter.refusals } satisfies Pick<Refusals, RefusalReason>,
+      incidents: this.incidents.of(core),
       timeline: this.timeline.of(core),
     };
   }
+}
+
+function sharingOf(rows: readonly Reading['row'][]): DashboardView['sharing'] {
+  const fleets = rows.flatMap(({ fleet }) => fleet ?? []);
+  if (fleets.length === 0) return undefined;
+  return {
+    connected: fleets.every(({ connected }) => connected),
+    undelivered: fleets.some(({ undelivered }) => Boolean(undelivered)),
+  };
 }
 
 function partsOf({ targets, keys }: BreakerSnapshot): BreakerRow['parts'] {

@@ -1,7 +1,8 @@
 import type { BreakerCore } from '../breaker/breaker-core.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import { hideLogin } from '../metrics/log.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
-import type { CircuitView } from './api.js';
+import type { BreakerDetail, CircuitId, CircuitView } from './api.js';
 
 /** How each of a pool's targets is shown and addressed. Those that differ only in their login are numbered. */
 export function targetLabels({ pool }: BreakerCore): Map<string, string> {
@@ -16,8 +17,32 @@ export function targetLabels({ pool }: BreakerCore): Map<string, string> {
   );
 }
 
-export function circuitView(snapshot: BreakerSnapshot, labels?: Map<string, string>): CircuitView {
-  const { targets, keys, ...view } = snapshot;
-  if (view.target !== undefined) view.target = labels?.get(view.target) ?? hideLogin(view.target);
+export function idOf(core: BreakerCore, { id }: CircuitEntry, labels = targetLabels(core)): CircuitId {
+  if (id === undefined) return {};
+  return core.pool === undefined ? { key: id } : { target: labels.get(id) };
+}
+
+export function circuitView(core: BreakerCore, snapshot: BreakerSnapshot, labels = targetLabels(core)): CircuitView {
+  const { targets, keys, ...rest } = snapshot;
+  const view: CircuitView = rest;
+  const circuit = core.peek(view.key ?? view.target);
+  if (view.target !== undefined) view.target = labels.get(view.target) ?? hideLogin(view.target);
+  if (circuit === undefined) return view;
+  view.override = core.controls.overrideOf(circuit);
+  if (core.controls.holdOn(circuit) !== undefined) view.heldByGauge = true;
   return view;
+}
+
+const LISTED_OVERRIDES = 20;
+
+/** The overrides of a breaker's keys or targets. */
+export function overridesWithin(core: BreakerCore): BreakerDetail['overrides'] {
+  const labels = targetLabels(core);
+  const overrides = [...core.controls.overrides()].filter(([circuit]) => circuit !== core.root);
+  return {
+    count: overrides.length,
+    circuits: overrides
+      .slice(0, LISTED_OVERRIDES)
+      .map(([circuit, override]) => ({ ...idOf(core, circuit, labels), override })),
+  };
 }

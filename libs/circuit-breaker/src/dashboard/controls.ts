@@ -1,10 +1,12 @@
-import { BadRequestException, NotFoundException } from '@nestjs/common';
+import { BadRequestException, ConflictException, NotFoundException } from '@nestjs/common';
+import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { Breaker } from '../registry/breaker.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { show, suggest, unknownBreaker } from '../errors/wording.js';
-import type { CircuitView, Control } from './api.js';
-import { circuitView, targetLabels } from './circuits.js';
+import type { CircuitId, CircuitView, Control } from './api.js';
+import { circuitView, overridesWithin, targetLabels } from './circuits.js';
 import type { HttpRequest } from './http.js';
+import { INSTANCE } from './instance.js';
 import type { ControlQuery } from './query.js';
 
 const METHODS = new Map<Control, 'forceOpen' | 'forceClosed' | 'reset'>([
@@ -23,12 +25,32 @@ export function applyControl(registry: CircuitBreakerRegistry, request: HttpRequ
   if (method === undefined) {
     throw new NotFoundException(`There is no control named ${show(control)}. Use ${[...METHODS.keys()].join(', ')}.`);
   }
+  if (query.instance !== undefined && query.instance !== INSTANCE) {
+    throw new ConflictException(
+      `The control was meant for the instance ${show(query.instance)}, but reached ${show(INSTANCE)}. ` +
+        "Open the dashboard at that instance's own address, or use sharedState.",
+    );
+  }
   const circuit = circuitOf(registry, query);
-  const { key, target } = query;
-  const part = key !== undefined ? ` key ${show(key)}` : target !== undefined ? ` target ${show(target)}` : '';
-  registry.runtime.log.write('warn', `${circuit.core.label}${part}: ${control} from the dashboard, ${who(request)}`);
+  const { core } = circuit;
+  const ended = control === 'reset' && circuit.key === undefined ? endedOverrides(core) : '';
+  core.runtime.log.write(
+    'warn',
+    `${core.label}${nameOf(query)}: ${control} from the dashboard, ${who(request)}${ended}`,
+  );
   circuit[method]();
-  return circuitView(circuit.snapshot(), targetLabels(circuit.core));
+  return circuitView(core, circuit.snapshot());
+}
+
+function nameOf({ key, target }: CircuitId): string {
+  return key !== undefined ? ` key ${show(key)}` : target !== undefined ? ` target ${show(target)}` : '';
+}
+
+function endedOverrides(core: BreakerCore): string {
+  const { count, circuits } = overridesWithin(core);
+  if (count === 0) return '';
+  const more = count > circuits.length ? ` and ${count - circuits.length} more` : '';
+  return `. This ends the overrides of${circuits.map(nameOf).join(',')}${more}`;
 }
 
 function circuitOf(registry: CircuitBreakerRegistry, { breaker: name = '', key, target }: ControlQuery): Breaker {

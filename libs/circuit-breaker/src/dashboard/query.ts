@@ -7,11 +7,17 @@ import { urlOf, type HttpRequest } from './http.js';
 
 const name = z.string().min(1, 'expected a name');
 
-export const viewQuery = group({ search: z.string(), limit: count(1, 1000), breaker: name });
+export const viewQuery = group({
+  search: z.string(),
+  limit: count(1, 1000),
+  breaker: name,
+  circuit: z.string(),
+  page: count(1, 1_000_000),
+});
 export type ViewQuery = z.output<typeof viewQuery>;
 
 // Strict, because a misspelt or empty `key` would otherwise force the whole breaker.
-export const controlQuery = group({ breaker: name, key: name, target: name }).refine(
+export const controlQuery = group({ breaker: name, key: name, target: name, instance: name }).refine(
   ({ breaker }) => breaker !== undefined,
   { path: ['breaker'], error: "expected a breaker's name" },
 );

@@ -15,11 +15,16 @@ const STANDINGS: Record<CircuitState, Standing> = {
 
 export type Ranked = Pick<BreakerRow, 'name' | 'standing' | 'critical' | 'traffic'>;
 
-export function standingOf({ state, fleet }: CircuitView, parts: BreakerRow['parts'], traffic: Traffic): Standing {
+export type Signs = Pick<BreakerRow, 'parts' | 'traffic' | 'recentRefusals' | 'unansweredMs'>;
+
+export function standingOf({ state, override, fleet }: CircuitView, signs: Signs): Standing {
+  const { parts, traffic, recentRefusals, unansweredMs } = signs;
+  // A pool whose best target is forced closed has that state, though nobody forced the pool.
+  if (state === 'forced-closed' && override === undefined) return 'degraded';
   if (state !== 'closed') return STANDINGS[state];
   const isOpenElsewhere = fleet !== undefined && (fleet.state !== 'closed' || (fleet.connected && fleet.open > 0));
-  const isTroubled = (parts?.notClosed ?? 0) > 0 || isOpenElsewhere || badTenths(traffic) > 0;
-  return isTroubled ? 'degraded' : 'healthy';
+  const areCallsSuffering = badTenths(traffic) > 0 || unansweredMs !== undefined || 'overloaded' in recentRefusals;
+  return (parts?.notClosed ?? 0) > 0 || isOpenElsewhere || areCallsSuffering ? 'degraded' : 'healthy';
 }
 
 export function countStandings(rows: readonly Ranked[]): Record<Standing, number> {
@@ -39,10 +44,15 @@ export function worstBreakerFirst(one: Ranked, other: Ranked): number {
   );
 }
 
-export function worstCircuitFirst(one: CircuitView, other: CircuitView): number {
+export interface RankedCircuit {
+  readonly name: string;
+  readonly state: CircuitState;
+}
+
+export function worstCircuitFirst(one: RankedCircuit, other: RankedCircuit): number {
   return (
     WORST_FIRST.indexOf(STANDINGS[one.state]) - WORST_FIRST.indexOf(STANDINGS[other.state]) ||
-    byName(one.key ?? one.target!, other.key ?? other.target!)
+    byName(one.name, other.name)
   );
 }
 

@@ -1,11 +1,15 @@
+import { mapValues, pickBy } from 'es-toolkit';
 import type { BreakerCore } from '../breaker/breaker-core.js';
-import type { History, Traffic } from './api.js';
+import type { History, Refusals, Traffic } from './api.js';
 
 export const STEP_MS = 2000;
 /** Five minutes. */
 const STEPS = 150;
 /** Ten seconds: what "now" means for a rate, and one bar of a trend. */
 const RECENT_STEPS = 5;
+/** Calls hang once they have had no answer for this long, and for `HANG_FACTOR` times the breaker's p99. */
+const SHORTEST_HANG_MS = 4000;
+const HANG_FACTOR = 3;
 
 const OUTCOMES = ['successes', 'failures', 'rejected', 'ignored'] as const;
 
@@ -14,11 +18,18 @@ class Series {
   readonly counts = perOutcome(() => new Float32Array(STEPS));
   readonly p50 = new Float32Array(STEPS).fill(NaN);
   readonly p95 = new Float32Array(STEPS).fill(NaN);
+  /** The totals of refusals at the bounds of the recent steps, oldest first. */
+  readonly refusals: Refusals[] = [{}];
+  /** The first sample that found calls in flight, if none has had an answer since. */
+  waitingSince: number | undefined = undefined;
   private readonly totals = perOutcome(() => 0);
 
-  sample({ root: { counts }, latency }: BreakerCore): void {
+  sample({ root: { counts }, latency, meter }: BreakerCore, now: number): void {
     const { totals } = this;
     const hasEnded = counts.successes > totals.successes || counts.failures > totals.failures;
+    if (counts.inFlight === 0) this.waitingSince = undefined;
+    else if (hasEnded || this.waitingSince === undefined) this.waitingSince = now;
+    if (this.refusals.push({ ...meter.refusals }) > RECENT_STEPS + 1) this.refusals.shift();
     const summary = hasEnded ? latency.summary() : undefined;
     append(this.p50, summary?.p50 ?? NaN);
     append(this.p95, summary?.p95 ?? NaN);
@@ -45,10 +56,8 @@ export class Sampler {
     this.sampledAt = now;
     this.taken = Math.min(this.taken + 1, STEPS);
     for (const core of cores) {
-      if (!this.series.has(core) && OUTCOMES.some((outcome) => core.root.counts[outcome] > 0)) {
-        this.series.set(core, new Series());
-      }
-      this.series.get(core)?.sample(core);
+      if (!this.series.has(core) && wasCalled(core)) this.series.set(core, new Series());
+      this.series.get(core)?.sample(core, now);
     }
   }
 
@@ -56,6 +65,20 @@ export class Sampler {
     const { counts } = this.seriesOf(core);
     const steps = Math.min(Math.max(this.taken, 1), RECENT_STEPS);
     return perOutcome((outcome) => this.rate(counts[outcome], STEPS - steps, steps));
+  }
+
+  recentRefusals(core: BreakerCore): Refusals {
+    const { refusals } = this.seriesOf(core);
+    const added = mapValues(refusals.at(-1)!, (total = 0, reason) => total - (refusals[0]![reason] ?? 0));
+    return pickBy(added, (count) => count > 0);
+  }
+
+  /** How long the breaker's calls have hung, or `undefined` if they do not. */
+  unansweredMs(core: BreakerCore): number | undefined {
+    const { waitingSince } = this.seriesOf(core);
+    if (waitingSince === undefined || core.root.counts.inFlight === 0) return undefined;
+    const waitedMs = Math.round(this.sampledAt - waitingSince);
+    return waitedMs >= Math.max(SHORTEST_HANG_MS, HANG_FACTOR * core.latency.summary().p99) ? waitedMs : undefined;
   }
 
   trend(core: BreakerCore): Traffic<number[]> {
@@ -97,6 +120,10 @@ export class Sampler {
     }
     return round((calls * 1000) / ms);
   }
+}
+
+function wasCalled({ root: { counts } }: BreakerCore): boolean {
+  return counts.inFlight > 0 || OUTCOMES.some((outcome) => counts[outcome] > 0);
 }
 
 function perOutcome<Value>(valueOf: (outcome: keyof Traffic) => Value): Traffic<Value> {

@@ -1,7 +1,7 @@
 import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { CircuitBreakerEvent } from '../metrics/events.js';
 import type { StateChange } from './api.js';
-import { circuitView, targetLabels } from './circuits.js';
+import { circuitView } from './circuits.js';
 
 const KEPT = 50;
 
@@ -18,7 +18,7 @@ export class Timeline {
   record(core: BreakerCore, { breaker, from, to, snapshot }: CircuitBreakerEvent & { type: 'state-change' }): void {
     // An outage is probed about once a second, and an entry for each probe would soon push out its cause.
     if (to === 'half-open') return;
-    const { key, target, since, lastTrip } = circuitView(snapshot, targetLabels(core));
+    const { key, target, since, lastTrip } = circuitView(core, snapshot);
     const own = this.of(core);
     // Any other way from half-open to open, such as a gauge, brings a trip of its own.
     if (from === 'half-open' && to === 'open') {
@@ -28,7 +28,8 @@ export class Timeline {
     }
 
     const change: StateChange = { id: ++this.lastId, at: since, breaker, key, target, from, to, failedProbes: 0 };
-    if (to === 'open' && lastTrip !== null) {
+    const isTrip = to === 'open' || (from === 'closed' && to === 'recovering');
+    if (isTrip && lastTrip !== null) {
       const { at, ...trip } = lastTrip;
       change.trip = trip;
     }

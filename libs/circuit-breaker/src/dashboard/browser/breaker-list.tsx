@@ -1,19 +1,23 @@
 import type { JSX } from 'preact';
 import type { BreakerRow, DashboardView } from '../api.js';
-import { StateBadge, Tags } from './badge.js';
+import { BreakerBadges } from './badge.js';
 import { amount, counted, latency } from './format.js';
+import { Name } from './name.js';
 import { Trend } from './trend.js';
-import { linkTo } from './use-chosen.js';
-import { attempts, outlook, trouble } from './wording.js';
+import { linkTo } from './use-choice.js';
+import { attempts } from './traffic.js';
+import { outlook, trouble } from './wording.js';
 
 interface Props {
   view: DashboardView;
+  /** The breaker whose details are on show. */
+  current: string | undefined;
   search: string;
   onSearch(search: string): void;
   onMore: (() => void) | undefined;
 }
 
-export function BreakerList({ view: { breakers, matches, detail }, search, onSearch, onMore }: Props): JSX.Element {
+export function BreakerList({ view: { breakers, matches }, current, search, onSearch, onMore }: Props): JSX.Element {
   return (
     <section class="card" aria-label="Breakers">
       <header>
@@ -28,7 +32,7 @@ export function BreakerList({ view: { breakers, matches, detail }, search, onSea
       </header>
       <ul class="breakers">
         {breakers.map((row) => (
-          <Row key={row.name} row={row} isCurrent={row.name === detail?.name} />
+          <Row key={row.name} row={row} isCurrent={row.name === current} />
         ))}
       </ul>
       {matches === 0 && <p class="empty">{search ? 'No breaker has that in its name.' : 'The app has no breakers.'}</p>}
@@ -43,15 +47,14 @@ export function BreakerList({ view: { breakers, matches, detail }, search, onSea
 }
 
 function Row({ row, isCurrent }: { row: BreakerRow; isCurrent: boolean }): JSX.Element {
-  const rate = attempts(row.traffic);
   const isAnswering = row.traffic.successes + row.traffic.failures > 0;
   const [why, next] = [trouble(row), outlook(row)];
   return (
     <li>
-      <a href={linkTo(row.name)} aria-current={isCurrent} data-tone={row.standing}>
+      <a href={linkTo({ breaker: row.name })} aria-current={isCurrent} data-tone={row.standing}>
         <div>
           <p class="title">
-            <bdi class="name">{row.name}</bdi> <StateBadge state={row.state} /> <Tags breaker={row} />
+            <Name name={row.name} /> <BreakerBadges breaker={row} />
           </p>
           {why && <p class="why">{why}</p>}
           {next && <p class="muted">{next}</p>}
@@ -59,11 +62,17 @@ function Row({ row, isCurrent }: { row: BreakerRow; isCurrent: boolean }): JSX.E
         <div class="pulse">
           <Trend trend={row.trend} />
           <p class="muted">
-            {rate === 0 ? 'no calls' : `${amount(rate)}/s`}
+            {activity(row)}
             {isAnswering && <span class="tail"> · p95 {latency(row.latency.p95)}</span>}
           </p>
         </div>
       </a>
     </li>
   );
+}
+
+function activity({ traffic, inFlight }: BreakerRow): string {
+  const rate = attempts(traffic);
+  if (rate > 0) return `${amount(rate)}/s`;
+  return inFlight > 0 ? `${amount(inFlight)} in flight` : 'no calls';
 }

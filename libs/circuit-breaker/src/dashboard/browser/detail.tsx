@@ -1,103 +1,69 @@
 import type { JSX } from 'preact';
-import type { BreakerDetail } from '../api.js';
-import { StateBadge, Tags } from './badge.js';
+import { useState } from 'preact/hooks';
+import type { BreakerDetail, DashboardView, History } from '../api.js';
 import { Chart } from './chart.js';
-import { Controls, type Order } from './controls.js';
-import { amount, counted, latency, span, timeOfDay } from './format.js';
+import { Confirmation } from './confirmation.js';
+import { amount, latency } from './format.js';
+import { Incidents } from './incidents.js';
 import { stack } from './outcomes.js';
 import { Parts } from './parts.js';
-import { Timeline } from './timeline.js';
-import { attempts, cause, fleetView, outlook, shareOf, trouble } from './wording.js';
+import type { ControlRequest } from './server.js';
+import { StateChanges } from './state-changes.js';
+import { Summary } from './summary.js';
+import type { Choice } from './use-choice.js';
 
 interface Props {
   breaker: BreakerDetail;
-  /** The server's time. */
-  now: number;
-  /** Absent while controls are off. */
-  onOrder: ((order: Order) => void) | undefined;
+  view: DashboardView;
+  isStale: boolean;
+  /** The key or target that is searched for. */
+  search: string;
+  onChoose(choice: Choice): void;
+  onControl(request: ControlRequest): void;
 }
 
-export function Detail({ breaker, now, onOrder }: Props): JSX.Element {
-  const { history } = breaker;
+export function Detail({ breaker, view, isStale, search, onChoose, onControl }: Props): JSX.Element {
+  const [request, setRequest] = useState<ControlRequest>();
+  const now = Date.parse(view.at);
+  const access = view.controls ? { isDisabled: isStale, ask: setRequest } : undefined;
+
   return (
     <>
-      <section class="card detail" aria-label="Chosen breaker">
-        <header>
-          <div class="title">
-            <h2>{breaker.name}</h2> <StateBadge state={breaker.state} /> <Tags breaker={breaker} />
-          </div>
-          {onOrder && <Controls circuit={breaker} onOrder={onOrder} />}
-        </header>
-        <Verdict breaker={breaker} now={now} />
-        <Figures breaker={breaker} />
-      </section>
-      <Parts breaker={breaker} onOrder={onOrder} />
-      <section class="card" aria-label="Charts">
-        <Chart
-          title="Calls a second"
-          note="retries included"
-          at={history.at}
-          lines={stack(history).map((layer) => ({ ...layer, colour: layer.outcome }))}
-          format={amount}
+      <Summary breaker={breaker} now={now} access={access} />
+      <Parts breaker={breaker} now={now} search={search} onChoose={onChoose} access={access} />
+      <Charts history={breaker.history} />
+      <Incidents title="This breaker's incidents" incidents={breaker.incidents} now={now} />
+      {breaker.timeline.length > 0 && <StateChanges changes={breaker.timeline} />}
+      {request && (
+        <Confirmation
+          request={request}
+          breaker={breaker}
+          view={view}
+          onConfirm={onControl}
+          onClose={() => setRequest(undefined)}
         />
-        <Chart
-          title="Latency"
-          note="over the 30 to 60 s before each point"
-          at={history.at}
-          lines={(['p50', 'p95'] as const).map((label) => ({ label, colour: label, values: history[label] }))}
-          format={latency}
-        />
-      </section>
-      <Timeline title="This breaker's changes" changes={breaker.timeline} />
+      )}
     </>
   );
 }
 
-function Verdict({ breaker, now }: Omit<Props, 'onOrder'>): JSX.Element {
-  const { state, since, lastTrip, fleet, standing, parts } = breaker;
-  const when = (at: string): string => `${timeOfDay(at)}, ${span(now - Date.parse(at))} ago`;
-  // `since` starts again with every probe, so an outage is dated by its trip.
-  const isTripped = lastTrip !== null && (state === 'open' || state === 'half-open' || state === 'recovering');
-  const facts = [
-    outlook(breaker),
-    isTripped
-      ? `Opened at ${when(lastTrip.at)}`
-      : `${state === 'closed' ? 'Closed since' : 'Forced at'} ${when(since)}`,
-  ];
+function Charts({ history }: { history: History }): JSX.Element {
   return (
-    <div class="verdict" data-tone={standing}>
-      <p class="why">{trouble(breaker) ?? (state === 'closed' ? 'Admitting calls' : state)}</p>
-      <p>{facts.filter(Boolean).join(' · ')}</p>
-      {lastTrip && !isTripped && (
-        <p>
-          {parts?.kind === 'target' ? 'A target last' : 'Last'} opened at {when(lastTrip.at)}: {cause(lastTrip)}
-        </p>
-      )}
-      {fleet && <p>{fleetView(fleet)}</p>}
-    </div>
-  );
-}
-
-function Figures({ breaker }: Pick<Props, 'breaker'>): JSX.Element {
-  const { traffic, totals, inFlight, queued } = breaker;
-  const { p95, p99 } = breaker.latency;
-  const hasLatency = totals.successes + totals.failures > 0;
-  const figures = [
-    ['Calls, last 10 s', `${amount(attempts(traffic))}/s`, `${counted(totals.retries, 'retry', 'retries')} in all`],
-    ['Failing', shareOf(traffic, 'failures'), `${counted(totals.timeouts, 'timeout')} in all`],
-    ['Refused', shareOf(traffic, 'rejected'), `${counted(totals.fallbacks, 'fallback')} in all`],
-    ['Latency p95', hasLatency ? latency(p95) : '–', `p99 ${hasLatency ? latency(p99) : '–'}`],
-    ['In flight', amount(inFlight), `${counted(queued, 'call')} queued`],
-  ];
-  return (
-    <dl class="figures">
-      {figures.map(([label, value, note]) => (
-        <div key={label}>
-          <dt>{label}</dt>
-          <dd class="figure">{value}</dd>
-          <dd class="muted">{note}</dd>
-        </div>
-      ))}
-    </dl>
+    <section class="card" aria-label="Charts">
+      <Chart
+        title="Calls a second"
+        note="retries included"
+        at={history.at}
+        lines={stack(history).map((layer) => ({ ...layer, colour: layer.outcome }))}
+        format={amount}
+      />
+      <Chart
+        title="Latency"
+        note="over the 30 to 60 s before each point"
+        at={history.at}
+        lines={(['p50', 'p95'] as const).map((label) => ({ label, colour: label, values: history[label] }))}
+        format={latency}
+      />
+    </section>
   );
 }

@@ -1,71 +1,116 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import type { BreakerDetail, CircuitView } from '../api.js';
+import type { BreakerDetail, CircuitListing, CircuitView } from '../api.js';
 import { StateBadge } from './badge.js';
-import { Controls, type Order } from './controls.js';
-import { counted, latency, percent } from './format.js';
-import { fleetView, outlook, reason } from './wording.js';
+import { Button } from './button.js';
+import { Controls, type ControlAccess } from './controls.js';
+import { counted, facts, latency, percent } from './format.js';
+import { Name } from './name.js';
+import { linkTo, type Choice } from './use-choice.js';
+import { beginning, fleetView, outlook, reason, stateName } from './wording.js';
 
 interface Props {
   breaker: BreakerDetail;
-  onOrder: ((order: Order) => void) | undefined;
+  /** The server's time. */
+  now: number;
+  search: string;
+  onChoose(choice: Choice): void;
+  access: ControlAccess | undefined;
 }
 
-/** A pool's targets, or the keys that are not closed. */
-export function Parts({ breaker: { name, state, parts, circuits }, onOrder }: Props): JSX.Element | null {
-  const [typedKey, setTypedKey] = useState('');
-  if (parts === undefined) return null;
-  const isPool = parts.kind === 'target';
-  const unlisted = (isPool ? parts.count : parts.notClosed) - circuits.length;
-  const title = isPool ? 'Targets' : 'Keys';
+/** A pool's targets, or another breaker's keys. A key can be controlled before its first call. */
+export function Parts({ breaker, now, search, onChoose, access }: Props): JSX.Element | null {
+  const { name, parts, circuits, listing } = breaker;
+  if (parts === undefined && access === undefined && search === '') return null;
+  const kind = parts?.kind ?? 'key';
+  const title = kind === 'key' ? 'Keys' : 'Targets';
+  const isUnknown = listing.search !== '' && !listing.hasExactMatch;
+  // One list, so that a key keeps its row and the focus when a control makes its circuit.
+  const rows: (CircuitView | string)[] = isUnknown && kind === 'key' ? [listing.search, ...circuits] : circuits;
+
   return (
     <section class="card" aria-label={title}>
       <header>
-        <h2>{title}</h2>
-        <p class="muted">
-          {parts.notClosed} of {counted(parts.count, parts.kind)} not closed
-        </p>
+        <div class="title">
+          <h2>{title}</h2> <p class="muted">{summary(breaker)}</p>
+        </div>
+        <input
+          type="search"
+          placeholder={`Find a ${kind}`}
+          aria-label={`Find a ${kind}`}
+          value={search}
+          onInput={({ currentTarget }) => onChoose({ breaker: name, circuit: currentTarget.value || undefined })}
+        />
       </header>
-      <ul class="parts">
-        {circuits.map((circuit) => (
-          <li key={circuit.key ?? circuit.target}>
-            <Part circuit={circuit} />
-            {onOrder && <Controls circuit={circuit} onOrder={onOrder} />}
+      <ul class="parts" key={`${listing.page} ${listing.search}`}>
+        {rows.map((row) => (
+          <li key={typeof row === 'string' ? row : (row.key ?? row.target)}>
+            {typeof row === 'string' ? <UnknownKey name={row} /> : <Part circuit={row} now={now} />}
+            {access && <Controls circuit={typeof row === 'string' ? { name, key: row } : row} access={access} />}
           </li>
         ))}
-        {onOrder && !isPool && (
-          <li>
-            <input
-              placeholder="Any other key"
-              aria-label="Any other key"
-              value={typedKey}
-              onInput={({ currentTarget }) => setTypedKey(currentTarget.value)}
-            />
-            <Controls circuit={{ name, key: typedKey }} disabled={typedKey === ''} onOrder={onOrder} />
-          </li>
-        )}
       </ul>
-      {unlisted > 0 && <footer>{counted(unlisted, `more ${parts.kind}`)} not listed</footer>}
-      {!isPool && state.startsWith('forced-') && <footer>The breaker's override beats that of any key.</footer>}
+      {isUnknown && rows.length === 0 && <p class="empty">No target has that in its name.</p>}
+      {listing.pages > 1 && (
+        <Pager listing={listing} onTurn={(page) => onChoose({ breaker: name, circuit: search, page: String(page) })} />
+      )}
     </section>
   );
 }
 
-function Part({ circuit }: { circuit: CircuitView }): JSX.Element {
-  const { key, target, state, window, fleet } = circuit;
-  const figures = [
+function summary({ parts, override, heldByGauge }: BreakerDetail): string {
+  const kind = parts?.kind ?? 'key';
+  if (override !== undefined) return `The breaker is ${stateName(override)}, and so is every ${kind}`;
+  if (heldByGauge) return `A gauge holds every ${kind} open, unless it is forced`;
+  return parts ? `${parts.notClosed} of ${counted(parts.count, kind)} not closed` : 'No call has had a key so far';
+}
+
+function Part({ circuit, now }: { circuit: CircuitView; now: number }): JSX.Element {
+  const { name, key, target, state, override, window, fleet } = circuit;
+  const figures = facts(
     window.calls > 0 ? `${percent(window.failureRate)} of ${counted(window.calls, 'call')} failed` : 'No recent calls',
     // A key has no latency of its own.
     target !== undefined && window.calls > 0 && `p95 ${latency(circuit.latency.p95)}`,
-  ];
-  const facts = state === 'closed' ? figures : [reason(circuit), outlook(circuit)];
+  );
   return (
     <div>
       <p class="title">
-        <bdi class="name">{key ?? target}</bdi> <StateBadge state={state} />
+        <a href={linkTo({ breaker: name, circuit: key ?? target })}>
+          <Name name={key ?? target!} />
+        </a>
+        <StateBadge state={state} />
+        {override !== undefined && override !== state && (
+          <span class="tag">{stateName(override)}, but the breaker's override wins</span>
+        )}
       </p>
-      <p class="muted">{facts.filter(Boolean).join(' · ')}</p>
+      <p class="muted">{state === 'closed' ? figures : facts(reason(circuit), outlook(circuit))}</p>
+      {state !== 'closed' && <p class="muted">{beginning(circuit, now)}</p>}
       {fleet && <p class="muted">{fleetView(fleet)}</p>}
     </div>
+  );
+}
+
+function UnknownKey({ name }: { name: string }): JSX.Element {
+  return (
+    <div>
+      <Name name={name} />
+      <p class="muted">This instance has no circuit for exactly this key: it is unused, or was forgotten.</p>
+    </div>
+  );
+}
+
+function Pager({ listing, onTurn }: { listing: CircuitListing; onTurn(page: number): void }): JSX.Element {
+  const { page, pages, matches } = listing;
+  return (
+    <footer>
+      Page {page} of {pages} ({matches.toLocaleString('en')} in all)
+      <div class="controls">
+        <Button isDisabled={page === 1} onClick={() => onTurn(page - 1)}>
+          Previous
+        </Button>
+        <Button isDisabled={page === pages} onClick={() => onTurn(page + 1)}>
+          Next
+        </Button>
+      </div>
+    </footer>
   );
 }

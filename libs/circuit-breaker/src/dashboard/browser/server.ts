@@ -1,13 +1,22 @@
-import type { CircuitView, Control } from '../api.js';
+import type { CircuitId, Control } from '../api.js';
 
 // The script lies beside the API under any prefix. A login in the page's address is dropped, since `fetch` refuses it.
 const script = new URL((document.currentScript as HTMLScriptElement).src);
 const API = new URL('api/', script.origin + script.pathname);
 
+const CONTROL_TIMEOUT_MS = 10_000;
+
 export type Query = Record<string, string | number | undefined>;
 
-/** The circuit that a control acts on. */
-export type Address = Pick<CircuitView, 'name' | 'key' | 'target'>;
+/** A control, and the circuit that it acts on. */
+export interface ControlRequest extends CircuitId {
+  control: Control;
+  breaker: string;
+  /** The only instance that may carry it out. */
+  instance?: string;
+}
+
+export type ControlResult = { outcome: 'applied' } | { outcome: 'refused' | 'unknown'; reason: string };
 
 export function apiUrl(path: string, query: Query): string {
   const url = new URL(path, API);
@@ -15,15 +24,20 @@ export function apiUrl(path: string, query: Query): string {
   return url.href;
 }
 
-/** Rejects with the server's reason. */
-export async function sendControl(control: Control, { name, key, target }: Address): Promise<void> {
-  const response = await fetch(apiUrl(control, { breaker: name, key, target }), {
+export async function sendControl({ control, breaker, key, target, instance }: ControlRequest): Promise<ControlResult> {
+  const response = await fetch(apiUrl(control, { breaker, key, target, instance }), {
     method: 'POST',
     // A redirect to a login page would otherwise pass for success.
-    redirect: 'error',
-    signal: AbortSignal.timeout(10_000),
-  });
-  if (response.ok) return;
+    redirect: 'manual',
+    signal: AbortSignal.timeout(CONTROL_TIMEOUT_MS),
+  }).catch(() => undefined);
+  if (response === undefined) return { outcome: 'unknown', reason: 'No answer came.' };
+  if (response.ok) return { outcome: 'applied' };
+  if (response.type === 'opaqueredirect') {
+    return { outcome: 'refused', reason: 'The app sent a redirect. If your login has expired, reload.' };
+  }
   const body: { message?: unknown } | null = await response.json().catch(() => null);
-  throw new Error(`${response.status}: ${body?.message ?? response.statusText}`);
+  const reason = `The answer was ${response.status}: ${body?.message ?? response.statusText}`;
+  // A proxy or a timeout in the app may give up on a request that is carried out all the same.
+  return { outcome: response.status >= 500 || response.status === 408 ? 'unknown' : 'refused', reason };
 }

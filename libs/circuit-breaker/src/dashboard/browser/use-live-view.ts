@@ -1,45 +1,62 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { DashboardView } from '../api.js';
 import { apiUrl, type Query } from './server.js';
 
 /** Events come every second, so this much silence means that the page is out of date. */
 const SILENCE_MS = 5000;
+/** How often a hidden tab asks for the view that keeps its title true. */
+const HIDDEN_UPDATE_MS = 5000;
 
-/** The latest view, and whether the server has gone quiet since. */
-export function useLiveView(query: Query): { view: DashboardView | undefined; isStale: boolean } {
-  const [view, setView] = useState<DashboardView>();
-  const [isStale, setStale] = useState(false);
+export interface LiveView {
+  view: DashboardView | undefined;
+  /** The query that `view` answers, which is an earlier one until the server answers the latest. */
+  answers: Query;
+  /** Whether the server has gone quiet since `view`. */
+  isStale: boolean;
+}
+
+export function useLiveView(query: Query): LiveView {
+  const [live, setLive] = useState<LiveView>({ view: undefined, answers: {}, isStale: false });
+  /** Outlives a change of the query, since asking something else does not end a silence. */
+  const eventDueAt = useRef<number>();
   const url = apiUrl('events', query);
 
   useEffect(() => {
     let source: EventSource | undefined;
-    let watchdog: number | undefined;
-
-    // EventSource gives up for good after an error status, and never notices a connection that hangs.
-    function expectEvent(): void {
-      clearTimeout(watchdog);
-      watchdog = setTimeout(() => {
-        setStale(true);
-        connect();
-      }, SILENCE_MS);
-    }
-
-    function disconnect(): void {
-      clearTimeout(watchdog);
-      source?.close();
-    }
+    let timer: number | undefined;
 
     function connect(): void {
       disconnect();
-      // A browser allows six connections to a host, which forgotten tabs must not use up.
-      if (document.hidden) return;
       source = new EventSource(url);
-      source.onmessage = ({ data }) => {
-        setView(JSON.parse(data));
-        setStale(false);
-        expectEvent();
-      };
+      source.onmessage = receive;
       expectEvent();
+    }
+
+    function disconnect(): void {
+      clearTimeout(timer);
+      source?.close();
+    }
+
+    function receive({ data }: MessageEvent<string>): void {
+      setLive({ view: JSON.parse(data), answers: query, isStale: false });
+      eventDueAt.current = undefined;
+      if (!document.hidden) return expectEvent();
+      // A browser allows six connections to a host, which forgotten tabs must not use up.
+      disconnect();
+      timer = setTimeout(connect, HIDDEN_UPDATE_MS);
+    }
+
+    // EventSource gives up for good after an error status, and never notices a connection that hangs.
+    function expectEvent(): void {
+      clearTimeout(timer);
+      eventDueAt.current ??= performance.now() + SILENCE_MS;
+      timer = setTimeout(startOver, eventDueAt.current - performance.now());
+    }
+
+    function startOver(): void {
+      setLive((last) => ({ ...last, isStale: true }));
+      eventDueAt.current = undefined;
+      connect();
     }
 
     connect();
@@ -50,5 +67,5 @@ export function useLiveView(query: Query): { view: DashboardView | undefined; is
     };
   }, [url]);
 
-  return { view, isStale };
+  return live;
 }

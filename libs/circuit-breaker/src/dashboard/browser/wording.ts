@@ -1,36 +1,35 @@
+// A circuit's state, its cause and what comes next, in plain words.
+import { describeTrip } from '../../metrics/describe-trip.js';
 import type { FleetView } from '../../metrics/snapshot.js';
-import type { Trip } from '../../circuit/permit.js';
-import type { BreakerRow, CircuitView, DashboardView, Traffic } from '../api.js';
-import { amount, counted, latency, percent, span } from './format.js';
+import type { BreakerRow, CircuitView, Incident } from '../api.js';
+import { counted, dateAndAge, percent, span } from './format.js';
+import { reasonsFor } from './refusals.js';
+import { shareOf } from './traffic.js';
 
-/** Why a circuit opened. */
-export function cause({ rule, value, threshold }: Trip): string {
-  switch (rule) {
-    case 'consecutiveFailures':
-      return `${counted(value, 'failure')} in a row (limit ${threshold})`;
-    case 'failureCount':
-      return `${counted(value, 'failure')} in the window (limit ${threshold})`;
-    case 'failureRate':
-      return `${percent(value)} of calls failed (limit ${percent(threshold)})`;
-    case 'slowCallRate':
-      return `${percent(value)} of calls were slow (limit ${percent(threshold)})`;
-    case 'averageLatency':
-      return `Calls took ${latency(value)} on average (limit ${latency(threshold)})`;
-    case 'failureLead':
-      return `${amount(value)} more failures than successes (self-tuned limit ${amount(threshold)})`;
-    case 'recoveryFailureRate':
-      return `${percent(value)} of calls failed while recovering (limit ${percent(threshold)})`;
-    case 'recoveryFailures':
-      return `${amount(value)} more failures than successes while recovering (limit ${amount(threshold)})`;
-    case 'fleet':
-      return `Opened by the fleet: ${counted(value, 'instance')} agreed (quorum ${threshold})`;
-    case 'gauge':
-      return `A gauge reached ${amount(value)} (limit ${amount(threshold)})`;
-    case 'retryAfter':
-      return `It answered 503 and asked for ${span(value)} of rest`;
-    default:
-      return `${rule} reached ${amount(value)} (limit ${amount(threshold)})`;
+type State = CircuitView['state'];
+
+const MEANINGS: Record<State, string> = {
+  closed: 'Calls go through',
+  open: 'Calls are refused',
+  'half-open': 'Calls are refused, except for test calls (probes)',
+  recovering: 'Calls are being let back in',
+  'forced-open': 'Every call is refused',
+  'forced-closed': 'Calls go through, however many fail',
+};
+
+export function stateName(state: State): string {
+  return state.replace('forced-', 'forced ');
+}
+
+/** What a breaker's state means for its callers. */
+export function meaning({ state, standing, observeOnly, lastTrip, parts, heldByGauge }: BreakerRow): string {
+  if (observeOnly && (standing === 'refusing' || standing === 'recovering')) {
+    return 'Calls would be refused, but this breaker only observes';
   }
+  if (state === 'recovering' && lastTrip?.rule === 'queueing') return 'Calls are being limited';
+  // Keys trip by themselves, so only what is imposed on the breaker reaches them.
+  const sparesKeys = parts?.kind === 'key' && !state.startsWith('forced-') && !heldByGauge;
+  return sparesKeys && state !== 'closed' ? MEANINGS[state].replace('Calls', 'Calls with no key') : MEANINGS[state];
 }
 
 /** Why a circuit is not closed. */
@@ -39,21 +38,42 @@ export function reason({ state, lastTrip }: CircuitView): string | undefined {
   return state === 'closed' || lastTrip === null ? undefined : cause(lastTrip);
 }
 
+export function cause(trip: NonNullable<Incident['trip']>): string {
+  const text = describeTrip(trip);
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function failureName({ name, code, status }: NonNullable<Incident['failure']>): string {
+  return [status !== undefined && `status ${status}`, code].filter(Boolean).join(', ') || (name ?? 'no details');
+}
+
+/** When a circuit's present condition began. An outage is dated by its first trip, whatever has happened since. */
+export function beginning({ state, since, outageSince }: CircuitView, now: number): string {
+  if (state === 'closed') return `Closed since ${dateAndAge(since, now)}`;
+  if (state === 'forced-open' || state === 'forced-closed') return `Forced on ${dateAndAge(since, now)}`;
+  return `Tripped on ${dateAndAge(outageSince ?? since, now)}`;
+}
+
 /** What a circuit that is not closed does next. */
-export function outlook({ state, retryAfterMs, probes, admitting, lastTrip, fleet }: CircuitView): string | undefined {
+export function outlook({
+  state,
+  retryAfterMs,
+  probes,
+  admitting,
+  heldByGauge,
+  fleet,
+}: CircuitView): string | undefined {
   switch (state) {
     case 'open':
-      if (lastTrip?.rule === 'gauge') return 'Held until the gauge falls';
+      if (heldByGauge) return 'Held until the gauge falls';
       return `Next probe in ${span(Math.ceil(retryAfterMs / 1000) * 1000)}`;
     case 'half-open':
-      if (probes > 0) return `${counted(probes, 'probe')} in flight`;
+      if (probes > 0) return `Waiting for an answer to ${counted(probes, 'probe')}`;
       return fleet?.connected && fleet.state === 'half-open'
         ? 'One instance probes for the fleet'
         : 'The next call is a probe';
-    case 'recovering': {
-      const limit = admitting?.limit === undefined ? '' : `, ${Math.floor(admitting.limit)} at a time`;
-      return admitting && `Admitting ${percent(admitting.share)} of calls${limit}`;
-    }
+    case 'recovering':
+      return admitting && `Admitting ${percent(admitting.share)} of calls${pace(admitting.limit)}`;
     case 'forced-open':
     case 'forced-closed':
       return 'Holds until reset';
@@ -62,39 +82,35 @@ export function outlook({ state, retryAfterMs, probes, admitting, lastTrip, flee
   }
 }
 
+function pace(limit: number | undefined): string {
+  if (limit === undefined) return '';
+  return limit < 1 ? ', one at a time with pauses between them' : `, ${Math.floor(limit)} at a time`;
+}
+
 /** What is wrong with a breaker, even a closed one. */
 export function trouble(row: BreakerRow): string | undefined {
-  const { parts, fleet, traffic, standing } = row;
+  const { parts, fleet, traffic, standing, recentRefusals, unansweredMs, inFlight } = row;
   if (standing !== 'degraded') return reason(row);
+  if (unansweredMs !== undefined)
+    return `${counted(inFlight, 'call')} in flight, and none has ended for ${span(unansweredMs)}`;
   if (parts?.notClosed) return `${parts.notClosed} of ${counted(parts.count, parts.kind)} not closed`;
-  if (fleet && fleet.state !== 'closed') return `The fleet's verdict is ${fleet.state}`;
+  if (fleet && fleet.state !== 'closed') return `The fleet's verdict is ${stateName(fleet.state)}`;
   if (fleet?.connected && fleet.open > 0) return `Open on ${openInstances(fleet)}`;
-  return traffic.failures >= traffic.rejected
+  const [commonest] = reasonsFor(recentRefusals);
+  return commonest === undefined || traffic.failures > traffic.rejected
     ? `${shareOf(traffic, 'failures')} of calls failed in the last 10 s`
-    : `${shareOf(traffic, 'rejected')} of calls refused in the last 10 s`;
-}
-
-export function attempts({ successes, failures, rejected, ignored }: Traffic): number {
-  return successes + failures + rejected + ignored;
-}
-
-export function shareOf(traffic: Traffic, outcome: keyof Traffic): string {
-  return percent(traffic[outcome] / (attempts(traffic) || 1));
+    : `${shareOf(traffic, 'rejected')} of calls refused in the last 10 s, because ${commonest.reason}`;
 }
 
 export function fleetView(fleet: FleetView): string {
   if (!fleet.connected) return 'Out of touch with the fleet, so this instance decides alone';
-  // A forced circuit has no vote, so there is nothing to count.
-  if (fleet.state.startsWith('forced-')) return `Fleet: ${fleet.state} on every instance`;
-  return `Fleet: ${fleet.state}${fleet.open > 0 ? `, open on ${openInstances(fleet)}` : ''}`;
-}
-
-/** Which instances a control affects. */
-export function reach({ detail, instance }: DashboardView): string {
-  if (!detail?.fleet) return `this instance only (${instance})`;
-  return detail.fleet.connected
-    ? 'every instance that shares its state'
-    : `this instance now (${instance}), and the others once it is back in touch with them`;
+  if (!fleet.state.startsWith('forced-')) {
+    return `Fleet: ${fleet.state}${fleet.open > 0 ? `, open on ${openInstances(fleet)}` : ''}`;
+  }
+  // An instance cannot know of another that is cut off, so nothing is said of every instance.
+  return fleet.undelivered
+    ? 'Fleet: a control from this instance has not reached Redis yet'
+    : `Fleet: ${stateName(fleet.state)} on the instances that are in touch with Redis`;
 }
 
 function openInstances({ open, instances }: FleetView): string {
