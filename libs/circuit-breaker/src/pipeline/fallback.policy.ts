@@ -17,8 +17,9 @@ export function withFallback(execution: Execution, next: Next): Future<Outcome> 
   return next(inner).then((outcome) => {
     if (outcome.streamEnd !== undefined) return outcome;
     if (outcome.kind === 'success' && !outcome.isThrown) inner.onValue?.(outcome.value);
-    // The dependency has withdrawn the answer, or this caller's right to it.
-    else if (outcome.kind === 'client-error' || outcome.kind === 'ignore') stored?.forget();
+    // The dependency has withdrawn the answer, or this caller's right to it. A cancellation says neither.
+    else if (outcome.kind === 'client-error' || (outcome.kind === 'ignore' && !execution.cancellation))
+      stored?.forget();
 
     const isWanted = needsFallback(outcome.kind) && !execution.isCancelledByForce;
     return isWanted && allows(execution, fallback!.when, outcome.value)
