@@ -31,10 +31,23 @@ export function withCancellation(execution: Execution, next: Next): Future<Outco
 
 /** Calls `cancel` when the deadline of a call around this one ends, until the returned function is called. */
 export function bindToOuterDeadlines(execution: Execution, cancel: (cancellation: Outcome) => void): () => void {
-  // Clean-up that starts after a deadline has ended runs on its own.
-  const deadlines = execution.outerAttempts.flatMap((outer) => (outer.cancellation ? [] : (outer.deadline ?? [])));
-  for (const { boundCalls } of deadlines) boundCalls.add(cancel);
+  const outers = execution.outerAttempts;
+  const unbinders = outers.map(({ deadline, isCancelledByForce }, depth) => {
+    // Clean-up that starts after a deadline has ended runs on its own.
+    if (deadline === undefined || isCancelledByForce) return undefined;
+    const onEnd = (cancellation: Outcome): void => {
+      const isShielded = outers.slice(0, depth).some((between) => shieldsInnerCalls(between) && between.scope!.owner);
+      if (!isShielded) cancel(cancellation);
+    };
+    deadline.boundCalls.add(onEnd);
+    return () => deadline.boundCalls.delete(onEnd);
+  });
   return () => {
-    for (const { boundCalls } of deadlines) boundCalls.delete(cancel);
+    for (const unbind of unbinders) unbind?.();
   };
+}
+
+/** A call that is not idempotent is left to finish when a deadline around it ends, so the calls that it makes are too. */
+export function shieldsInnerCalls({ outerScope, settings, invocation }: Execution): boolean {
+  return outerScope !== undefined && !settings.idempotent && !invocation.options.isHandler;
 }

@@ -4,16 +4,26 @@ import type { Deadline, Execution, Next } from './execution.js';
 import type { Future } from './future.js';
 import { Outcome } from './outcome.js';
 
+/** Whether anything can end the call together with the calls inside it: its options, its caller's, or a client that leaves. */
+export function hasDeadline({ settings, invocation: { options } }: Execution): boolean {
+  return settings.deadlineMs < Infinity || (options.callerDeadlineMs ?? options.responseEnd) !== undefined;
+}
+
 /** Limits the whole call, with its retries and queueing. The protected calls inside it end with it. */
 export function withDeadline(execution: Execution, next: Next): Future<Outcome> {
-  const { deadlineMs } = execution.settings;
+  const { core, settings, invocation } = execution;
+  const { callerDeadlineMs = Infinity, responseEnd } = invocation.options;
+  // A caller could open any circuit if the deadline that it chose counted. It also hangs up when that deadline ends.
+  const isCallers = callerDeadlineMs < settings.deadlineMs;
+  const deadlineMs = Math.min(callerDeadlineMs, settings.deadlineMs);
   const inner = execution.fork();
   const deadline: Deadline = (inner.deadline = { dueAt: execution.now + deadlineMs, boundCalls: new Set() });
 
   const end = (cancellation: Outcome, isForced = true): void => {
     inner.cancel(cancellation, isForced);
-    // A subscriber who has had enough leaves with no error, and the work that it started in the background goes on.
-    if (!cancellation.isThrown) return;
+    // A deadline around this one reaches the inner calls by itself. A subscriber who has had enough leaves with no
+    // error, and the work that it started in the background goes on.
+    if (!isForced || !cancellation.isThrown) return;
     const forBoundCalls = new Outcome(
       cancellation.kind === 'ignore' ? 'ignore' : 'cancelled',
       cancellation.value,
@@ -21,15 +31,18 @@ export function withDeadline(execution: Execution, next: Next): Future<Outcome> 
     );
     for (const cancel of deadline.boundCalls) cancel(forBoundCalls);
   };
-  execution.onCancel = end;
-  const timer = execution.setTimer(deadlineMs, () => {
-    const error = new CallTimeoutError(execution.core.name, deadlineMs, execution.invocation.config.method);
-    const outcome = classifyError(execution, error);
+  const expire = (): void => {
+    const error = new CallTimeoutError(core.name, deadlineMs, invocation.config.method);
+    const outcome = isCallers ? new Outcome('ignore', error, true) : classifyError(execution, error);
     end(outcome.kind === 'timeout' ? new Outcome('deadline', error, true) : outcome);
-  });
+  };
+  execution.onCancel = end;
+  responseEnd?.then((error) => error && end(new Outcome(isCallers ? 'ignore' : 'cancelled', error, true)));
+  if (deadlineMs === 0) expire();
+  const timer = deadlineMs < Infinity ? execution.setTimer(deadlineMs, expire) : undefined;
 
   return next(inner).then((outcome) => {
-    timer.cancel();
+    timer?.cancel();
     deadline.dueAt = Infinity;
     return outcome;
   });

@@ -33,6 +33,12 @@ export interface InvocationOptions {
   wasNeverSent?(error: unknown): boolean;
   /** The default timeout does not apply, even though the work can be stopped. A hang still counts. */
   readonly skipsDefaultTimeout?: boolean;
+  /** The work is an interceptor's handler. Unlike other work that is not idempotent, it lets the calls inside it be cancelled. */
+  readonly isHandler?: boolean;
+  /** How long the caller says it will wait. It can only shorten `deadline`, and its end counts against no circuit. */
+  readonly callerDeadlineMs?: number;
+  /** Resolves when the response is over, which may be after the call. An error says that the client left before then. */
+  readonly responseEnd?: Future<Error | undefined>;
 }
 
 const NO_OPTIONS: InvocationOptions = {};

@@ -4,7 +4,7 @@
 import { withBulkhead } from './bulkhead.policy.js';
 import { withCancellation } from './cancellation.policy.js';
 import { withCircuit } from './circuit.policy.js';
-import { withDeadline } from './deadline.policy.js';
+import { hasDeadline, withDeadline } from './deadline.policy.js';
 import type { Next } from './execution.js';
 import { withFailover } from './failover.policy.js';
 import { withFallback } from './fallback.policy.js';
@@ -20,8 +20,7 @@ export const runPipeline: Next = (execution) =>
 const fallback: Next = (execution) =>
   execution.invocation.fallback ? withFallback(execution, deadline) : deadline(execution);
 
-const deadline: Next = (execution) =>
-  execution.settings.deadlineMs < Infinity ? withDeadline(execution, retry) : retry(execution);
+const deadline: Next = (execution) => (hasDeadline(execution) ? withDeadline(execution, retry) : retry(execution));
 
 const retry: Next = (execution) => (execution.settings.retry ? withRetry(execution, hedge) : hedge(execution));
 

@@ -1,9 +1,11 @@
 import type { Fault } from '../breaker/breaker-core.js';
+import { shieldsInnerCalls } from './cancellation.policy.js';
 import { classifyError } from './classify.js';
 import type { Execution } from './execution.js';
 import { Future } from './future.js';
 import { Outcome } from './outcome.js';
 import { recordStart } from './record.js';
+import { bindRunningBody } from './running-body.js';
 import { Scope } from './scope.js';
 import { sleep } from './wait.js';
 
@@ -14,12 +16,14 @@ export function runWork(execution: Execution): Future<Outcome> {
   recordStart(execution);
   execution.onStart?.();
   const fault = execution.core.drawFault?.(execution.circuit);
-  return fault === undefined ? invoke(execution) : inflict(fault, execution);
+  const result = fault === undefined ? invoke(execution) : inflict(fault, execution);
+  return execution.outerScope === undefined ? result : result.then((outcome) => bindRunningBody(execution, outcome));
 }
 
 function invoke(execution: Execution): Future<Outcome> {
   const { adapter, invocation, core, circuit } = execution;
-  const followsWork = (execution.history ?? execution.deadline ?? execution.slot) !== undefined;
+  const followsWork =
+    (execution.history ?? execution.deadline ?? execution.slot) !== undefined || shieldsInnerCalls(execution);
   if (!followsWork && !circuit.isRationing && !core.tracksInnerCalls) return adapter.run(execution, invocation.work);
 
   // This attempt needs to know which protected calls run inside it.
