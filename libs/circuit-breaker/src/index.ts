@@ -22,7 +22,8 @@ export {
 } from './errors/errors.js';
 export { CircuitBreaker, type AsyncMethodDecorator, type KeyOption } from './nest/circuit-breaker.decorator.js';
 export { CircuitBreakerExceptionFilter } from './nest/circuit-breaker-exception.filter.js';
-export { CircuitBreakerInterceptor, type InterceptorOptions } from './nest/circuit-breaker.interceptor.js';
+export { CircuitBreakerInterceptor } from './nest/circuit-breaker.interceptor.js';
+export type { InterceptorOptions } from './nest/interceptor-options.js';
 export {
   CircuitBreakerModule,
   type CircuitBreakerModuleAsyncOptions,

@@ -1,11 +1,12 @@
 import { Observable } from 'rxjs';
 import type { CallConfig } from '../breaker/call-config.js';
-import { Invocation } from '../pipeline/execution.js';
+import { Invocation, type Execution, type InvocationOptions } from '../pipeline/execution.js';
+import { Scope } from '../pipeline/scope.js';
 import { observe, toObservable } from './observable.js';
 import type { StreamAttempt } from './stream-attempt.js';
 
 /** One request to a handler, as an interceptor sees it. */
-export interface HandlerRequest {
+export interface HandlerRequest extends Pick<InvocationOptions, 'callerDeadlineMs' | 'responseEnd'> {
   readonly config: CallConfig;
   readonly key: string | undefined;
   /** The transport's arguments, such as the request and the response. */
@@ -16,10 +17,23 @@ export interface HandlerRequest {
 }
 
 export function observeHandler(request: HandlerRequest): Observable<unknown> {
-  const invocation = new Invocation(request.config, () => request.handle(), undefined, request.args, request.key);
+  const { config, args, key, callerDeadlineMs, responseEnd } = request;
+  const options: InvocationOptions = { isHandler: true, callerDeadlineMs, responseEnd };
+  const work = (execution: Execution): Observable<unknown> => handle(request, execution);
+  const invocation = new Invocation(config, work, undefined, args, key, undefined, undefined, options);
   return observe(invocation, undefined, (result, attempt) =>
     request.isAsync && attempt!.execution.scope ? runningOn(toObservable(result), attempt!) : toObservable(result),
   );
+}
+
+/** A handler may return and go on writing its response. The calls that it makes until that ends are still the request's. */
+function handle(request: HandlerRequest, execution: Execution): Observable<unknown> {
+  const { responseEnd } = request;
+  if (responseEnd === undefined) return request.handle();
+  const scope = new Scope(execution, execution.scope);
+  responseEnd.then(() => scope.close());
+  // Nest runs the handler in the async context in which `handle()` was called.
+  return scope.run(() => request.handle());
 }
 
 /** Unsubscribing does not stop an async handler, so it keeps its bulkhead slot and its scope until it really answers. */

@@ -2,8 +2,7 @@ import { mixin, type CallHandler, type ExecutionContext, type NestInterceptor, t
 import type { Observable } from 'rxjs';
 import { observeHandler } from '../adapters/handler.js';
 import { CallConfig } from '../breaker/call-config.js';
-import { toKey, type Key } from '../config/key.js';
-import type { CallOptions } from '../config/options.js';
+import { toKey } from '../config/key.js';
 import { parseOrThrow } from '../config/problems.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
@@ -11,18 +10,14 @@ import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { mapMessageErrors } from './error-mapping.interceptor.js';
 import { interceptorLabel } from './explorer.js';
 import { interceptorsOf, isHealthCheck, mayChangeThings } from './handlers.js';
+import { closingFiles, readDeadlineMs, watchResponse } from './http-caller.js';
+import { interceptorSchema, type InterceptorOptions } from './interceptor-options.js';
 import { MethodCache } from './method-cache.js';
-import { freeName, methodSchema } from './protected-methods.js';
+import { freeName } from './protected-methods.js';
 import { addDependency } from './protection.js';
 import { injectRegistryRef, registryOf } from './registry-ref.js';
 import { SKIP } from './tokens.js';
 import { kindOf } from './wrap-method.js';
-
-/** Options for one use of `CircuitBreakerInterceptor`. */
-export interface InterceptorOptions extends CallOptions {
-  /** Chooses the request's circuit. An empty key uses the breaker's own. Default: one circuit for each handler. */
-  key?(context: ExecutionContext): Key;
-}
 
 type Intercept = (context: ExecutionContext, next: CallHandler) => Observable<unknown>;
 
@@ -47,14 +42,23 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
     const isExempt = isHealthCheck(type, handler) || [type, handler].some((each) => Reflect.hasMetadata(SKIP, each));
     if (isExempt && !interceptorsOf(handler).includes(BreakerInterceptor)) return (_context, next) => next.handle();
 
-    const { key: keyOf, ...own } = parseOrThrow(methodSchema, options, user);
+    const { key: keyOf, abortOnDisconnect, deadlineHeader, ...own } = parseOrThrow(interceptorSchema, options, user);
     const method = `${labelOf(type, registry)}.${handler.name}`;
     const builtIn = { timeout: false as const, idempotent: !mayChangeThings(handler) };
     const config = new CallConfig(registry.catalog.core(name), { builtIn, own, method });
     const isAsync = ['promise', 'declared-promise'].includes(kindOf(handler, type.prototype, handler.name));
     return (context, next) => {
       const key = keyOf === undefined ? method : toKey(keyOf(context), user);
-      const answer = observeHandler({ config, key, args: context.getArgs(), isAsync, handle: () => next.handle() });
+      const responseEnd = abortOnDisconnect ? watchResponse(context) : undefined;
+      const answer = observeHandler({
+        config,
+        key,
+        args: context.getArgs(),
+        isAsync,
+        callerDeadlineMs: deadlineHeader === undefined ? undefined : readDeadlineMs(context, deadlineHeader),
+        responseEnd,
+        handle: () => (responseEnd === undefined ? next.handle() : closingFiles(next.handle(), responseEnd)),
+      });
       // On a class, this interceptor stands outside the one that maps errors.
       return mapMessageErrors(answer, context);
     };
@@ -74,7 +78,7 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
     name,
     interceptor: {
       parseCallOptions(problems) {
-        const { key, ...own } = problems.parseEach(methodSchema, options, user);
+        const { key, abortOnDisconnect, deadlineHeader, ...own } = problems.parseEach(interceptorSchema, options, user);
         return own;
       },
     },
