@@ -4,7 +4,8 @@ import { EventEmitter, once } from 'node:events';
 import { promisify } from 'node:util';
 import { breakerWith, outcomeOf } from '../support/calls.js';
 import { stoppedUrl } from '../support/loopback.js';
-import { runsWhenNotIdempotent, verdictOn } from '../support/verdict.js';
+import { verdictOn } from '../support/verdict.js';
+import { kindOf } from './kind-of.js';
 
 /** With no code, the server never answers. */
 type Ask = { code?: number; pushback?: string };
@@ -99,9 +100,19 @@ it.each([
   expect(breaker.snapshot().totals.failures).toBe(attempts);
 });
 
-it('repeats a call that is not idempotent only if no connection was made', async () => {
+it('fails when no server can be reached', async () => {
   const unreachable = connect(new URL(await stoppedUrl()).host);
-  expect(await runsWhenNotIdempotent(() => ask({}, {}, unreachable))).toBe(2);
+  expect(await kindOf(() => ask({}, {}, unreachable))).toBe('failure');
   unreachable.close();
-  expect(await runsWhenNotIdempotent(() => ask({ code: 14 }))).toBe(1);
+});
+
+it('blames the method for a message that is too large, or that cannot be serialized', async () => {
+  expect(await kindOf(() => ask({ pushback: '0'.repeat(5_000_000) }))).toBe('bug');
+  expect(await kindOf(() => ask({ code: 1n as never }))).toBe('bug');
+});
+
+// This one is last, because it stops the server.
+it('fails when the server shuts down during the call, though the status is CANCELLED', async () => {
+  arrivals.once('call', () => server.forceShutdown());
+  expect(await kindOf(() => ask({}))).toBe('failure');
 });

@@ -6,7 +6,7 @@ import { fromFetch } from 'rxjs/fetch';
 import { request } from 'undici';
 import { breakerWith, outcomeOf } from '../support/calls.js';
 import { startLoopback, stoppedUrl, type Loopback } from '../support/loopback.js';
-import { runsWhenNotIdempotent, verdictOn } from '../support/verdict.js';
+import { verdictOn } from '../support/verdict.js';
 import { rig, WAYS_WITH_SIGNALS } from '../support/ways.js';
 
 type Get = (url: string, signal?: AbortSignal) => Promise<unknown>;
@@ -57,13 +57,6 @@ describe.each(CLIENTS)('$name', ({ get, read, stream }) => {
     void server.nextVisit().then(() => caller.abort());
     expect(await verdictOn(() => get(`${server.url}/hang`, caller.signal))).toBe('ignored');
     expect(await verdictOn(() => get(`${server.url}/hang`, AbortSignal.timeout(20)))).toBe('timeout');
-  });
-
-  it('repeats a call that is not idempotent only if no connection was made', async () => {
-    const stopped = await stoppedUrl();
-    expect(await runsWhenNotIdempotent(() => get(stopped))).toBe(2);
-    expect(await runsWhenNotIdempotent(() => get(`${server.url}/reset`))).toBe(1);
-    expect(await runsWhenNotIdempotent(() => get(`${server.url}/503`))).toBe(1);
   });
 
   it.each([

@@ -2,22 +2,33 @@
 export interface ErrorFields {
   name?: unknown;
   message?: unknown;
+  stack?: unknown;
   code?: unknown;
   errno?: unknown;
   syscall?: unknown;
   sqlState?: unknown;
+  originalCode?: unknown;
+  errorCode?: unknown;
+  errorLabels?: unknown;
   type?: unknown;
+  kind?: unknown;
   status?: unknown;
   statusCode?: unknown;
   details?: unknown;
+  rawMessage?: unknown;
   headers?: unknown;
   errors?: unknown;
-  metadata?: { get?(key: string): unknown[] };
+  graphQLErrors?: unknown;
+  extensions?: { code?: unknown };
+  retryAfterMs?: unknown;
+  metadata?: unknown;
+  meta?: { code?: unknown; driverAdapterError?: unknown };
   response?: ErrorFields;
   config?: { signal?: { reason?: unknown } };
   $metadata?: { httpStatusCode?: unknown };
   $response?: ErrorFields;
   $retryable?: { throttling?: unknown };
+  CancellationReasons?: unknown;
   getStatus?(): number;
   getError?(): unknown;
   cause?: unknown;
@@ -34,8 +45,8 @@ export function chainOf(error: unknown): ErrorFields[] {
   try {
     while (typeof link === 'object' && link !== null && chain.length < DEEPEST) {
       chain.push(link);
-      // `driverError` is TypeORM's word for a cause, and `original` Sequelize's.
-      link = (link.cause ?? link.driverError ?? link.original) as ErrorFields | null;
+      // TypeORM, Sequelize and Prisma each have their own word for a cause.
+      link = (link.cause ?? link.driverError ?? link.original ?? link.meta?.driverAdapterError) as ErrorFields | null;
     }
   } catch {
     // A getter that throws ends the chain.
@@ -54,4 +65,22 @@ export function httpStatusOf(error: ErrorFields): number | undefined {
 /** A bare numeric `code` is not enough: MongoDB and `DOMException` have one too. */
 export function grpcCodeOf(error: ErrorFields): number | undefined {
   return typeof error.code === 'number' && 'details' in error && 'metadata' in error ? error.code : undefined;
+}
+
+/** The error's name, or that of its class: the errors of OpenAI, node-redis and others are all named 'Error'. */
+export function nameOf(error: ErrorFields): unknown {
+  return error.name === 'Error' ? error.constructor?.name : error.name;
+}
+
+/** A header of the answer that an error carries, or an entry of its gRPC metadata. `name` is in lower case. */
+export function headerOf(error: ErrorFields, name: string): string | undefined {
+  const headers = error.response?.headers ?? error.$response?.headers ?? error.headers ?? error.metadata;
+  if (typeof headers !== 'object' || headers === null) return undefined;
+  const found: unknown =
+    'get' in headers && typeof headers.get === 'function'
+      ? headers.get(name)
+      : Object.entries(headers).find(([key]) => key.toLowerCase() === name)?.[1];
+  // grpc-js gives a list of values, where `Headers` gives one text.
+  const value: unknown = Array.isArray(found) ? found[0] : found;
+  return value === undefined || value === null ? undefined : String(value).trim();
 }

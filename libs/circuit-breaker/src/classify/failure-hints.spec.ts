@@ -42,6 +42,15 @@ describe('the wait that a failure asks for', () => {
     ["gRPC's pushback", grpc(8, '', '250'), 250],
     ['a negative pushback, which forbids a retry', grpc(8, '', '-1'), Infinity],
     ['a malformed one, which does too', grpc(8, '', '1s'), Infinity],
+    ["Connect's pushback", { ...grpc(14), metadata: new Headers({ 'grpc-retry-pushback-ms': '2000' }) }, 2000],
+    ["Connect's Retry-After", { ...grpc(8), metadata: new Headers({ 'retry-after': '2' }) }, 2000],
+    [
+      'retry-after-ms, before the coarser header',
+      httpError(429, { 'retry-after-ms': '1500', 'retry-after': '2' }),
+      1500,
+    ],
+    ['the coarser one, if that is malformed', httpError(429, { 'retry-after-ms': 'soon', 'retry-after': '2' }), 2000],
+    ["Azure's header", httpError(429, { 'x-ms-retry-after-ms': '15' }), 15],
     ['no gRPC error without one', grpc(8), undefined],
   ])('is read from %s', (_where, failure, ms) => {
     expect(hintsOf(failure).retryAfterMs).toBe(ms);
@@ -75,11 +84,11 @@ it.each([
   ['gRPC without an address', grpc(14, 'Name resolution failed for target x'), true],
   ['a server that passes those words on', grpc(14, 'upstream: No connection established'), false],
   ['a list that holds null, around a refusal', { errors: [null], cause: { code: 'ECONNREFUSED' } }, true],
-])('says that a call never left only if no connection was made: %s', (_what, failure, neverLeft) => {
-  expect(hintsOf(failure).neverLeft).toBe(neverLeft);
+])('knows when no connection could be made: %s', (_what, failure, noConnection) => {
+  expect(hintsOf(failure).noConnection).toBe(noConnection);
 });
 
 it('finds no hints in an error whose getters throw', () => {
   const hostile = Object.defineProperty({}, 'code', { get: () => JSON.parse('') });
-  expect(hintsOf(hostile)).toEqual({ neverLeft: false, retryAfterMs: undefined, unavailable: false });
+  expect(hintsOf(hostile)).toEqual({ noConnection: false, retryAfterMs: undefined, unavailable: false });
 });

@@ -1,8 +1,8 @@
 // What a failure says about trying again.
-import { chainOf, grpcCodeOf, httpStatusOf, type ErrorFields } from './error-fields.js';
+import { chainOf, grpcCodeOf, headerOf, httpStatusOf, type ErrorFields } from './error-fields.js';
 
 export interface FailureHints {
-  /** A connection could not be made. That says nothing of what the work did before it. */
+  /** A connection could not be made. It is no licence to repeat the call, which may have made others before. */
   readonly noConnection: boolean;
   /** How long the dependency asked to be left alone. `Infinity`: it asked not to be retried. */
   readonly retryAfterMs: number | undefined;
@@ -12,10 +12,11 @@ export interface FailureHints {
 
 const NO_HINTS: FailureHints = { noConnection: false, retryAfterMs: undefined, unavailable: false };
 const NO_CONNECTION_CODES = new Set<unknown>(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT']);
+const NUMBER = /^\d+(\.\d+)?$/;
 const GRPC_UNAVAILABLE = 14;
 const GRPC_NO_CONNECTION = /^(No connection established|Name resolution failed)/;
 
-/** `failure` is a thrown error or a failing Response. */
+/** `failure` is a thrown error or a failing HTTP answer. */
 export function hintsOf(failure: unknown): FailureHints {
   try {
     const chain = chainOf(failure);
@@ -39,21 +40,18 @@ function madeNoConnection(error: ErrorFields): boolean {
 }
 
 function retryAfterOf(error: ErrorFields): number | undefined {
-  if (grpcCodeOf(error) !== undefined) {
-    const pushback = error.metadata?.get?.('grpc-retry-pushback-ms')[0];
-    if (pushback === undefined) return undefined;
-    return /^\d+$/.test(String(pushback)) ? Number(pushback) : Infinity;
-  }
   // The refusal of a remote breaker, as a microservice client receives it.
-  const { retryAfterMs } = error as { retryAfterMs?: unknown };
-  if (typeof retryAfterMs === 'number' && retryAfterMs >= 0) return retryAfterMs;
+  if (typeof error.retryAfterMs === 'number' && error.retryAfterMs >= 0) return error.retryAfterMs;
 
-  const headers = (error.response?.headers ?? error.$response?.headers ?? error.headers) as
-    { get?(name: string): unknown; 'retry-after'?: unknown; 'Retry-After'?: unknown } | undefined;
-  const text = String(
-    headers?.get?.('retry-after') ?? headers?.['retry-after'] ?? headers?.['Retry-After'] ?? '',
-  ).trim();
-  if (/^\d+(\.\d+)?$/.test(text)) return Number(text) * 1000;
+  // In gRPC, a pushback that is negative or malformed forbids a retry.
+  const pushback = headerOf(error, 'grpc-retry-pushback-ms');
+  if (pushback !== undefined) return /^\d+$/.test(pushback) ? Number(pushback) : Infinity;
+
+  const exact = headerOf(error, 'retry-after-ms') ?? headerOf(error, 'x-ms-retry-after-ms') ?? '';
+  if (NUMBER.test(exact)) return Number(exact);
+
+  const text = headerOf(error, 'retry-after') ?? '';
+  if (NUMBER.test(text)) return Number(text) * 1000;
   // An HTTP date is in GMT, also in the old form that does not say so.
   const date = /^[a-z]{3}/i.test(text) ? Date.parse(text.replace(/(:\d\d \d{4})$/, '$1 GMT')) : NaN;
   return Number.isNaN(date) ? undefined : Math.max(0, date - Date.now());

@@ -1,11 +1,9 @@
-// HTTP answers that resolve before their body is read: fetch's Response, and the result of `undici.request`.
-import { chainOf } from './error-fields.js';
+// HTTP answers that resolve before their body is read, and so hold a connection.
+import { chainOf, httpStatusOf, type ErrorFields } from './error-fields.js';
+import { isHttpAnswer, isIncomingMessage, isResponse } from './http-answer.js';
 
 interface Answer {
-  status?: unknown;
-  statusCode?: unknown;
-  ok?: unknown;
-  headers?: { get?: unknown };
+  readableEnded?: boolean;
   body?: Body | null;
   data?: Body;
 }
@@ -18,28 +16,17 @@ interface Body {
   bodyUsed?: boolean;
   readableFlowing?: boolean | null;
   pipe?: unknown;
-  dump?: unknown;
   on?(event: 'error', listener: () => void): { destroy(): void };
 }
 
-/** The status of an HTTP answer, or `undefined` for any other value, also one that has a `status` of its own. */
+/** The status of a fetch Response or of undici's answer, whose body is a stream. `undefined` for any other value. */
 export function statusOfAnswer(value: unknown): number | undefined {
-  if (typeof value !== 'object' || value === null) return undefined;
-  const answer = value as Answer;
-  const { headers } = answer;
-  if (headers === undefined) return undefined;
-  if (typeof answer.status === 'number' && typeof answer.ok === 'boolean' && typeof headers?.get === 'function') {
-    return answer.status;
-  }
-  return typeof answer.statusCode === 'number' && typeof answer.body?.dump === 'function'
-    ? answer.statusCode
-    : undefined;
+  return isResponse(value) ? httpStatusOf(value as ErrorFields) : undefined;
 }
 
 /** Whether aborting the request's signal would cut off a body that the caller has yet to read. */
 export function hasUnreadBody(value: unknown): boolean {
-  const data = (value as Answer | undefined)?.data;
-  return statusOfAnswer(value) !== undefined || typeof (data?.pipe ?? data?.getReader) === 'function';
+  return isResponse(value) || streamOf(value) !== undefined;
 }
 
 /** Whether `value` is the answer's body, or a Response or an error that holds it. Never throws. */
@@ -67,9 +54,18 @@ export function discard(outcome: unknown): void {
 
 function bodyOf(outcome: unknown): Body | undefined {
   const isError = (outcome as Partial<Error> | null | undefined)?.stack !== undefined;
-  if (!isError && statusOfAnswer(outcome) === undefined) return undefined;
+  if (!isError && !isHttpAnswer(outcome)) return undefined;
   // An error may hold the Response as its `cause` or, as ky's does, as `response`. That of axios may hold a stream.
-  const answers = chainOf(outcome).flatMap((link) => [link, link.response]);
-  const answer = answers.find(hasUnreadBody) as Answer | undefined;
-  return answer?.body ?? answer?.data;
+  return chainOf(outcome)
+    .flatMap((link) => [link, link.response])
+    .map(streamOf)
+    .find((body) => body !== undefined);
+}
+
+function streamOf(value: unknown): Body | undefined {
+  const answer = value as Answer | null | undefined;
+  if (isResponse(value)) return answer?.body ?? undefined;
+  if (isIncomingMessage(value)) return answer?.readableEnded ? undefined : (value as Body);
+  const data = answer?.data;
+  return typeof (data?.pipe ?? data?.getReader) === 'function' ? data : undefined;
 }

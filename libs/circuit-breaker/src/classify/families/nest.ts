@@ -1,0 +1,44 @@
+// Errors of breakers, of Nest and of BullMQ, and what a ClientProxy receives from another Nest service.
+import { CallTimeoutError, CircuitBreakerError } from '../../errors/errors.js';
+import { httpStatusOf, type ErrorFields } from '../error-fields.js';
+import type { OutcomeKind } from '../outcome-kind.js';
+import { lookUp, type Rule } from '../rules.js';
+import { kindOfGrpcCode } from './grpc.js';
+import { isFailingStatus, recogniseHttp } from './http.js';
+
+const RULES: readonly Rule[] = [
+  // A worker throws these to tell BullMQ what to do with the job.
+  ['ignore', 'name', /^(DelayedError|WaitingError|WaitingChildrenError|UnrecoverableError)$/],
+  ['ignore', 'message', /^bullmq:/],
+  // The refusal of a breaker in another process.
+  ['failure', 'code', /^CIRCUIT_OPEN$/],
+  // ClientProxy lost its connection while it waited for the answer.
+  ['failure', 'message', /^Connection closed$/],
+];
+
+export function recogniseNest(error: ErrorFields): OutcomeKind | undefined {
+  if (error instanceof CallTimeoutError) return 'timeout';
+  if (error instanceof CircuitBreakerError) return 'refused';
+  // An exception that is thrown here and blames the caller says nothing about the dependency.
+  if (typeof error.getStatus === 'function') return isFailingStatus(error.getStatus()) ? 'failure' : 'ignore';
+  if (typeof error.getError === 'function') {
+    if (error.cause instanceof CircuitBreakerError) return 'refused';
+    const kind = recognisePayload(Object(error.getError()) as ErrorFields);
+    return kind === 'client-error' ? 'ignore' : kind;
+  }
+  return lookUp(RULES, error) ?? recogniseRemotePayload(error);
+}
+
+/** What an RpcException or a WsException holds. By custom, its `code` is a gRPC or an HTTP status. */
+function recognisePayload(payload: ErrorFields): OutcomeKind | undefined {
+  const grpcKind = typeof payload.code === 'number' ? kindOfGrpcCode(payload.code) : undefined;
+  return grpcKind ?? recogniseHttp(httpStatusOf(payload) === undefined ? { status: payload.code } : payload);
+}
+
+/** A payload arrives as a plain `{ code, message }`. An error with a number of its own, as MongoDB's, has a name. */
+function recogniseRemotePayload(error: ErrorFields): OutcomeKind | undefined {
+  const { code, message, name } = error;
+  // Many services use 0 and 1 for any error.
+  const isPayload = typeof code === 'number' && code > 1 && typeof message === 'string' && name === undefined;
+  return isPayload && httpStatusOf(error) === undefined && !('details' in error) ? recognisePayload(error) : undefined;
+}

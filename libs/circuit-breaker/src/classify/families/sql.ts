@@ -1,0 +1,46 @@
+// The drivers of PostgreSQL, MySQL, MariaDB and SQLite.
+import type { ErrorFields } from '../error-fields.js';
+import type { OutcomeKind } from '../outcome-kind.js';
+import { lookUp, type Rule } from '../rules.js';
+
+const MYSQL_DUPLICATE_ENTRY = 1062;
+
+const RULES: readonly Rule[] = [
+  // MySQL's SQLSTATE is often too coarse, so its own codes come first.
+  ['retry', 'code', /^ER_LOCK_(DEADLOCK|WAIT_TIMEOUT|NOWAIT)$/],
+  ['timeout', 'code', /^(ER_(QUERY|STATEMENT)_TIMEOUT|PROTOCOL_SEQUENCE_TIMEOUT)$/],
+  ['failure', 'code', /^ER_(TOO_MANY_USER_CONNECTIONS|USER_LIMIT_REACHED|CON_COUNT_ERROR|OPTION_PREVENTS_STATEMENT)$/],
+  ['failure', 'code', /^PROTOCOL_(CONNECTION_LOST|ENQUEUE_AFTER_FATAL_ERROR)$/],
+  ['failure', 'message', /^Can't add new command when connection is in closed state$/],
+  ['client-error', 'code', /^ER_(DUP_ENTRY|NO_DEFAULT_FOR_FIELD|CHECK_CONSTRAINT_VIOLATED|TRUNCATED_WRONG_VALUE\w*)$/],
+  ['client-error', 'code', /^WARN_DATA_TRUNCATED$/],
+
+  ['retry', 'code', /^SQLITE_(BUSY|LOCKED)/],
+  ['failure', 'code', /^SQLITE_(IOERR|FULL|CORRUPT|CANTOPEN)/],
+  ['client-error', 'code', /^SQLITE_(CONSTRAINT|MISMATCH|TOOBIG)/],
+  ['bug', 'code', /^SQLITE_(ERROR|RANGE)$/],
+
+  // pg gives its own errors no code.
+  ['timeout', 'message', /^(Query read timeout|timeout expired|timeout exceeded when trying to connect)$/],
+  ['timeout', 'message', /^Connection terminated due to connection timeout$/],
+  ['failure', 'message', /^(Connection terminated unexpectedly$|Client has encountered a connection error)/],
+  // The wrong number of parameters has the SQLSTATE of a broken connection.
+  ['bug', 'message', /^bind message (supplies|has) \d+ parameter/],
+
+  // A serialization failure, a deadlock, or a lock that is taken.
+  ['retry', 'sqlState', /^(40001|40P01|55P03)$/],
+  ['timeout', 'sqlState', /^57014$/],
+  // Connection, resources, shutdown and system errors, and a primary that has become read-only.
+  ['failure', 'sqlState', /^((08|53|57|58)[0-9A-Z]{3}|25006)$/],
+  // Data, constraints, and errors that a stored procedure raises on purpose.
+  ['client-error', 'sqlState', /^((22|23|44|45)[0-9A-Z]{3}|P000[1-3])$/],
+  // A statement that is unsupported, malformed or too large, or that follows an error in its transaction.
+  ['bug', 'sqlState', /^((0A|21|42|54)[0-9A-Z]{3}|25P02)$/],
+];
+
+export function recogniseSql(error: ErrorFields): OutcomeKind | undefined {
+  const { code, message } = error;
+  // pg has the SQLSTATE in `code`. Prisma has it in `originalCode` with a driver adapter, and in `meta` without.
+  const sqlState = error.sqlState ?? error.originalCode ?? error.meta?.code ?? code;
+  return error.errno === MYSQL_DUPLICATE_ENTRY ? 'client-error' : lookUp(RULES, { code, message, sqlState });
+}

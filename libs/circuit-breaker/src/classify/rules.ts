@@ -1,0 +1,14 @@
+import { nameOf, type ErrorFields } from './error-fields.js';
+import type { OutcomeKind } from './outcome-kind.js';
+
+/** One row of a family's table: an error whose field is a text that matches the pattern is of this kind. */
+export type Rule = readonly [kind: OutcomeKind, field: keyof ErrorFields, pattern: RegExp];
+
+/** The kind in the first row that matches. */
+export function lookUp(rules: readonly Rule[], error: ErrorFields): OutcomeKind | undefined {
+  return rules.find(([, field, pattern]) => matches(pattern, field === 'name' ? nameOf(error) : error[field]))?.[0];
+}
+
+export function matches(pattern: RegExp, value: unknown): boolean {
+  return typeof value === 'string' && pattern.test(value);
+}
