@@ -15,9 +15,10 @@ export function withFailover(execution: Execution, next: Next): Future<Outcome> 
     const isUnsent = outcome.isThrown && execution.invocation.options.wasNeverSent!(outcome.value);
     if (!isUnsent || moves === MOST_MOVES || execution.cancellation !== undefined) return outcome;
     if (!hasUntriedTarget(execution, performance.now())) return outcome;
-    return next(execution.forkAttempt('failover')).then((moved) =>
-      moved.refusal === undefined ? moveIfUnsent(moved, moves + 1) : outcome,
-    );
+    const attempt = execution.forkAttempt('failover');
+    // To the policies outside, this is still the attempt that has started. Told again, hedge would set a second timer.
+    attempt.onStart = undefined;
+    return next(attempt).then((moved) => (moved.refusal === undefined ? moveIfUnsent(moved, moves + 1) : outcome));
   }
   return next(execution.fork()).then((outcome) => moveIfUnsent(outcome, 0));
 }
