@@ -10,6 +10,7 @@ export class AttemptHistory {
   retriedInside = 0;
   /** The number of the attempt in which a call with `idempotent: false` has started. */
   committedAttempt: number | undefined = undefined;
+  private commits = 0;
 
   /** Another attempt would multiply the retries of an inner call, or repeat what must happen only once. */
   get forbidsAnother(): boolean {
@@ -19,5 +20,15 @@ export class AttemptHistory {
   /** Only one attempt may do what must happen once, and not one that was given up and replaced. */
   mayCommit(attempt: number, isGivenUp: boolean): boolean {
     return this.committedAttempt === undefined ? !isGivenUp || this.count === 1 : this.committedAttempt === attempt;
+  }
+
+  commit(attempt: number): void {
+    this.commits++;
+    this.committedAttempt = attempt;
+  }
+
+  /** Takes one commit back, because its work provably did nothing. */
+  uncommit(): void {
+    if (--this.commits === 0) this.committedAttempt = undefined;
   }
 }

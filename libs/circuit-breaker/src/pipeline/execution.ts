@@ -33,6 +33,10 @@ export interface InvocationOptions {
   wasNeverSent?(error: unknown): boolean;
   /** The default timeout does not apply, even though the work can be stopped. A hang still counts. */
   readonly skipsDefaultTimeout?: boolean;
+  /** Whether work that has started is left to finish when a deadline around it ends. Default: unless it is idempotent. */
+  mustFinish?(): boolean;
+  /** The work makes no protected calls, so `tracksInnerCalls` need not slow it down. */
+  readonly isInnermost?: boolean;
   /** The work is an interceptor's handler. Unlike other work that is not idempotent, it lets the calls inside it be cancelled. */
   readonly isHandler?: boolean;
   /** How long the caller says it will wait. It can only shorten `deadline`, and its end counts against no circuit. */
@@ -196,7 +200,7 @@ export class Execution extends AsyncResource {
 
   /** Whether a cancellation should stop the running work. */
   shouldStop(isForced: boolean): boolean {
-    return isForced || (this.canStop && this.settings.idempotent);
+    return isForced || (this.canStop && this.settings.idempotent && !this.invocation.options.mustFinish?.());
   }
 
   abortSignal(reason: unknown): void {

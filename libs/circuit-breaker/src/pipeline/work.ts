@@ -12,7 +12,7 @@ import { sleep } from './wait.js';
 /** The innermost step: it starts the user's code. */
 export function runWork(execution: Execution): Future<Outcome> {
   if (execution.cancellation !== undefined) return Future.of(execution.cancellation);
-  if (!execution.settings.idempotent && !commitOuterAttempts(execution)) return Future.of(superseded());
+  if (!execution.settings.idempotent && !commitAttempts(execution.outerAttempts)) return Future.of(superseded());
   recordStart(execution);
   execution.onStart?.();
   const fault = execution.core.drawFault?.(execution.circuit);
@@ -24,7 +24,8 @@ function invoke(execution: Execution): Future<Outcome> {
   const { adapter, invocation, core, circuit } = execution;
   const followsWork =
     (execution.history ?? execution.deadline ?? execution.slot) !== undefined || shieldsInnerCalls(execution);
-  if (!followsWork && !circuit.isRationing && !core.tracksInnerCalls) return adapter.run(execution, invocation.work);
+  const isTracked = core.tracksInnerCalls && !invocation.options.isInnermost;
+  if (!followsWork && !circuit.isRationing && !isTracked) return adapter.run(execution, invocation.work);
 
   // This attempt needs to know which protected calls run inside it.
   const scope = (execution.scope = new Scope(execution, execution.outerScope));
@@ -36,16 +37,16 @@ function invoke(execution: Execution): Future<Outcome> {
 }
 
 /** A call with `idempotent: false` is starting, so no call around it may make another attempt. */
-function commitOuterAttempts(execution: Execution): boolean {
-  const repeatable = execution.outerAttempts.filter(({ history }) => history !== undefined);
+export function commitAttempts(outerAttempts: readonly Execution[]): boolean {
+  const repeatable = outerAttempts.filter(({ history }) => history !== undefined);
   const mayCommit = ({ history, attempt, isCancelledByForce }: Execution): boolean =>
     history!.mayCommit(attempt, isCancelledByForce);
   if (!repeatable.every(mayCommit)) return false;
-  for (const { history, attempt } of repeatable) history!.committedAttempt = attempt;
+  for (const { history, attempt } of repeatable) history!.commit(attempt);
   return true;
 }
 
-function superseded(): Outcome {
+export function superseded(): Outcome {
   const message =
     'The call was not made: it is not idempotent, and another attempt of the call around it has taken over.';
   return new Outcome('cancelled', new DOMException(message, 'AbortError'), true);

@@ -29,19 +29,22 @@ export class Rulebook {
   layers: Layers = { added: this.added, module: NO_RULES, file: NO_RULES, updates: new Map() };
   /** By breaker, then by user. Interceptors with different options share a user's name. */
   readonly uses = new Map<string, Map<string, Use[]>>();
+  /** Breakers that exist even if the app does not name them, and whose limits hold for each key by default. */
+  readonly keyed = new Set<string>();
 
   defines(name: string, { added, module, file } = this.layers): boolean {
-    return added.has(name) || module.breakers.has(name) || file.breakers.has(name);
+    return added.has(name) || module.breakers.has(name) || file.breakers.has(name) || this.keyed.has(name);
   }
 
   names({ added, module, file } = this.layers): string[] {
-    return [...new Set([...module.breakers.keys(), ...file.breakers.keys(), ...added.keys()])];
+    return [...new Set([...module.breakers.keys(), ...file.breakers.keys(), ...added.keys(), ...this.keyed])];
   }
 
   /** Merges the layers from the weakest to the strongest. */
   optionsOf(name: string, { added, module, file, updates } = this.layers): Layer {
     const entries = [added, module.breakers, file.breakers, updates].map((layer) => layer.get(name));
-    return merge(module.defaults, file.defaults, ...entries);
+    const options = merge(module.defaults, file.defaults, ...entries);
+    return this.keyed.has(name) ? merge(limitsPerKey(options), options) : options;
   }
 
   addUse(name: string, use: Use): void {
@@ -65,6 +68,10 @@ export class Rulebook {
     }
     return { ...layers, updates };
   }
+}
+
+function limitsPerKey({ bulkhead, rateLimit }: Layer): Layer {
+  return { bulkhead: bulkhead && { perKey: true }, rateLimit: rateLimit && { perKey: true } };
 }
 
 /** The part of `update` on which two versions of an entry agree. */
