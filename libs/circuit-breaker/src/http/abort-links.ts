@@ -1,0 +1,34 @@
+import { finished, type Readable } from 'node:stream';
+import { unwatchAbort, watchAbort } from '../pipeline/abort-watch.js';
+import { bindToOuterDeadlines } from '../pipeline/cancellation.policy.js';
+import type { Execution } from '../pipeline/execution.js';
+
+/** Passes aborts on to one request. It holds nothing but the controller, so an unread answer can still be collected. */
+export class AbortLinks {
+  private readonly unlinks: (() => void)[] = [];
+  private readonly abort = (reason: unknown): void => this.controller.abort(reason);
+
+  constructor(private readonly controller: AbortController) {}
+
+  follow(signal: AbortSignal | undefined): void {
+    if (signal === undefined) return;
+    if (signal.aborted) return this.abort(signal.reason);
+    watchAbort(signal, this.abort);
+    this.unlinks.push(() => unwatchAbort(signal, this.abort));
+  }
+
+  followOuterDeadlines(execution: Execution): void {
+    this.unlinks.push(bindToOuterDeadlines(execution, ({ value }) => this.abort(value)));
+  }
+
+  /** Keeps the links until the body has been read, cancelled or lost. */
+  releaseAfter(body: Readable | ReadableStream | undefined): void {
+    if (body === undefined) this.release();
+    // It takes a web stream too, and does not lock it.
+    else finished(body as Readable, () => this.release());
+  }
+
+  release(): void {
+    for (const unlink of this.unlinks.splice(0)) unlink();
+  }
+}

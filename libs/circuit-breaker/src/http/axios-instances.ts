@@ -1,0 +1,82 @@
+import type { AxiosInstance, AxiosRequestConfig, InternalAxiosRequestConfig } from 'axios';
+import { processWide } from '../errors/brand.js';
+import { protectAdapter } from './axios-adapter.js';
+import type { Router } from './router.js';
+
+/** An `HttpService` of `@nestjs/axios`. `instance` is the field that it gives its subclasses. */
+export interface HttpService {
+  instance: AxiosInstance;
+}
+
+/** Where each method of axios takes its config. */
+const CONFIG_INDEX = {
+  get: 1,
+  delete: 1,
+  head: 1,
+  options: 1,
+  post: 2,
+  put: 2,
+  patch: 2,
+  query: 2,
+  postForm: 2,
+  putForm: 2,
+  patchForm: 2,
+};
+
+/** The instances that some app in this process has added its interceptor to. */
+const intercepted = processWide('axios-instances', () => new WeakSet<AxiosInstance>());
+
+/** The axios instances that one app protects. */
+export class AxiosInstances {
+  private readonly known = new Set<AxiosInstance>();
+  private readonly undos: (() => void)[] = [];
+
+  constructor(private readonly router: Router) {}
+
+  protect(instance: AxiosInstance): void {
+    if (this.known.has(instance)) return;
+    const protectConfig = (config: InternalAxiosRequestConfig): InternalAxiosRequestConfig => {
+      config.adapter = protectAdapter(this.router, config.adapter);
+      return config;
+    };
+    const id = instance.interceptors.request.use(protectConfig, undefined, { synchronous: true });
+    this.known.add(instance);
+    intercepted.add(instance);
+    this.undos.push(() => {
+      instance.interceptors.request.eject(id);
+      intercepted.delete(instance);
+    });
+  }
+
+  /**
+   * A plain `HttpModule` uses the default instance of axios, which belongs to the whole process, and two apps that
+   * import one module share its instance. Such an instance is left as it is, and the service gets a view of it.
+   */
+  protectService(service: HttpService): void {
+    const { instance } = service;
+    if (this.known.has(instance)) return;
+    const isShared = 'Axios' in instance || intercepted.has(instance);
+    if (!isShared) return this.protect(instance);
+    this.known.add((service.instance = this.viewOf(instance)));
+    this.undos.push(() => (service.instance = instance));
+  }
+
+  undo(): void {
+    for (const undo of this.undos.splice(0)) undo();
+    this.known.clear();
+  }
+
+  /** It has the very `defaults` and `interceptors` of the instance, and protects only the requests made through it. */
+  private viewOf(instance: AxiosInstance): AxiosInstance {
+    const call = (method: string, args: unknown[], index: number): unknown => {
+      const config = args[index] as AxiosRequestConfig | undefined;
+      args[index] = { ...config, adapter: protectAdapter(this.router, config?.adapter ?? instance.defaults.adapter) };
+      return Reflect.get(instance, method)(...args);
+    };
+    const request = (...args: unknown[]): unknown => call('request', args, typeof args[0] === 'string' ? 1 : 0);
+    const methods = Object.entries(CONFIG_INDEX)
+      .filter(([method]) => method in instance)
+      .map(([method, index]) => [method, (...args: unknown[]) => call(method, args, index)]);
+    return Object.assign(request, instance, { request }, Object.fromEntries(methods));
+  }
+}

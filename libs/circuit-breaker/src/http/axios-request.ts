@@ -1,0 +1,76 @@
+import type { Readable } from 'node:stream';
+import type { AxiosAdapter, AxiosError, AxiosResponse, InternalAxiosRequestConfig as Config } from 'axios';
+import { isAbortSignal } from '../pipeline/abort-watch.js';
+import { hasOneShotArgument } from '../pipeline/one-shot.js';
+import { parseHttpUrl, type Changes, type OutboundRequest } from './outbound-request.js';
+
+const ABSOLUTE_URL = /^([a-z][a-z\d+.-]*:)?\/\//i;
+
+/** The option that says where the request goes. */
+function addressField({ url, baseURL, allowAbsoluteUrls }: Config): 'url' | 'baseURL' {
+  return baseURL && (allowAbsoluteUrls === false || !ABSOLUTE_URL.test(url ?? '')) ? 'baseURL' : 'url';
+}
+
+export function addressOf(config: Config): URL | undefined {
+  return parseHttpUrl(config[addressField(config)] ?? '', config.socketPath ? 'http://localhost' : undefined);
+}
+
+/** One request of axios, after its interceptors and transforms. The caller never sees what an attempt changes. */
+export class AxiosRequest implements OutboundRequest<AxiosResponse> {
+  readonly socketPath: string | undefined;
+  readonly method: string;
+  readonly signal: AbortSignal | undefined;
+  mayBeRedirected: boolean;
+
+  constructor(
+    private readonly adapter: AxiosAdapter,
+    readonly url: URL,
+    private readonly config: Config,
+  ) {
+    this.socketPath = config.socketPath || undefined;
+    this.method = config.method ?? 'GET';
+    this.signal = isAbortSignal(config.signal) ? config.signal : undefined;
+    // With a transport of the user's, axios does not call `beforeRedirect`.
+    this.mayBeRedirected = Boolean(config.transport);
+  }
+
+  header(name: string): string | undefined {
+    const value = this.config.headers.get(name);
+    return value ? String(value) : undefined;
+  }
+
+  hasOneShotBody(): boolean {
+    return hasOneShotArgument([this.config.data]);
+  }
+
+  send(changes: Changes | undefined, needsProof: boolean): Promise<AxiosResponse> {
+    const { config, adapter } = this;
+    // The caller may have cancelled while the request waited.
+    config.cancelToken?.throwIfRequested();
+    if (changes === undefined && !needsProof) return adapter(config);
+
+    const attempt = { ...config };
+    if (changes?.url) attempt[addressField(config)] = changes.url.href;
+    if (changes?.signal) attempt.signal = changes.signal;
+    if (changes?.header) attempt.headers = config.headers.concat().set(...changes.header, true);
+    if (needsProof) {
+      attempt.beforeRedirect = (...details) => {
+        this.mayBeRedirected = true;
+        config.beforeRedirect?.(...details);
+      };
+    }
+    // An interceptor that sends the config again must not inherit this attempt's target, signal or deadline.
+    const restore = <Holder extends { config?: Config } | undefined>(holder: Holder): Holder => {
+      if (holder?.config === attempt) holder.config = config;
+      return holder;
+    };
+    return adapter(attempt).then(restore, (error?: AxiosError) => {
+      restore(error?.response);
+      throw restore(error);
+    });
+  }
+
+  bodyOf({ data }: AxiosResponse): Readable | ReadableStream | undefined {
+    return typeof (data?.pipe ?? data?.getReader) === 'function' ? data : undefined;
+  }
+}

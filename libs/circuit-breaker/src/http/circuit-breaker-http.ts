@@ -1,0 +1,53 @@
+import type { AxiosInstance } from 'axios';
+import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { show } from '../errors/wording.js';
+import { AxiosInstances } from './axios-instances.js';
+import { FetchRequest } from './fetch-request.js';
+import { parseHttpUrl } from './outbound-request.js';
+import type { Router } from './router.js';
+
+/** An axios instance, described by its shape so that these types do not need axios. */
+export interface AxiosLike {
+  readonly interceptors: { readonly request: { eject(id: number): void } };
+}
+
+/** Sends HTTP requests through the breaker of their host. `CircuitBreakerHttpModule` provides it to the whole app. */
+export class CircuitBreakerHttp {
+  /** @internal */
+  readonly instances: AxiosInstances;
+  private readonly firstFetch = globalThis.fetch;
+
+  /** A drop-in `fetch`. It needs no `this`, so it can be handed to any client that takes one. */
+  readonly fetch: typeof globalThis.fetch = (input, init) => {
+    // The global is read each time, for the sake of tracers and mocks. The app may also have put this function there.
+    const platformFetch = globalThis.fetch === this.fetch ? this.firstFetch : globalThis.fetch;
+    const url = parseHttpUrl(input instanceof Request ? input.url : (input as string));
+    if (url === undefined) return platformFetch(input, init);
+    return this.router.send(new FetchRequest(platformFetch, url, input, init));
+  };
+
+  private readonly router: Router;
+
+  /** @internal */
+  constructor(router: Router) {
+    this.router = router;
+    this.instances = new AxiosInstances(router);
+  }
+
+  /** Protects the requests of an axios instance until the app closes, and returns it. A second call does nothing. */
+  protect<Instance extends AxiosLike>(instance: Instance): Instance {
+    if (typeof instance?.interceptors?.request?.eject !== 'function') {
+      throw new CircuitBreakerSetupError(
+        `protect() got ${show(instance)}: expected an axios instance, such as axios.create() or httpService.axiosRef.`,
+      );
+    }
+    this.instances.protect(instance as AxiosLike as AxiosInstance);
+    return instance;
+  }
+
+  /** @internal */
+  close(): void {
+    this.instances.undo();
+    this.router.close();
+  }
+}

@@ -1,0 +1,48 @@
+import type { Readable } from 'node:stream';
+
+/** How one attempt differs from the request that the caller made. */
+export interface Changes {
+  readonly url: URL | undefined;
+  /** Takes the place of the caller's signal. */
+  readonly signal: AbortSignal | undefined;
+  readonly header: readonly [name: string, value: string] | undefined;
+}
+
+/** A request of one client, in the terms that all clients share. */
+export interface OutboundRequest<Answer> {
+  readonly url: URL;
+  /** Set if the request goes to a Unix socket, whatever its URL says. */
+  readonly socketPath?: string;
+  readonly method: string;
+  /** The caller's own signal. */
+  readonly signal: AbortSignal | undefined;
+  /** Set once the client has followed a redirect, or if it would not tell. Those of `fetch` are seen by `RedirectWatch`. */
+  readonly mayBeRedirected?: boolean;
+
+  header(name: string): string | undefined;
+  /** Whether sending the body uses it up. */
+  hasOneShotBody(): boolean;
+  /** Copies what the caller might change, because the request may be sent after its call has returned. */
+  keep?(): void;
+  /** Makes one attempt. With `needsProof`, it keeps `mayBeRedirected` true to the facts. */
+  send(changes: Changes | undefined, needsProof: boolean): Promise<Answer>;
+  /** The answer's body, if it is a stream. */
+  bodyOf(answer: Answer): Readable | ReadableStream | undefined;
+}
+
+const IDEMPOTENT_METHOD = /^(GET|HEAD|OPTIONS|TRACE|QUERY|PUT|DELETE)$/i;
+
+/** Whether the server may get the request twice. */
+export function isIdempotent(request: OutboundRequest<unknown>): boolean {
+  return IDEMPOTENT_METHOD.test(request.method) || Boolean(request.header('idempotency-key'));
+}
+
+/** `undefined` for what is no HTTP address, which the client will serve or refuse by itself. */
+export function parseHttpUrl(text: string, base?: string): URL | undefined {
+  try {
+    const url = new URL(text, base);
+    return url.protocol === 'https:' || url.protocol === 'http:' ? url : undefined;
+  } catch {
+    return undefined;
+  }
+}
