@@ -59,9 +59,11 @@ export class Target extends CircuitEntry {
     super.impose(directive, now, agoMs);
   }
 
-  /** A target that is warming up passes on some of its turns, and one whose own bulkhead is full on all. */
+  /** A target that is warming up passes on some of its turns, and one that has reached a limit of its own on all. */
   takesTurn(now: number): boolean {
     if (this.core.settings.bulkhead?.perKey && this.bulkhead!.isFull) return false;
+    const quota = this.core.settings.rateLimit?.perKey ? this.rateLimit : undefined;
+    if (quota !== undefined && quota.waitMs(quota.queue.size, now) > 0) return false;
     if (this.ramp === undefined) return true;
     const share = FIRST_SHARE + ((1 - FIRST_SHARE) * (now - this.ramp.since)) / RAMP_MS;
     if (share >= 1) this.ramp = undefined;
