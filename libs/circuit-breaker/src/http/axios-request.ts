@@ -64,7 +64,9 @@ export class AxiosRequest implements OutboundRequest<AxiosResponse> {
       if (holder?.config === attempt) holder.config = config;
       return holder;
     };
-    return adapter(attempt).then(restore, (error?: AxiosError) => {
+    const sent =
+      changes?.signal && config.responseType === 'stream' ? this.openStream(attempt, changes.signal) : adapter(attempt);
+    return sent.then(restore, (error?: AxiosError) => {
       restore(error?.response);
       throw restore(error);
     });
@@ -72,5 +74,15 @@ export class AxiosRequest implements OutboundRequest<AxiosResponse> {
 
   bodyOf({ data }: AxiosResponse): Readable | ReadableStream | undefined {
     return typeof (data?.pipe ?? data?.getReader) === 'function' ? data : undefined;
+  }
+
+  /** A stream that axios aborts before anyone reads it later passes for an empty body, so it is failed here first. */
+  private async openStream(attempt: Config, signal: AbortSignal): Promise<AxiosResponse> {
+    let body: Partial<Readable> | undefined = undefined;
+    // The caller's own abort keeps the error that axios gives it.
+    signal.addEventListener('abort', () => this.signal?.aborted || body?.destroy?.(signal.reason));
+    const response = await this.adapter(attempt);
+    body = response.data;
+    return response;
   }
 }

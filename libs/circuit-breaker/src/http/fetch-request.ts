@@ -29,7 +29,7 @@ export class FetchRequest implements OutboundRequest<Response> {
   readonly signal: AbortSignal | undefined;
   private readonly request: Request | undefined;
   /** The body of a `Request`, read once for all attempts. */
-  private bytes: Promise<ArrayBuffer> | undefined = undefined;
+  private bytes: Promise<Blob> | undefined = undefined;
 
   constructor(
     private readonly platformFetch: typeof fetch,
@@ -62,7 +62,9 @@ export class FetchRequest implements OutboundRequest<Response> {
       this.init = { ...optionsOf(this.init), headers: this.copyHeaders(), body: copyOf(this.init?.body) };
       if (!this.sendsBodyOfRequest) return;
       // The Fetch standard refuses this mode for a body that was given as a stream, and then leaves it unread.
-      this.bytes = new Request(this.request!, { method: 'POST', mode: 'no-cors', signal: null }).arrayBuffer();
+      const reader = new Request(this.request!, { method: 'POST', mode: 'no-cors', signal: null });
+      // Node 20 cannot send an ArrayBuffer again after a redirect, and the Blob of `blob()` would bring a type with it.
+      this.bytes = reader.arrayBuffer().then((buffer) => new Blob([buffer]));
       this.bytes.catch(() => {});
     } catch {
       // A stream is sent as it is, once. So is a malformed request, which `fetch` rejects.

@@ -66,14 +66,14 @@ export class HttpCall<Answer> implements InvocationOptions {
     // A signal is the dearest part of a call, so the request keeps its caller's unless something else may stop it.
     if (!mayBeStopped(execution)) return this.send(execution, execution, undefined);
     return this.send(execution, execution, execution.signal).then((answer) => {
-      const body = this.request.bodyOf(answer);
-      if (body === undefined) return answer;
-      // The pipeline lets go of the call when the headers arrive.
-      const links = new AbortLinks(execution.controller!);
-      links.follow(this.request.signal);
-      links.followOuterDeadlines(execution);
-      links.releaseAfter(body);
-      stopEventStream(answer, execution.controller!, execution);
+      const { request } = this;
+      // The pipeline lets go of the caller's signal when the headers arrive.
+      if (request.signal !== undefined && request.bodyOf(answer) !== undefined) {
+        const links = new AbortLinks(execution.controller!);
+        links.follow(request.signal);
+        links.releaseAfter(request.bodyOf(answer));
+      }
+      refuseLateEventStream(answer, execution.controller!, execution);
       return answer;
     });
   }
@@ -84,6 +84,7 @@ export class HttpCall<Answer> implements InvocationOptions {
     const isSafe = isIdempotent(request);
     // The breaker's `retry` and `hedge` must not repeat an unsafe request by running the method again.
     if (!isSafe && !commitAttempts([outer])) throw superseded().value;
+    if (outer.target !== undefined) request.keep?.();
     const controller = new AbortController();
     const links = new AbortLinks(controller);
     const followOuterCalls = (): void => {
@@ -96,11 +97,11 @@ export class HttpCall<Answer> implements InvocationOptions {
       const answer = await this.send(place, outer, controller.signal, !isSafe && outer.history !== undefined);
       if (!isSafe && outer.cancellation === undefined) followOuterCalls();
       links.releaseAfter(request.bodyOf(answer));
-      stopEventStream(answer, controller, outer);
+      refuseLateEventStream(answer, controller, outer);
       return answer;
     } catch (error) {
       links.release();
-      if (!isSafe && this.wasNeverSent(error)) outer.history?.uncommit();
+      if (!isSafe && this.unsentErrors !== undefined) outer.history?.uncommit();
       throw controller.signal.aborted ? controller.signal.reason : error;
     }
   }
@@ -151,8 +152,10 @@ function signalOf(method: Execution): AbortSignal | undefined {
 }
 
 /** An unsafe request that was left to finish may answer with a stream of events, which nobody is waiting for any more. */
-function stopEventStream(answer: unknown, controller: AbortController, { cancellation }: Execution): void {
+function refuseLateEventStream(answer: unknown, controller: AbortController, { cancellation }: Execution): void {
   if (cancellation === undefined) return;
   const type = (answer as Partial<Response>).headers?.get?.('content-type');
-  if (type?.startsWith('text/event-stream')) controller.abort(cancellation.value);
+  if (!type?.startsWith('text/event-stream')) return;
+  controller.abort(cancellation.value);
+  throw cancellation.value;
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { group } from '../config/schema.js';
+import { interceptorSchema } from '../nest/interceptor-options.js';
 import { isHostPattern } from './host-table.js';
 
 /** What `CircuitBreakerHttpModule.forRoot()` takes. */
@@ -20,11 +21,10 @@ export const OWNER = 'CircuitBreakerHttpModule';
 export const OTHER_HOSTS = 'http';
 
 const BREAKER = "expected a breaker's name";
-const HEADER = "expected a header's name, such as 'x-deadline-ms'";
 const HOSTS =
   "expected hosts with no scheme or path, such as 'api.example.com', 'localhost:8080' or '*.example.com', each with a breaker's name";
 
 export const optionsSchema: z.ZodType<HttpOptions> = group({
   hosts: z.record(z.string().refine(isHostPattern), z.string(BREAKER).min(1, BREAKER), HOSTS),
-  deadlineHeader: z.string(HEADER).regex(/^[\w!#$%&'*+.^`|~-]+$/, HEADER),
+  deadlineHeader: interceptorSchema.shape.deadlineHeader,
 });

@@ -3,6 +3,7 @@ import { Redis } from 'ioredis';
 import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { CircuitBreakerDashboardModule } from 'nestjs-firebreak/dashboard';
 import { rulesFile } from 'nestjs-firebreak/file';
+import { CircuitBreakerHttp, CircuitBreakerHttpModule } from 'nestjs-firebreak/http';
 import { CircuitBreakerOtelModule } from 'nestjs-firebreak/otel';
 import { CircuitBreakerPrometheusModule } from 'nestjs-firebreak/prometheus';
 import { redisState } from 'nestjs-firebreak/redis';
@@ -42,6 +43,7 @@ test('an app that uses every subpath boots, trips, reports it and closes', async
       CircuitBreakerDashboardModule.forRoot({ path: 'breakers', public: true }),
       CircuitBreakerPrometheusModule.forRoot({ path: 'metrics' }),
       CircuitBreakerOtelModule.forRoot(),
+      CircuitBreakerHttpModule.forRoot(),
       CircuitBreakerTestingModule,
     ],
     providers: [Stock],
@@ -56,6 +58,11 @@ test('an app that uses every subpath boots, trips, reports it and closes', async
   equal(fleet?.connected, false);
   match((await get('/metrics')).text, /breaker="stock".*state="open".* 1$/m);
   match((await get('/breakers/api/breakers')).text, /"stock"/);
+
+  // This app has no axios, which the module must not need.
+  const answer = await app.get(CircuitBreakerHttp).fetch(`${await app.getUrl()}/metrics`);
+  match(await answer.text(), /breaker="http"/);
+  equal(app.get(CircuitBreakerRegistry).get('http').snapshot().totals.successes, 1);
 
   const page = await get('/breakers');
   const assets = Array.from(page.text.matchAll(/(?:src|href)="([^":]+)"/g), ([, address]) => address);
