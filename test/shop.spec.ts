@@ -58,7 +58,7 @@ describe('the sample shop', () => {
       expect(await shop.get('/products/1')).toMatchObject({ status: 200, body: { id: '1', recommendations: [] } });
     }
     expect((await shop.fake('recommendations')).calls).toBe(5);
-    expect((await shop.snapshot('recommendations')).totals).toMatchObject({ failures: 5, rejected: 3, fallbacks: 8 });
+    expect((await shop.snapshot('recommendations')).totals).toMatchObject({ failures: 5, rejected: 3 });
     expect((await shop.get('/status')).body).toMatchObject({ recommendations: 'open', supplier: 'closed' });
   });
 

@@ -1,7 +1,8 @@
 import { Module, StandardSchemaValidationPipe } from '@nestjs/common';
 import { APP_FILTER, APP_PIPE } from '@nestjs/core';
 import { CircuitBreakerModule } from 'nestjs-firebreak';
-import { breakerOptions } from './breakers.js';
+import { CircuitBreakerHttpModule } from 'nestjs-firebreak/http';
+import { breakerOptions, httpOptions } from './breakers.js';
 import { CatalogueModule } from './catalogue/catalogue.module.js';
 import { CheckoutModule } from './checkout/checkout.module.js';
 import { DependencyErrorFilter } from './common/dependency-error.filter.js';
@@ -12,6 +13,7 @@ import { OperationsModule } from './operations/operations.module.js';
 @Module({
   imports: [
     CircuitBreakerModule.forRootAsync({ inject: [Endpoints], useFactory: breakerOptions }),
+    CircuitBreakerHttpModule.forRootAsync({ inject: [Endpoints], useFactory: httpOptions }),
     CatalogueModule,
     CheckoutModule,
     OperationsModule,

@@ -1,4 +1,5 @@
 import type { CircuitBreakerModuleOptions } from 'nestjs-firebreak';
+import type { HttpOptions } from 'nestjs-firebreak/http';
 import type { Endpoints } from './common/endpoints.js';
 
 /** One breaker for each dependency. */
@@ -21,4 +22,9 @@ export function breakerOptions(endpoints: Endpoints): CircuitBreakerModuleOption
       supplier: { targets: endpoints.suppliers, retry: { attempts: endpoints.suppliers.length } },
     },
   };
+}
+
+/** Every request that an `HttpService` sends to this host goes through this breaker, with no decorator. */
+export function httpOptions(endpoints: Endpoints): HttpOptions {
+  return { hosts: { [new URL(endpoints.recommendations).host]: 'recommendations' } };
 }

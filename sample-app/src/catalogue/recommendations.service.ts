@@ -1,7 +1,6 @@
 import { HttpService } from '@nestjs/axios';
 import { Injectable } from '@nestjs/common';
-import { CircuitBreaker, Fallback, Signal } from 'nestjs-firebreak';
-import { map, Observable, of } from 'rxjs';
+import { catchError, map, of, type Observable } from 'rxjs';
 import { Endpoints } from '../common/endpoints.js';
 import type { Product } from './product.js';
 
@@ -12,17 +11,14 @@ export class RecommendationsService {
     private readonly endpoints: Endpoints,
   ) {}
 
-  /** Callers leave `signal` out. The breaker fills it in, and aborts it when the attempt times out. */
-  @CircuitBreaker('recommendations')
-  @Fallback()
-  forProduct(productId: string, @Signal() signal?: AbortSignal): Observable<Product[]> {
+  /** Nothing here knows of a breaker: `CircuitBreakerHttpModule` protects the request, and aborts it when it times out. */
+  forProduct(productId: string): Observable<Product[]> {
     return this.http
-      .get<Product[]>(`${this.endpoints.recommendations}/recommendations`, { params: { productId }, signal })
-      .pipe(map((response) => response.data));
-  }
-
-  /** A page without recommendations is better than no page. */
-  forProductFallback(): Observable<Product[]> {
-    return of([]);
+      .get<Product[]>(`${this.endpoints.recommendations}/recommendations`, { params: { productId } })
+      .pipe(
+        map((response) => response.data),
+        // A page without recommendations is better than no page.
+        catchError(() => of([])),
+      );
   }
 }

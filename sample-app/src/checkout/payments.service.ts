@@ -11,10 +11,7 @@ export interface Payment {
 export class PaymentsService {
   constructor(private readonly endpoints: Endpoints) {}
 
-  /**
-   * A charge that failed or timed out may still have been made. With `idempotent: false` it is tried again only if it
-   * never left this process, as when the connection was refused.
-   */
+  /** A charge that failed or timed out may still have been made. With `idempotent: false` it is never sent again. */
   @CircuitBreaker('payments', { idempotent: false })
   async charge(amountCents: number, @Signal() signal?: AbortSignal): Promise<Payment> {
     return fetchJson(`${this.endpoints.payments}/charges`, {
