@@ -78,6 +78,7 @@ describe.each([
     ['CIRCUIT_OPEN', 503, AN_HOUR],
     ['CALL_TIMEOUT', 504, null],
     ['BULKHEAD_FULL', 503, '1'],
+    ['OVERLOADED', 503, '1'],
     ['RATE_LIMITED', 503, AN_HOUR],
   ])('%s answers %i, and tells nothing of the dependency', async (code, statusCode, retryAfter) => {
     const response = await (await start()).request(`/handler/${code}`);

@@ -144,7 +144,7 @@ it('gRPC clients get a status, our code in the details, and a pushback', async (
   );
   const call = (method, code) => new Promise((resolve) => client[method]({ code }, resolve));
 
-  const statuses = { CIRCUIT_OPEN: 14, CALL_TIMEOUT: 4, BULKHEAD_FULL: 8, RATE_LIMITED: 8 };
+  const statuses = { CIRCUIT_OPEN: 14, CALL_TIMEOUT: 4, BULKHEAD_FULL: 8, RATE_LIMITED: 8, OVERLOADED: 14 };
   for (const [code, status] of Object.entries(statuses)) {
     expect(await call('handler', code)).toMatchObject({ code: status, details: expect.stringMatching(`^${code}: `) });
   }

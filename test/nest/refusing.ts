@@ -1,6 +1,6 @@
 // A service that fails in each of the library's ways, for the specs of each transport.
 import { Inject, Injectable, type CanActivate } from '@nestjs/common';
-import { CircuitBreaker, CircuitBreakerRegistry } from 'nestjs-firebreak';
+import { CircuitBreaker, CircuitBreakerRegistry, OverloadedError } from 'nestjs-firebreak';
 import { never, outcomeOf } from '../support/calls.js';
 import { root } from './support.js';
 
@@ -18,7 +18,7 @@ export function refusingRoot(options = {}) {
   });
 }
 
-export const CODES = ['CIRCUIT_OPEN', 'CALL_TIMEOUT', 'BULKHEAD_FULL', 'RATE_LIMITED'];
+export const CODES = ['CIRCUIT_OPEN', 'CALL_TIMEOUT', 'BULKHEAD_FULL', 'RATE_LIMITED', 'OVERLOADED'];
 
 @Injectable()
 export class Refusing {
@@ -26,6 +26,7 @@ export class Refusing {
 
   /** Rejects with the error of this code. */
   async with(code: string) {
+    if (code === 'OVERLOADED') throw new OverloadedError(code);
     if (code === 'CIRCUIT_OPEN') {
       await outcomeOf(this.fail());
       return this.fail();

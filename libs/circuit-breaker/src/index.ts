@@ -16,6 +16,7 @@ export {
   CircuitBreakerError,
   CircuitBreakerSetupError,
   CircuitOpenError,
+  OverloadedError,
   RateLimitedError,
   type CircuitBreakerErrorCode,
   type ErrorBody,
@@ -24,6 +25,7 @@ export { CircuitBreaker, type AsyncMethodDecorator, type KeyOption } from './nes
 export { CircuitBreakerExceptionFilter } from './nest/circuit-breaker-exception.filter.js';
 export { CircuitBreakerInterceptor } from './nest/circuit-breaker.interceptor.js';
 export type { InterceptorOptions } from './nest/interceptor-options.js';
+export type { Priority } from './shedding/load-shedder.js';
 export {
   CircuitBreakerModule,
   type CircuitBreakerModuleAsyncOptions,

@@ -8,9 +8,11 @@ const ANSWERS = {
   CALL_TIMEOUT: [504, 'Gateway Timeout', 'The call timed out. The work may still complete.'],
   BULKHEAD_FULL: [503, 'Service Unavailable', 'Too many calls are in progress. Try again later.'],
   RATE_LIMITED: [503, 'Service Unavailable', 'The call quota is used up. Try again later.'],
+  OVERLOADED: [503, 'Service Unavailable', 'The service is overloaded. Try again later.'],
 } as const;
 
-const BULKHEAD_RETRY_AFTER_MS = 1000;
+/** The shortest wait that `Retry-After` can name. */
+const SHORTEST_RETRY_AFTER_MS = 1000;
 
 /** Tells the errors apart, also for clients of any transport. */
 export type CircuitBreakerErrorCode = keyof typeof ANSWERS;
@@ -47,7 +49,7 @@ export abstract class CircuitBreakerError extends HttpException {
   }
 }
 
-/** The circuit refused the call: it is open, its probes are out, or it is shedding load. HTTP 503. */
+/** The circuit refused the call: it is open, its probes are out, or it admits only some calls. HTTP 503. */
 export class CircuitOpenError extends CircuitBreakerError {
   constructor(
     breaker: string,
@@ -77,14 +79,14 @@ export class CallTimeoutError extends CircuitBreakerError {
 /** The bulkhead had no slot for the call, and no room or time to wait for one. HTTP 503. */
 export class BulkheadFullError extends CircuitBreakerError {
   /** A slot may free at any moment, so this is the shortest wait that `Retry-After` can name. */
-  readonly retryAfterMs = BULKHEAD_RETRY_AFTER_MS;
+  readonly retryAfterMs = SHORTEST_RETRY_AFTER_MS;
 
   constructor(breaker: string) {
     super(
       'BULKHEAD_FULL',
       breaker,
       `Breaker "${breaker}" refused the call: its bulkhead is full.`,
-      BULKHEAD_RETRY_AFTER_MS,
+      SHORTEST_RETRY_AFTER_MS,
     );
   }
 }
@@ -97,6 +99,21 @@ export class RateLimitedError extends CircuitBreakerError {
     readonly retryAfterMs: number,
   ) {
     super('RATE_LIMITED', breaker, `Breaker "${breaker}" refused the call: its rate limit is reached.`, retryAfterMs);
+  }
+}
+
+/** The interceptor's `shed` refused the request, because this process cannot keep up. HTTP 503. */
+export class OverloadedError extends CircuitBreakerError {
+  /** The load may fall at any moment, so this is the shortest wait that `Retry-After` can name. */
+  readonly retryAfterMs = SHORTEST_RETRY_AFTER_MS;
+
+  constructor(breaker: string) {
+    super(
+      'OVERLOADED',
+      breaker,
+      `Breaker "${breaker}" refused the request: this process is overloaded.`,
+      SHORTEST_RETRY_AFTER_MS,
+    );
   }
 }
 
@@ -119,4 +136,5 @@ brand(CircuitOpenError, 'CircuitOpenError');
 brand(CallTimeoutError, 'CallTimeoutError');
 brand(BulkheadFullError, 'BulkheadFullError');
 brand(RateLimitedError, 'RateLimitedError');
+brand(OverloadedError, 'OverloadedError');
 brand(CircuitBreakerSetupError, 'CircuitBreakerSetupError');

@@ -11,7 +11,7 @@ export interface EventOrigin {
 
 /** Why an attempt was refused. */
 export type RefusalReason =
-  Exclude<CircuitState, 'closed' | 'forced-closed'> | 'throttled' | 'bulkhead-full' | 'rate-limited';
+  Exclude<CircuitState, 'closed' | 'forced-closed'> | 'throttled' | 'bulkhead-full' | 'rate-limited' | 'overloaded';
 
 /** Why a call makes another attempt. */
 export type RetryReason = 'retry' | 'hedge' | 'failover';

@@ -1,5 +1,5 @@
 import { mixin, type CallHandler, type ExecutionContext, type NestInterceptor, type Type } from '@nestjs/common';
-import type { Observable } from 'rxjs';
+import { throwError, type Observable } from 'rxjs';
 import { observeHandler } from '../adapters/handler.js';
 import { CallConfig } from '../breaker/call-config.js';
 import { toKey } from '../config/key.js';
@@ -9,13 +9,14 @@ import { show } from '../errors/wording.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { mapMessageErrors } from './error-mapping.interceptor.js';
 import { interceptorLabel } from './explorer.js';
-import { interceptorsOf, isHealthCheck, mayChangeThings } from './handlers.js';
+import { interceptorsOf, isEventHandler, isHealthCheck, mayChangeThings } from './handlers.js';
 import { closingFiles, readDeadlineMs, watchResponse } from './http-caller.js';
 import { interceptorSchema, type InterceptorOptions } from './interceptor-options.js';
 import { MethodCache } from './method-cache.js';
 import { freeName } from './protected-methods.js';
 import { addDependency } from './protection.js';
 import { injectRegistryRef, registryOf } from './registry-ref.js';
+import { shedIfOverloaded } from './shed.js';
 import { SKIP } from './tokens.js';
 import { kindOf } from './wrap-method.js';
 
@@ -42,13 +43,28 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
     const isExempt = isHealthCheck(type, handler) || [type, handler].some((each) => Reflect.hasMetadata(SKIP, each));
     if (isExempt && !interceptorsOf(handler).includes(BreakerInterceptor)) return (_context, next) => next.handle();
 
-    const { key: keyOf, abortOnDisconnect, deadlineHeader, ...own } = parseOrThrow(interceptorSchema, options, user);
+    const {
+      key: keyOf,
+      shed,
+      priority,
+      abortOnDisconnect,
+      deadlineHeader,
+      ...own
+    } = parseOrThrow(interceptorSchema, options, user);
     const method = `${labelOf(type, registry)}.${handler.name}`;
     const builtIn = { timeout: false as const, idempotent: !mayChangeThings(handler) };
     const config = new CallConfig(registry.catalog.core(name), { builtIn, own, method });
     const isAsync = ['promise', 'declared-promise'].includes(kindOf(handler, type.prototype, handler.name));
+    // Nobody waits for an event's answer, so a refused one would be lost.
+    const mayShed = shed && !isHealthCheck(type, handler) && !isEventHandler(handler);
     return (context, next) => {
       const key = keyOf === undefined ? method : toKey(keyOf(context), user);
+      const overloaded = mayShed ? shedIfOverloaded(config.core, key, context, priority) : undefined;
+      if (overloaded !== undefined)
+        return mapMessageErrors(
+          throwError(() => overloaded),
+          context,
+        );
       const responseEnd = abortOnDisconnect ? watchResponse(context) : undefined;
       const answer = observeHandler({
         config,
@@ -78,7 +94,13 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
     name,
     interceptor: {
       parseCallOptions(problems) {
-        const { key, abortOnDisconnect, deadlineHeader, ...own } = problems.parseEach(interceptorSchema, options, user);
+        const { key, shed, priority, abortOnDisconnect, deadlineHeader, ...own } = problems.parseEach(
+          interceptorSchema,
+          options,
+          user,
+        );
+        if (priority !== undefined && options.shed === undefined)
+          problems.add(`${user}: priority has no effect without shed. Add shed: true.`);
         return own;
       },
     },

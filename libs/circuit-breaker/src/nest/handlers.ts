@@ -8,6 +8,11 @@ export function isMessageHandler(handler: object): boolean {
   return ['microservices:pattern', 'websockets:message_mapping'].some((key) => Reflect.hasMetadata(key, handler));
 }
 
+/** Whether the method has `@EventPattern()`, which is 2 in Nest's `PatternHandler`. */
+export function isEventHandler(handler: object): boolean {
+  return Reflect.getMetadata('microservices:handler_type', handler) === 2;
+}
+
 /** Whether the method handles requests that may be unsafe to repeat. */
 export function mayChangeThings(handler: object): boolean {
   return (

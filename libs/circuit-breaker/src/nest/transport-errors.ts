@@ -3,7 +3,7 @@ import { HttpException, type ArgumentsHost } from '@nestjs/common';
 import type { ServerResponse } from 'node:http';
 import type { CircuitBreakerError, CircuitBreakerErrorCode, ErrorBody } from '../errors/errors.js';
 
-/** DEADLINE_EXCEEDED and RESOURCE_EXHAUSTED. Any other error is UNAVAILABLE. */
+/** DEADLINE_EXCEEDED and RESOURCE_EXHAUSTED. Any other error is UNAVAILABLE, which tells a client to try elsewhere. */
 const GRPC_CODES: { [Code in CircuitBreakerErrorCode]?: number } = {
   CALL_TIMEOUT: 4,
   BULKHEAD_FULL: 8,

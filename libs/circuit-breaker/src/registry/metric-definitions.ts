@@ -40,6 +40,7 @@ const REFUSALS: RefusalReason[] = [
   'throttled',
   'bulkhead-full',
   'rate-limited',
+  'overloaded',
 ];
 
 /** States come first: reading one may end an open time, which `transitions` then includes. */
