@@ -1,9 +1,10 @@
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { context, metrics, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
-import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
+import { DataPointType, MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
 import { CircuitBreakerOtelModule } from 'nestjs-firebreak/otel';
+import { Subject } from 'rxjs';
 import { deferred, never, outcomeOf, pass, play } from '../support/calls.js';
 import { sendTraffic, startApp, totalsFrom } from './traffic.js';
 
@@ -55,6 +56,17 @@ it('a reader agrees with snapshot()', async () => {
     { attributes: { 'circuit_breaker.name': 'tripped', 'circuit_breaker.reason': 'open' }, value: 3 },
   ]);
   expect(JSON.stringify(all)).not.toContain('secret');
+});
+
+it('reports states and other counts that rise and fall as sums, which a backend may add up', async () => {
+  const { meterProvider, collect } = startSdk();
+  await sendTraffic((await startApp(CircuitBreakerOtelModule.forRoot({ meterProvider }))).registry);
+  const { all } = await collect();
+  const upAndDown = all.filter(({ dataPointType, isMonotonic }) => dataPointType === DataPointType.SUM && !isMonotonic);
+  expect(upAndDown.map(({ descriptor }) => descriptor.name)).toEqual(
+    ['state', 'targets', 'keys.not_closed', 'in_flight', 'queued'].map((name) => `circuit_breaker.${name}`),
+  );
+  expect(all.map(({ dataPointType }) => dataPointType)).not.toContain(DataPointType.GAUGE);
 });
 
 it('records latency in seconds, also through an SDK that a module of the app starts', async () => {
@@ -109,15 +121,14 @@ describe("the caller's own span shows", () => {
   const tracer = new BasicTracerProvider().getTracer('test');
 
   /** Makes two calls, each in its own span, and gives the events of each. */
-  async function eventsOfTwo(options, work, prepare = () => {}) {
+  async function eventsOfTwo(options, work, prepare = () => {}, call = (breaker) => outcomeOf(breaker.execute(work))) {
     context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
     const { registry } = await startApp(CircuitBreakerOtelModule);
     jest.useFakeTimers();
     const breaker = registry.register('b', options);
     prepare(breaker);
     const spans = [tracer.startSpan('first'), tracer.startSpan('second')];
-    for (const span of spans)
-      context.with(trace.setSpan(context.active(), span), () => outcomeOf(breaker.execute(work)));
+    for (const span of spans) context.with(trace.setSpan(context.active(), span), () => call(breaker));
     await pass(60_000);
     return spans.map(({ events }) =>
       events.map(({ name, attributes }) => [name, ...Object.values(attributes)].join(' ')),
@@ -134,11 +145,50 @@ describe("the caller's own span shows", () => {
 
   it.each([
     ['a retry after a backoff on a shared timer', { retry: { attempts: 2, jitter: false } }, fail, 'retry'],
-    ['a retry after a timeout', { timeout: 100, retry: { attempts: 2, delay: 0 } }, never, 'retry'],
-    ['a hedge', { hedge: { after: 100 } }, never, 'hedge'],
+    ['a hedge', { hedge: { after: 100 }, timeout: false }, never, 'hedge'],
     ['a failover', { retry: { attempts: 2 }, targets: ['a', 'b'] }, fail, 'failover'],
   ])('%s', async (_, options, work, reason) => {
     expect(await eventsOfTwo(options, work)).toEqual(twice(`circuit_breaker.retry b ${reason} 2`));
+  });
+
+  it('each timeout, the retry between them, and the fallback', async () => {
+    const options = { timeout: 100, retry: { attempts: 2, delay: 0 } };
+    const events = await eventsOfTwo(options, never, undefined, (breaker) =>
+      breaker.execute(never, { fallback: () => 0 }),
+    );
+    const story = ['timeout b', 'retry b retry 2', 'timeout b', 'fallback b CALL_TIMEOUT'].map(
+      (event) => `circuit_breaker.${event}`,
+    );
+    expect(events).toEqual([story, story]);
+  });
+
+  it.each([
+    ['runs', () => {}],
+    ['waits', (breaker) => breaker.forceOpen()],
+  ])('a deadline that ends while the call %s', async (_, prepare) => {
+    const events = await eventsOfTwo({ deadline: 100, waitWhileOpen: '1m' }, never, prepare);
+    expect(events).toEqual(twice('circuit_breaker.timeout b'));
+  });
+
+  it.each([
+    [Object.assign(new Error('secret'), { code: 'ECONNRESET' }), 'ECONNRESET'],
+    [new Response('secret', { status: 503 }), '503'],
+    [new TypeError('secret'), 'TypeError'],
+    ['secret', '_OTHER'],
+  ])('a fallback, with the type of the error and none of its text (%#)', async (error, type) => {
+    const call = (breaker) => breaker.execute(() => Promise.reject(error), { fallback: () => 0 });
+    expect(await eventsOfTwo({}, never, undefined, call)).toEqual(twice(`circuit_breaker.fallback b ${type}`));
+  });
+
+  it('the fallback of a stream that failed in another context', async () => {
+    const source = new Subject();
+    const events = await eventsOfTwo(
+      {},
+      never,
+      () => setTimeout(() => source.error(new Error('down')), 100),
+      (breaker) => breaker.observe(() => source, { fallback: () => 0 }).subscribe(),
+    );
+    expect(events).toEqual(twice('circuit_breaker.fallback b Error'));
   });
 
   it('a refusal when its time in the queue is up', async () => {

@@ -2,6 +2,7 @@ import { afterEach, expect, it, jest } from '@jest/globals';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { Test } from '@nestjs/testing';
+import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { CircuitBreakerInterceptor } from 'nestjs-firebreak';
 import { CircuitBreakerPrometheusModule } from 'nestjs-firebreak/prometheus';
@@ -72,14 +73,35 @@ it('answers in full on Fastify when a hook, such as compression, sends later', a
 it('puts a latency in the first bucket that holds it, in seconds', async () => {
   const { registry } = await startApp(CircuitBreakerPrometheusModule);
   jest.useFakeTimers();
-  for (const ms of [100, 101, 40_000]) {
+  for (const ms of [100, 101, 40_000, 700_000]) {
     void registry.get('mixed').execute(() => new Promise((done) => setTimeout(done, ms)), { timeout: false });
     await pass(ms);
   }
   const read = await scrape();
-  const buckets = ['0.05', '0.1', '0.25', '30', '+Inf'].map((le) => read('call_duration_seconds_bucket', 'mixed', le));
-  expect(buckets).toEqual([0, 1, 2, 2, 3]);
-  expect(read('call_duration_seconds_sum', 'mixed')).toBeCloseTo(40.201);
+  const buckets = ['0.05', '0.1', '0.25', '30', '60', '600', '+Inf'].map((le) =>
+    read('call_duration_seconds_bucket', 'mixed', le),
+  );
+  expect(buckets).toEqual([0, 1, 2, 2, 3, 3, 4]);
+  expect(read('call_duration_seconds_sum', 'mixed')).toBeCloseTo(740.201);
+});
+
+it('counts a 401 as a success and as a client error', async () => {
+  const { registry } = await startApp(CircuitBreakerPrometheusModule);
+  const mixed = registry.get('mixed');
+  const unauthorized = Object.assign(new Error('revoked'), { response: { status: 401, headers: {} } });
+  await mixed.execute(async () => new Response(null, { status: 401 }));
+  await mixed.execute(() => Promise.reject(unauthorized)).catch(() => {});
+  await mixed.execute(async () => new Response(null, { status: 200 }));
+  const totals = { successes: 3, clientErrors: 2, failures: 0 };
+  expect([totalsFrom(await scrape(), 'mixed'), mixed.snapshot().totals]).toMatchObject([totals, totals]);
+});
+
+it('publishes every series that the documented alert rules read, before the first call', async () => {
+  await startApp(CircuitBreakerPrometheusModule);
+  const [rules] = /^```yaml$.*?^```$/ms.exec(readFileSync('docs/metrics.md', 'utf8'));
+  const published = (await register.metrics()).match(/^\w+/gm);
+  expect(rules).toContain('circuit_breaker_client_errors_total');
+  expect(published).toEqual(expect.arrayContaining(rules.match(/circuit_breaker_\w+/g)));
 });
 
 it('shows half-open with no traffic, and drops a removed breaker', async () => {

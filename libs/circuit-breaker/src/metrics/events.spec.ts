@@ -79,7 +79,7 @@ it('logs a trip with its cause and a recovery, and keeps probing at debug level'
   }
   breaker.forKey('a\nb').forceOpen();
   expect(lines).toEqual([
-    'warn Breaker "test": closed -> open: 67% of the recent calls failed; the last with Error.',
+    'warn Breaker "test": closed -> open: 2 of the last 3 calls failed; the last with Error.',
     'debug Breaker "test": open -> half-open',
     'debug Breaker "test": half-open -> open, next probe in 1000 ms',
     'debug Breaker "test": open -> half-open',

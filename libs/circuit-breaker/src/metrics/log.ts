@@ -6,15 +6,28 @@ import { show } from '../errors/wording.js';
 import { describeTrip } from './describe-trip.js';
 import type { BreakerSnapshot } from './snapshot.js';
 
-/** A callback that throws on every call would otherwise flood the log. */
-const REPEAT_AFTER_MS = 10_000;
+/** What happens on every call, or to thousands of keys, would flood the log. So lines are counted in such periods. */
+const PERIOD_MS = 10_000;
+/** Lines of one level about one breaker's keys in a period. */
+const KEY_LINES = 10;
+/** A failure that is older than this did not cause the trip, as when calls have hung since. */
+const CAUSE_MS = 1000;
+
+const REFUSAL_CODES = new Set<unknown>(['CIRCUIT_OPEN', 'BULKHEAD_FULL', 'RATE_LIMITED', 'OVERLOADED']);
 
 type Level = 'debug' | 'log' | 'warn' | 'error';
+
+/** The lines about one topic. */
+interface Period {
+  startedAt: number;
+  written: number;
+  skipped: number;
+}
 
 /** The library's log lines. Writing one never throws. */
 export class Log {
   logger: LoggerService | false = new Logger('CircuitBreaker');
-  private readonly reportedAt = new Map<string, number>();
+  private readonly periods = new Map<string, Period>();
   private readonly toldOnce = new Set<string>();
 
   constructor(private readonly loggerFailed: (error: unknown) => void) {}
@@ -30,30 +43,39 @@ export class Log {
 
   /** Logs at most once in 10 s for each `what`. */
   failure(what: string, error: unknown): void {
-    if (!this.isNews(what)) return;
-    try {
-      const { message, stack } = Object(error) as { message?: unknown; stack?: unknown };
-      this.write('error', `${what} failed: ${show(message ?? error)}`, typeof stack === 'string' ? stack : undefined);
-    } catch {
-      this.write('error', `${what} failed: its error cannot be read`);
-    }
+    const note = this.admit(what);
+    if (note === undefined) return;
+    const { message = 'its error has no readable message', stack } = textOf(error);
+    this.write('error', `${what} failed: ${message}${note}`, stack);
   }
 
   /** The method threw an error that shows a fault in it or in its input. */
   bug(breaker: string, method: string, error: unknown): void {
-    this.failure(`Breaker ${show(breaker)}: ${method || 'a call'} has a bug or got bad input, and`, error);
+    const note = this.admit(`bug ${breaker} ${method}`);
+    if (note === undefined) return;
+    const line = `${subject(breaker, method)} failed with ${inFull(error)}. That points to a bug or bad input.`;
+    this.write('error', line + note, textOf(error).stack);
   }
 
   /** A fallback answered, so nobody else will see this failure. */
   hiddenFailure(breaker: string, method: string, failure: unknown): void {
-    const what = `Breaker ${show(breaker)}: the fallback of ${method || 'a call'} is answering`;
-    if (this.isNews(what)) this.write('warn', `${what} after ${inWords(describeFailure(failure)) ?? 'a failure'}.`);
+    const note = this.admit(`fallback ${breaker} ${method}`);
+    if (note === undefined) return;
+    this.write('warn', `${subject(breaker, method)} failed with ${inFull(failure)}, so its fallback ran.${note}`);
+  }
+
+  /** A call with `waitWhileOpen` keeps failing, and its circuit has not opened, so no other line tells of it. */
+  stillTrying(breaker: string, method: string, attempts: number, failure: unknown): void {
+    const note = this.admit(`waiting ${breaker} ${method}`);
+    if (note === undefined) return;
+    const line = `${subject(breaker, method)} has failed ${attempts} times, the last with ${inFull(failure)}.`;
+    this.write('warn', `${line} It keeps trying until waitWhileOpen ends.${note}`);
   }
 
   /** Once for each method. */
   noTimeout(breaker: string, method: string, waitedMs: number): void {
     const line =
-      `Breaker ${show(breaker)}: ${method || 'a call'} has been running for ${waitedMs} ms. It has no timeout, ` +
+      `${subject(breaker, method)} has been running for ${waitedMs} ms. It has no timeout, ` +
       'because it takes no signal and so cannot be stopped. Pass the signal to its client, or state timeout.';
     if (!this.toldOnce.has(line)) this.write('warn', line);
     this.toldOnce.add(line);
@@ -61,37 +83,92 @@ export class Log {
 
   /** The last resort, for when the logger itself throws. */
   warnProcess(error: unknown): void {
-    if (this.isNews('logger')) process.emitWarning(`The circuit breaker logger threw: ${inspect(error)}`);
+    if (this.admit('logger') !== undefined) process.emitWarning(`The circuit breaker logger threw: ${inspect(error)}`);
   }
 
   transition(from: CircuitState, snapshot: BreakerSnapshot): void {
-    const { name, key, target, state, lastTrip, lastFailure, retryAfterMs } = snapshot;
+    const { name, key, target, state } = snapshot;
+    const [level, details] = explain(from, snapshot);
+    const isOverride = from.startsWith('forced') || state.startsWith('forced');
+    const note = key === undefined || isOverride ? '' : this.admit(`keys ${level} ${name}`, KEY_LINES);
+    if (note === undefined) return;
     const part =
       key !== undefined ? ` key ${show(key)}` : target !== undefined ? ` target ${show(hideLogin(target))}` : '';
-    const line = `Breaker ${show(name)}${part}: ${from} -> ${state}`;
-    // An outage is probed about once a second, which is no news.
-    if (state === 'half-open') return this.write('debug', line);
-    if (state === 'open' && from === 'half-open')
-      return this.write('debug', `${line}, next probe in ${retryAfterMs} ms`);
-    if ((state === 'open' || (state === 'recovering' && from === 'closed')) && lastTrip !== null) {
-      const last = /failure/i.test(lastTrip.rule) && lastFailure !== null ? inWords(lastFailure) : undefined;
-      return this.write('warn', `${line}: ${describeTrip(lastTrip)}${last ? `; the last with ${last}` : ''}.`);
-    }
-    this.write(state === 'closed' || state === 'recovering' ? 'log' : 'warn', line);
+    this.write(level, `Breaker ${show(name)}${part}: ${from} -> ${state}${details}${note}`);
   }
 
-  private isNews(what: string): boolean {
+  /** `undefined` if the topic has had its lines for now. Otherwise what to add to the line about those left out. */
+  private admit(topic: string, mostLines = 1): string | undefined {
     const now = performance.now();
-    if (Math.abs(now - (this.reportedAt.get(what) ?? Infinity)) < REPEAT_AFTER_MS) return false;
-    this.reportedAt.set(what, now);
-    return true;
+    let period = this.periods.get(topic);
+    if (period === undefined) this.periods.set(topic, (period = { startedAt: now, written: 0, skipped: 0 }));
+    if (Math.abs(now - period.startedAt) >= PERIOD_MS) Object.assign(period, { startedAt: now, written: 0 });
+    if (period.written === mostLines) return void period.skipped++;
+    const { skipped } = period;
+    period.skipped = 0;
+    if (++period.written === mostLines && mostLines > 1) return ' (more like this are left out for up to 10 s)';
+    return skipped === 0 ? '' : ` (${skipped} more like this since the last such line)`;
   }
 }
 
+/** How important a change of state is, and the words that follow the two states. */
+function explain(from: CircuitState, snapshot: BreakerSnapshot): [Level, string] {
+  const { state, lastTrip, lastFailure, retryAfterMs, window, outageSince, since } = snapshot;
+  // An outage is probed about once a second, which is no news.
+  if (state === 'half-open') return ['debug', ''];
+  if (state === 'open' && from === 'half-open' && lastTrip?.rule !== 'gauge')
+    return ['debug', `, next probe in ${retryAfterMs} ms`];
+  if ((state === 'open' || (state === 'recovering' && from === 'closed')) && lastTrip !== null) {
+    const isCause =
+      /failure/i.test(lastTrip.rule) && lastFailure && Date.parse(since) - Date.parse(lastFailure.at) < CAUSE_MS;
+    const last = isCause ? inWords(lastFailure) : undefined;
+    return ['warn', `: ${describeTrip(lastTrip, window)}${last ? `; the last with ${last}` : ''}.`];
+  }
+  if (state === 'recovering' && outageSince !== undefined) {
+    const seconds = Math.round((Date.parse(since) - Date.parse(outageSince)) / 1000);
+    return ['log', `: traffic is returning, ${seconds} s after the outage began.`];
+  }
+  return [state === 'closed' || state === 'recovering' ? 'log' : 'warn', ''];
+}
+
+function subject(breaker: string, method: string): string {
+  return `Breaker ${show(breaker)}: ${escaped(method) || 'a call'}`;
+}
+
+function escaped(text: string): string {
+  return show(text).slice(1, -1);
+}
+
+/** The kind of failure, such as `ECONNREFUSED` or `status 503`. */
 function inWords({ name, code, status }: FailureDescription): string | undefined {
+  // The status of one of our own errors is what we would answer, and not what the dependency did.
+  if (code === 'CALL_TIMEOUT' || name === 'TimeoutError') return 'a timeout';
+  if (REFUSAL_CODES.has(code)) return code;
+  if (status !== undefined) return `status ${status}${code === undefined ? '' : ` (${escaped(code)})`}`;
   const word = code ?? name;
-  const escaped = word === undefined ? undefined : show(word).slice(1, -1);
-  return status === undefined ? escaped : `status ${status}${code === undefined ? '' : ` (${escaped})`}`;
+  return word === undefined ? undefined : escaped(word);
+}
+
+/** The kind of failure and its message. */
+function inFull(failure: unknown): string {
+  const description = describeFailure(failure);
+  // The message of a refusal would only repeat its code.
+  const { message } = REFUSAL_CODES.has(description.code) ? {} : textOf(failure);
+  return (inWords(description) ?? 'an error') + (message === undefined ? '' : `: ${message}`);
+}
+
+/** An error's message, escaped, and its stack. The stack repeats the message, so only its frames are kept as they are. */
+function textOf(error: unknown): { message?: string; stack?: string } {
+  try {
+    if (typeof error !== 'object' || error === null) return { message: show(error) };
+    const { name, message, stack } = error as Partial<Record<keyof Error, unknown>>;
+    if (typeof message !== 'string' || message === '') return {};
+    const frames = typeof stack === 'string' ? stack.replace(message, '').match(/^ +at .*$/gm) : null;
+    const header = `${escaped(String(name))}: ${escaped(message)}`;
+    return { message: show(message), stack: frames ? [header, ...frames].join('\n') : undefined };
+  } catch {
+    return {};
+  }
 }
 
 /** A target as people may see it: a URL loses its user and password. */

@@ -6,6 +6,9 @@ export interface Tap {
   timed(latencyMs: number): void;
   refused?(reason: RefusalReason): void;
   retried?(reason: RetryReason, attempt: number): void;
+  timedOut?(): void;
+  /** `failure` is what the fallback answers for. */
+  fellBack?(failure: unknown): void;
 }
 
 /** What metrics need of a breaker beyond its tally. Unlike `events$`, it builds no object for a call. */
@@ -35,6 +38,14 @@ export class Meter {
   retried(reason: RetryReason, attempt: number): void {
     this.retries[reason] = (this.retries[reason] ?? 0) + 1;
     if (this.taps !== undefined) for (const tap of this.taps) tap.retried?.(reason, attempt);
+  }
+
+  timedOut(): void {
+    if (this.taps !== undefined) for (const tap of this.taps) tap.timedOut?.();
+  }
+
+  fellBack(failure: unknown): void {
+    if (this.taps !== undefined) for (const tap of this.taps) tap.fellBack?.(failure);
   }
 
   changed(to: CircuitState): void {

@@ -34,8 +34,8 @@ const schema = group({
 const publishers = processWide('otel-publishers', () => new WeakMap<CircuitBreakerRegistry, Publisher>());
 
 /**
- * Publishes every breaker's metrics through the OpenTelemetry API, and adds refusals and retries to the active span.
- * Import it as it is, or with `forRoot()`.
+ * Publishes every breaker's metrics through the OpenTelemetry API, and adds timeouts, retries, refusals and fallbacks
+ * to the caller's active span. Import it as it is, or with `forRoot()`.
  */
 @Module({})
 export class CircuitBreakerOtelModule implements OnApplicationBootstrap {

@@ -27,7 +27,8 @@ export class Instruments {
       advice: { explicitBucketBoundaries: [...DURATION_BOUNDS] },
     });
     this.readings = METRICS.map((metric) => {
-      const create = metric.kind === 'counter' ? 'createObservableCounter' : 'createObservableGauge';
+      // Each of our gauges may be summed over instances. OpenTelemetry keeps its Gauge for values that may not.
+      const create = metric.kind === 'counter' ? 'createObservableCounter' : 'createObservableUpDownCounter';
       const options = { description: metric.help, unit: metric.unit, valueType: ValueType.INT };
       return { metric, instrument: meter[create](`${PREFIX}.${metric.name}`, options), reported: new Map(), final: [] };
     });

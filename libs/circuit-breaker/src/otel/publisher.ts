@@ -1,4 +1,5 @@
 import { metrics, trace, type Attributes, type MeterProvider } from '@opentelemetry/api';
+import { describeFailure } from '../classify/describe-failure.js';
 import type { Tap } from '../metrics/meter.js';
 import { MetricsSource, whenClosed, type Labels } from '../registry/metric-samples.js';
 import { PREFIX } from '../registry/metric-definitions.js';
@@ -7,7 +8,7 @@ import { Instruments } from './instruments.js';
 
 const SCOPE = 'nestjs-firebreak';
 
-/** Reports one app's metrics, and marks refusals and retries on its spans, until the app closes. */
+/** Reports one app's metrics, and marks timeouts, retries, refusals and fallbacks on its spans, until the app closes. */
 export class Publisher {
   private readonly source: MetricsSource;
   private instruments: Instruments | undefined = undefined;
@@ -32,7 +33,7 @@ export class Publisher {
   }
 
   private tap(labels: Labels): Tap {
-    const mark = (event: string, details: Attributes): void => {
+    const mark = (event: string, details?: Attributes): void => {
       try {
         trace.getActiveSpan()?.addEvent(`${PREFIX}.${event}`, { ...labels, ...details });
       } catch (error) {
@@ -49,6 +50,14 @@ export class Publisher {
       },
       refused: (reason) => mark('refusal', { [`${PREFIX}.reason`]: reason }),
       retried: (reason, attempt) => mark('retry', { [`${PREFIX}.reason`]: reason, [`${PREFIX}.attempt`]: attempt }),
+      timedOut: () => mark('timeout'),
+      fellBack: (failure) => mark('fallback', { 'error.type': errorType(failure) }),
     };
   }
+}
+
+/** OpenTelemetry's `error.type`: a code or a class, never a message. */
+function errorType(failure: unknown): string {
+  const { code, status, name } = describeFailure(failure);
+  return code ?? status?.toString() ?? name ?? '_OTHER';
 }

@@ -5,7 +5,7 @@ import { weigh } from '../circuit/weigh.js';
 import { describeFailure } from '../classify/describe-failure.js';
 import { hintsOf } from '../classify/failure-hints.js';
 import { isAnswer } from '../classify/outcome-kind.js';
-import type { CircuitBreakerError } from '../errors/errors.js';
+import { CircuitOpenError, type CircuitBreakerError } from '../errors/errors.js';
 import type { Execution } from './execution.js';
 import type { Outcome } from './outcome.js';
 
@@ -24,7 +24,11 @@ export function recordRetry({ core, circuit, attempt, retryReason }: Execution):
 
 export function recordFallback({ core, circuit, invocation }: Execution, { kind, value }: Outcome): void {
   circuit.counts.add('fallbacks');
-  if (kind !== 'refused' && kind !== 'bug') core.runtime.log.hiddenFailure(core.name, invocation.config.method, value);
+  core.meter.fellBack(value);
+  // A bug has its own line in the log, and so has a circuit that is not closed.
+  const isLogged =
+    kind === 'bug' || (kind === 'refused' && value instanceof CircuitOpenError && value.state !== 'closed');
+  if (!isLogged) core.runtime.log.hiddenFailure(core.name, invocation.config.method, value);
   if (core.runtime.isObserved) core.emit(circuit, { type: 'fallback', error: value });
 }
 
@@ -61,6 +65,7 @@ function recordUnstarted({ core, circuit, permit, now }: Execution, { kind, refu
   if (kind === 'withdrawn') return;
   circuit.counts.add(refusal === undefined ? 'ignored' : 'rejected');
   if (refusal !== undefined) core.meter.refused(refusal);
+  else if (kind === 'deadline' || kind === 'timeout') core.meter.timedOut();
   if (!core.runtime.isObserved) return;
   core.emit(
     circuit,
@@ -98,7 +103,10 @@ function recordFailure(execution: Execution, { kind, value }: Outcome, counted: 
   const latencyMs = recordLatency(execution, now);
   const timedOut = counted === 'timeout' || kind === 'deadline';
   circuit.counts.add('failures');
-  if (timedOut) circuit.counts.add('timeouts');
+  if (timedOut) {
+    circuit.counts.add('timeouts');
+    core.meter.timedOut();
+  }
   circuit.lastFailure = core.root.lastFailure = { ...describeFailure(value), at: Date.now() };
   if (kind === 'bug') core.runtime.log.bug(core.name, invocation.config.method, value);
   if (core.runtime.isObserved) core.emit(circuit, { type: 'failure', latencyMs, error: value, timedOut });

@@ -14,6 +14,7 @@ export interface MetricName {
 
 /** A metric that is read from what a breaker counts anyway, so that it adds nothing to a call. */
 export interface Metric extends MetricName {
+  /** A gauge here is a count that goes up and down, so the values of several instances may be added. */
   readonly kind: 'counter' | 'gauge';
   /** Its one label besides the breaker's name. The values are fixed, which bounds the series. */
   readonly label?: { readonly name: string; readonly values: readonly string[] };
@@ -146,8 +147,10 @@ export const DURATION: MetricName = {
   help: 'Time that attempts took to succeed or fail; for a stream, to give its first value.',
 };
 
-/** Upper bounds in seconds. The last lies above the default timeout, so that timeouts have a bucket. */
-export const DURATION_BOUNDS: readonly number[] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+/** Upper bounds in seconds. They reach to ten minutes, which a language model's answer can take. */
+export const DURATION_BOUNDS: readonly number[] = [
+  0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600,
+];
 
 function countEach(values: readonly string[]): Record<string, number> {
   const counts: Record<string, number> = {};
