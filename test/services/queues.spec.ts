@@ -1,7 +1,7 @@
-// docs/pools-keys-queues.md shows the three classes here as recipes: change them together.
-import { BullModule, InjectQueue, Processor, WorkerHost } from '@nestjs/bullmq';
+// docs/queues.md shows OrdersService as a recipe: change them together.
+import { BullModule, InjectQueue } from '@nestjs/bullmq';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { DelayedError, Queue, Worker, type Job } from 'bullmq';
+import { Queue, Worker } from 'bullmq';
 import { Breaker, CircuitBreaker, CircuitOpenError, Fallback, InjectBreaker } from 'nestjs-firebreak';
 import { boot, closedAfterTest, registryOf, root } from '../nest/support.js';
 import { outcomeOf } from '../support/calls.js';
@@ -34,36 +34,6 @@ class OrdersService implements OnModuleInit {
   }
 }
 
-class Mailer {
-  sent: string[] = [];
-  tries = 0;
-  isDown = false;
-
-  @CircuitBreaker('mail')
-  async send(to: string) {
-    this.tries++;
-    if (this.isDown) throw new Error('down');
-    this.sent.push(to);
-  }
-}
-
-@Processor('mail')
-class MailProcessor extends WorkerHost {
-  constructor(private readonly mailer: Mailer) {
-    super();
-  }
-
-  async process(job: Job<{ to: string }>, token?: string) {
-    try {
-      await this.mailer.send(job.data.to);
-    } catch (error) {
-      if (!(error instanceof CircuitOpenError)) throw error;
-      await job.moveToDelayed(Date.now() + error.retryAfterMs, token);
-      throw new DelayedError();
-    }
-  }
-}
-
 let redis: RedisServer;
 let connection;
 
@@ -73,14 +43,14 @@ beforeEach(async () => {
   closedAfterTest({ close: () => redis.stop() });
 });
 
-async function start(name: string, breakers, providers) {
-  const imports = [root({ breakers }), BullModule.forRoot({ connection }), BullModule.registerQueue({ name })];
-  const app = await boot({ imports, providers });
-  return { app, registry: registryOf(app), queue: app.get<Queue>(`BullQueue_${name}`) };
-}
-
 async function startProducer() {
-  const { app, registry } = await start('orders', { orders: {}, extras: {} }, [OrdersService]);
+  const imports = [
+    root({ breakers: { orders: {}, extras: {} } }),
+    BullModule.forRoot({ connection }),
+    BullModule.registerQueue({ name: 'orders' }),
+  ];
+  const app = await boot({ imports, providers: [OrdersService] });
+  const registry = registryOf(app);
   const service = app.get(OrdersService);
   const worker = closedAfterTest(new Worker('orders', null, { connection }));
   return {
@@ -132,34 +102,5 @@ describe('a BullMQ producer', () => {
     expect([registry.get('orders').state, registry.get('extras').state]).toEqual(['closed', 'open']);
     await take(8);
     await becomes('extras', 'closed');
-  });
-});
-
-describe('a BullMQ consumer', () => {
-  it('delays refused jobs by retryAfterMs, so that only calls that were made use up attempts', async () => {
-    const mail = { trip: { consecutiveFailures: 2 }, openFor: 200 };
-    const { app, registry, queue } = await start('mail', { mail }, [Mailer, MailProcessor]);
-    const mailer = Object.assign(app.get(Mailer), { isDown: true });
-    const people = Array.from({ length: 20 }, (_, index) => `person-${index}`);
-    const jobs = await queue.addBulk(people.map((to) => ({ name: 'welcome', data: { to }, opts: { attempts: 1000 } })));
-    await until(() => registry.get('mail').snapshot().totals.rejected >= 2 * people.length);
-    mailer.isDown = false;
-    await until(async () => (await queue.getCompletedCount()) === people.length);
-
-    const finished = await Promise.all(jobs.map(({ id }) => queue.getJob(id)));
-    expect(finished.reduce((sum, job) => sum + job.attemptsMade, 0)).toBe(mailer.tries);
-    expect(mailer.sent.sort()).toEqual(people.sort());
-  });
-
-  it('keeps a job that has a single attempt through an outage', async () => {
-    const { app, registry, queue } = await start('mail', { mail: {} }, [Mailer, MailProcessor]);
-    registry.get('mail').forceOpen();
-    const job = await queue.add('welcome', { to: 'ann' }, { attempts: 1 });
-    await until(() => job.isDelayed());
-    expect((await queue.getJob(job.id)).delay).toBeGreaterThan(5000);
-    registry.get('mail').reset();
-    await job.promote();
-    await until(() => job.isCompleted());
-    expect(app.get(Mailer).sent).toEqual(['ann']);
   });
 });

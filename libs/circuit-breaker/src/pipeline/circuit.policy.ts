@@ -9,12 +9,15 @@ import { recordOutcome, recordRetry } from './record.js';
 import { paceRefusal } from './refusal-pace.js';
 import { ASK_CIRCUIT_AGAIN, mayQueue, waitInQueue } from './wait.js';
 
-/** Most calls of one breaker that may wait at a time: briefly, and with `waitWhileOpen`. */
+/** Most calls that may wait at a time: briefly for one circuit, and in any way for one breaker. */
 const MOST_BRIEF = 10_000;
-const MOST_PATIENT = 100_000;
+const MOST_WAITING = 100_000;
 
 /** When to try again after a refusal that has no better estimate. */
 const SOON_MS = 1000;
+
+/** Why an attempt asks. On a `last-chance` it cannot wait any longer, so a circuit that is merely unsure admits it. */
+type Occasion = 'arrival' | 'brief' | 'patient' | 'last-chance';
 
 /** Asks the circuit, or a pool's circuits in turn, to admit the attempt, and tells it the outcome. */
 export function withCircuit(execution: Execution, next: Next, isAskingAgain = false): Future<Outcome> {
@@ -51,13 +54,7 @@ function askOnArrival(execution: Execution, home: CircuitEntry): boolean {
   return ask(execution, home, execution.now, 'arrival') || execution.core.settings.observeOnly;
 }
 
-/** On a `last-chance`, the call cannot wait any longer, so a circuit that is merely unsure admits it. */
-function ask(
-  execution: Execution,
-  home: CircuitEntry,
-  now: number,
-  when: 'arrival' | 'waiting' | 'last-chance',
-): boolean {
+function ask(execution: Execution, home: CircuitEntry, now: number, when: Occasion): boolean {
   const { pool, root, settings } = execution.core;
   if (pool === undefined || home !== root) return askCircuit(execution, home, now, when);
   if (pool.place(execution.history?.tried, (target) => askCircuit(execution, target, now, when), now)) return true;
@@ -65,12 +62,13 @@ function ask(
   return false;
 }
 
-function askCircuit(execution: Execution, circuit: CircuitEntry, now: number, when: string): boolean {
+function askCircuit(execution: Execution, circuit: CircuitEntry, now: number, when: Occasion): boolean {
   const permit = execution.permit!;
   execution.useCircuit(circuit);
   if (when === 'arrival') circuit.noteCall();
   permit.startedAt = now;
-  permit.isRepeat = execution.history?.tried.includes(circuit) ?? false;
+  // After an outage every waiting call may be a repeat. If none of them counted, a relapse would go unnoticed.
+  permit.isRepeat = execution.history !== undefined && when !== 'patient' && execution.history.tried.includes(circuit);
   permit.isNested =
     execution.outerScope !== undefined && execution.outerAttempts.some((outer) => isAdmittedBy(outer, circuit));
   return circuit.admit(permit, now, when === 'last-chance' || execution.core.settings.observeOnly);
@@ -85,22 +83,30 @@ function waitOrRefuse(execution: Execution, home: CircuitEntry, next: Next): Fut
   const { core, permit } = execution;
   const unsureMs = (now: number): number => core.representative(home, now).maxWaitMs(now);
   const isPatient = execution.now < execution.waitsUntil;
-  const mayWait = mayQueue(execution) && core.root.counts.queued < (isPatient ? MOST_PATIENT : MOST_BRIEF);
+  const kind = isPatient ? 'patient' : 'brief';
   const waitMs = isPatient
     ? execution.waitsUntil - execution.now
     : Math.min(unsureMs(execution.now), permit!.timeoutMs);
   const isHopeless = (now: number): boolean => (isPatient ? core.runtime.isClosing : unsureMs(now) === 0);
 
+  // A key may be evicted, and a target may leave its pool.
+  const isGone = (): boolean => core.peek(home.id) !== home;
+
   let isAdmitted = false;
   const conclude = (): Future<Outcome> => {
     if (execution.cancellation !== undefined) return Future.of(execution.cancellation);
-    const isSilent = (): boolean => core.representative(home, execution.now).isSilent;
-    isAdmitted ||= isSilent() && ask(execution, home, execution.now, 'last-chance');
+    if (!isAdmitted && isGone()) return Future.of(ASK_CIRCUIT_AGAIN);
+    // A job that is sent into a silence now would only hold up the app's closing.
+    const hasLastChance = core.representative(home, execution.now).isSilent && !(isPatient && core.runtime.isClosing);
+    isAdmitted ||= hasLastChance && ask(execution, home, execution.now, 'last-chance');
     return isAdmitted ? next(execution) : Future.of(refusal(execution, home));
   };
-  if (!mayWait || isHopeless(execution.now)) return conclude();
-  const tryPass = (now: number): boolean => (isAdmitted = ask(execution, home, now, 'waiting')) || isHopeless(now);
-  return waitInQueue(execution, home.waitQueue(isPatient ? 'patient' : 'brief'), waitMs, tryPass).then(conclude);
+  if (!mayQueue(execution) || isHopeless(execution.now)) return conclude();
+  const queue = home.waitQueue(kind);
+  if (core.root.counts.queued >= MOST_WAITING || (!isPatient && queue.size >= MOST_BRIEF)) return conclude();
+  const tryPass = (now: number): boolean =>
+    isGone() || (isAdmitted = ask(execution, home, now, kind)) || isHopeless(now);
+  return waitInQueue(execution, queue, waitMs, tryPass).then(conclude);
 }
 
 function refusal({ core, now }: Execution, home: CircuitEntry): Outcome {

@@ -2,17 +2,21 @@ import { backoffMs } from '../circuit/backoff.js';
 import { hintsOf } from '../classify/failure-hints.js';
 import { isAnswer, isRetriable } from '../classify/outcome-kind.js';
 import { discard } from '../classify/unread-body.js';
+import { CircuitOpenError } from '../errors/errors.js';
 import type { RetryReason } from '../metrics/events.js';
 import { AttemptHistory } from './attempt-history.js';
 import { allows } from './classify.js';
 import type { Execution, Next } from './execution.js';
 import { Future } from './future.js';
-import type { Outcome } from './outcome.js';
+import { Outcome } from './outcome.js';
 import { hasUntriedTarget, isCircuitShut, mayRepeat, nextCircuitOf } from './repeating.js';
 import { sleep } from './wait.js';
 
 /** A call that waits out an outage pauses at least this long between attempts, whatever `retry.delay` says. */
 const OUTAGE_PAUSE_MS = 100;
+
+/** When a call that a closing app has handed back is worth making again, on another instance. */
+const HANDED_BACK_MS = 1000;
 
 /** What the retries of one call have used up. */
 interface Progress {
@@ -27,6 +31,8 @@ interface Progress {
 interface Plan {
   readonly reason: RetryReason;
   readonly waitMs: number;
+  /** The call is waiting out an outage that has not opened the circuit, as when too few calls are made for that. */
+  readonly isFree?: boolean;
 }
 
 /** Makes further attempts after a failure. */
@@ -53,11 +59,12 @@ async function retry(execution: Execution, next: Next, first: Outcome, progress:
   let outcome = first;
   do {
     const plan = planRetry(execution, outcome, progress);
-    if (plan !== undefined) await backOff(execution, plan.waitMs);
+    if (plan !== undefined) await backOff(execution, plan);
     if (execution.cancellation !== undefined) {
       discard(outcome.value);
       return execution.cancellation;
     }
+    if (plan !== undefined && isInterrupted(execution)) return handBack(execution, outcome);
     if (!mayRepeat(execution)) return outcome;
     tellOuterCalls(true);
     if (plan === undefined || !isWorthAsking(execution)) return outcome;
@@ -67,6 +74,7 @@ async function retry(execution: Execution, next: Next, first: Outcome, progress:
     const attempt = execution.forkAttempt(plan.reason);
     attempt.onStart = () => discard(previous.value);
     outcome = await next(attempt);
+    if (outcome.refusal !== undefined && isInterrupted(execution)) return handBack(execution, previous);
     // The first error tells the caller more than a refused retry does, or one that found its transaction aborted.
     if (outcome.refusal !== undefined || (previous.kind === 'retry' && outcome.kind === 'bug')) return previous;
     discard(outcome.value === previous.value ? undefined : previous.value);
@@ -81,7 +89,25 @@ function wantsRetry(execution: Execution, outcome: Outcome): boolean {
   const { attempts, when } = execution.settings.retry!;
   // A conflict may have aborted a transaction that an outer call began, so only the outermost retry can help.
   if (outcome.kind === 'retry' && execution.outerAttempts.some(canRetryAsOuterCall)) return false;
-  return attempts > 1 && mayRepeat(execution) && allows(execution, when, outcome.value);
+  return attempts > 1 && (mayRepeat(execution) || isInterrupted(execution)) && allows(execution, when, outcome.value);
+}
+
+/** Whether only the app's closing keeps a call with `waitWhileOpen` from trying again. */
+function isInterrupted({ core, settings, history, waitsUntil }: Execution): boolean {
+  return core.runtime.isClosing && performance.now() < waitsUntil && settings.idempotent && !history!.forbidsAnother;
+}
+
+/**
+ * Ends the call with a refusal in place of its last failure. By that a consumer tells a job that belongs back in its
+ * queue from one that has failed for good.
+ */
+function handBack({ core, circuit }: Execution, failure: Outcome): Outcome {
+  discard(failure.value);
+  const error = new CircuitOpenError(core.name, circuit.stateAt(performance.now()), HANDED_BACK_MS);
+  error.message = `${core.label} stopped waiting for the dependency: the app is closing.`;
+  error.stack = `${error.name}: ${error.message}`;
+  error.cause = failure.value;
+  return new Outcome('refused', error, true);
 }
 
 function canRetryAsOuterCall({ settings, history, permit }: Execution): boolean {
@@ -109,7 +135,9 @@ function planRetry(execution: Execution, failure: Outcome, progress: Progress): 
   if (retryAfterMs > Math.max(retry.maxMs, execution.waitsUntil - now) || now + waitMs >= execution.dueAt)
     return undefined;
   if (!isPatient && !core.budget.spend(settings.budget, now)) return undefined;
-  return { reason: 'retry', waitMs: core.runtime.skipBackoff && !isFree ? 0 : waitMs };
+  if (isFree && history!.count >= retry.attempts && !core.runtime.isClosing)
+    core.runtime.log.stillTrying(core.name, execution.invocation.config.method, history!.count, failure.value);
+  return { reason: 'retry', waitMs: core.runtime.skipBackoff && !isFree ? 0 : waitMs, isFree };
 }
 
 /** A failure is the call's own only if the dependency has answered other calls since this one last tried. */
@@ -126,14 +154,17 @@ function isWorthAsking(execution: Execution): boolean {
 }
 
 /** The wait ends early when the circuit opens or the app begins to close. */
-async function backOff(execution: Execution, waitMs: number): Promise<void> {
-  if (waitMs === 0) return;
+async function backOff(execution: Execution, { waitMs, isFree }: Plan): Promise<void> {
   const { core } = execution;
+  if (waitMs === 0 || core.runtime.isClosing) return;
+  const { counts } = nextCircuitOf(execution);
   const { done, end } = sleep(execution, waitMs);
   const reconsider = (): void => {
     if (core.runtime.isClosing || isCircuitShut(execution, performance.now())) end();
   };
   (core.backoffs ??= new Set()).add(reconsider);
+  if (isFree) counts.addQueued(1);
   await done;
+  if (isFree) counts.addQueued(-1);
   core.backoffs.delete(reconsider);
 }
