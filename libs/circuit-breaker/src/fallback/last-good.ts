@@ -21,10 +21,10 @@ export interface LastGoodOptions<This = Unchecked> {
 }
 
 interface Entry {
-  /** `undefined` if the latest answer was a no, or cannot be kept. */
+  /** `undefined` if the latest answer cannot be kept. */
   readonly copy: { readonly value: unknown } | undefined;
-  /** The number of the call that gave it. */
-  readonly call: number;
+  /** Its place among the calls, values and withdrawals of its store. */
+  readonly order: number;
   readonly at: number;
 }
 
@@ -39,20 +39,26 @@ export function lastGood<This = Unchecked>(options: LastGoodOptions<This>): Stat
   const { key, maxAge, maxEntries = 1000 } = parseOrThrow(schema, options, 'lastGood()');
 
   function createFallback(): FallbackPolicy {
-    const store = new LRUCache<string, Entry>({
-      maxSize: maxEntries,
-      sizeCalculation: () => 1,
-    });
-    let calls = 0;
+    const size = { maxSize: maxEntries, sizeCalculation: () => 1 };
+    const store = new LRUCache<string, Entry>(size);
+    // Withdrawals are kept apart, so that lookups of things that do not exist push out no answer.
+    const withdrawals = new LRUCache<string, number>(size);
+    let events = 0;
     function answerNamed(name: string): StoredAnswer {
-      const call = ++calls;
-      // A slow answer to an earlier call must not replace what a later call has learned.
-      const write = (makeCopy: () => Entry['copy']): void => {
-        if (call >= (store.peek(name)?.call ?? 0)) store.set(name, { copy: makeCopy(), call, at: performance.now() });
-      };
+      const askedOrder = ++events;
+      let isFirstValue = true;
       return {
-        save: (value) => write(() => copyOf(value)),
-        forget: () => write(() => undefined),
+        save(value) {
+          // A slow answer must not replace what was learned after it was asked for. A stream's later values are news.
+          const order = isFirstValue ? askedOrder : ++events;
+          isFirstValue = false;
+          if (askedOrder < (withdrawals.peek(name) ?? 0) || order < (store.peek(name)?.order ?? 0)) return;
+          store.set(name, { copy: copyOf(value), order, at: performance.now() });
+        },
+        forget() {
+          store.delete(name);
+          withdrawals.set(name, ++events);
+        },
         load() {
           const entry = store.get(name);
           return entry?.copy !== undefined && performance.now() - entry.at <= maxAge

@@ -15,17 +15,20 @@ export function withFallback(execution: Execution, next: Next): Future<Outcome> 
   if (stored !== undefined) inner.onValue = (value) => reportingFaults(execution, () => stored.save(value));
 
   return next(inner).then((outcome) => {
+    if (stored !== undefined) outcome.afterLastValue((end) => isWithdrawal(execution, end) && stored.forget());
     if (outcome.streamEnd !== undefined) return outcome;
     if (outcome.kind === 'success' && !outcome.isThrown) inner.onValue?.(outcome.value);
-    // The dependency has withdrawn the answer, or this caller's right to it. A cancellation says neither.
-    else if (outcome.kind === 'client-error' || (outcome.kind === 'ignore' && !execution.cancellation))
-      stored?.forget();
 
     const isWanted = needsFallback(outcome.kind) && !execution.isCancelledByForce;
     return isWanted && allows(execution, fallback!.when, outcome.value)
       ? fallBack(execution, outcome, stored)
       : outcome;
   });
+}
+
+/** Whether the dependency has withdrawn the answer, or this caller's right to it. A cancellation says neither. */
+function isWithdrawal({ cancellation }: Execution, { kind }: Outcome): boolean {
+  return kind === 'client-error' || (kind === 'ignore' && cancellation === undefined);
 }
 
 function fallBack(execution: Execution, failure: Outcome, stored: StoredAnswer | undefined): Future<Outcome> | Outcome {
