@@ -1,4 +1,5 @@
 // Finds arguments that an attempt uses up, so that another attempt would send an empty body or write a response twice.
+import { isEmptyObject } from 'es-toolkit';
 
 /** How deep in plain objects and arrays a stream is looked for, as in `{ input: { Body: stream } }`. */
 const DEEPEST = 4;
@@ -27,31 +28,39 @@ export function hasOneShotArgument(args: readonly unknown[]): boolean {
 }
 
 function holdsOneShot(value: unknown, depth: number, seen: Set<object>): boolean {
-  if (typeof value !== 'object' || value === null || seen.has(value)) return false;
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value) || seen.has(value)) return false;
   seen.add(value);
+  // Fastify wraps Node's request and response, as `raw`.
+  const { raw, body }: Candidate = value;
+  const message: Candidate = typeof raw?.pipe === 'function' ? raw : value;
+  if (typeof message.headersSent === 'boolean') return message.headersSent;
+  if (typeof message.httpVersion === 'string' && typeof message.method === 'string') return isUnparsed(message, body);
   if (isOneShot(value)) return true;
-  const prototype: object | null = Object.getPrototypeOf(value);
-  const isPlain = Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
-  return isPlain && depth < DEEPEST && Object.values(value).some((part) => holdsOneShot(part, depth + 1, seen));
+  return isData(value, depth) && Object.values(value).some((part) => holdsOneShot(part, depth + 1, seen));
+}
+
+/** Whether the handler has to read the request's body itself. Express 4 leaves `{}` where it has parsed nothing. */
+function isUnparsed({ headers = {} }: Candidate, body: unknown): boolean {
+  const hasBody = Number(headers['content-length']) > 0 || 'transfer-encoding' in headers;
+  return hasBody && (body === undefined || isEmptyObject(body));
 }
 
 function isOneShot(value: Candidate): boolean {
-  // Fastify wraps Node's request and response, as `raw`.
-  const message = typeof value.raw?.pipe === 'function' ? value.raw : value;
-  if (typeof message.headersSent === 'boolean') return message.headersSent;
-  if (typeof message.httpVersion === 'string' && typeof message.method === 'string') {
-    const hasBody = Number(message.headers?.['content-length']) > 0 || 'transfer-encoding' in Object(message.headers);
-    return hasBody && value.body === undefined;
-  }
   // A fetch Request or Response.
   if (typeof value.bodyUsed === 'boolean') return value.body !== null;
   const isIterator = typeof value.next === 'function' && Symbol.iterator in value;
   // An Observable has a `pipe` too, and can be subscribed to again.
   const isNodeStream = typeof value.pipe === 'function' && 'on' in value;
-  return (
-    isIterator ||
-    isNodeStream ||
-    Symbol.asyncIterator in value ||
-    typeof (value.getReader ?? value.getWriter) === 'function'
-  );
+  const isWebStream = typeof (value.getReader ?? value.getWriter) === 'function';
+  return isIterator || isNodeStream || isWebStream || Symbol.asyncIterator in value;
+}
+
+/**
+ * An argument may be an instance that holds data, such as a DTO or an SDK's command. Emitters and the instances
+ * further in are taken for connections and services, whose sockets no attempt uses up.
+ */
+function isData(value: object, depth: number): boolean {
+  if (depth === 1 && !('on' in value)) return true;
+  const prototype: object | null = Object.getPrototypeOf(value);
+  return depth < DEEPEST && (Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null);
 }
