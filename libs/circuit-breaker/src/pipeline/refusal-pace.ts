@@ -29,7 +29,8 @@ class Rounds {
   }
 
   setUnbroken(rounds: number): void {
-    if (this.unbroken === 0) afterMicrotasks(this.noteBreak);
+    // A pause ends in a timer's callback, and from there a tick would come before the caller's next promise job.
+    if (this.unbroken === 0) void Promise.resolve().then(() => afterMicrotasks(this.noteBreak));
     this.unbroken = rounds;
   }
 
@@ -54,13 +55,14 @@ export function paceRefusal(execution: Execution, refusal: Outcome): Outcome | F
 /** With `rounds`, it lasts as long as an answer, and a caller that comes straight back is paused again. */
 function pause(execution: Execution, rounds?: Rounds): Future<void> {
   const { meanMs } = execution.core.representative(execution.circuit, execution.now).answers;
-  const { done, end } = sleep(execution, rounds === undefined ? 0 : Math.ceil(meanMs || UNKNOWN_PACE_MS));
+  const pauseMs = rounds === undefined ? 0 : Math.ceil(meanMs || UNKNOWN_PACE_MS);
+  const { done, end } = sleep(execution, pauseMs);
   let isClockStopped = false;
-  // A test may await many refusals and never move its fake clock.
+  // A test may await many refusals and never move its fake timers, which may or may not include `performance.now()`.
   const endIfClockIsStopped = (seenAt: number): void => {
     if (done.isResolved) return;
     const now = performance.now();
-    isClockStopped = now === seenAt;
+    isClockStopped = now === seenAt || now > execution.now + pauseMs;
     if (isClockStopped) end();
     else afterRealTime(() => endIfClockIsStopped(now), 1);
   };

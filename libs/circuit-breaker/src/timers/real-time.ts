@@ -7,7 +7,7 @@ export function areTimersFake(): boolean {
   return setTimeout !== real.setTimeout;
 }
 
-/** Runs `chore` once no promise job is left. */
+/** Called from a promise job, it runs `chore` once no other is left. Called from elsewhere, it runs it before them. */
 export function afterMicrotasks(chore: () => void): void {
   real.nextTick(chore);
 }
