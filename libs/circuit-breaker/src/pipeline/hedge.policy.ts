@@ -28,6 +28,8 @@ export function withHedge(execution: Execution, next: Next): Future<Outcome> {
     };
     attempt.onStart = () => {
       execution.onStart?.();
+      // An attempt that moves to another target starts again.
+      timer?.cancel();
       if (history.count < attempts) timer = attempt.setTimer(afterMs, hedge);
     };
     next(attempt).then((outcome) => finish(attempt, outcome));
@@ -42,12 +44,7 @@ export function withHedge(execution: Execution, next: Next): Future<Outcome> {
   function finish(attempt: Execution, outcome: Outcome): void {
     running.delete(attempt);
     if (winner !== undefined) return discard(outcome.value);
-    // Once an attempt has done what may happen only once, only its own outcome tells the caller the truth.
-    const { committedAttempt } = history;
-    const isSuperseded = committedAttempt !== undefined && committedAttempt !== attempt.attempt;
-    const hasFailed = outcome.streamEnd === undefined && (isRetriable(outcome.kind) || outcome.kind === 'refused');
-    const mustWait = running.size > 0 && (isSuperseded || (hasFailed && committedAttempt === undefined));
-    if (mustWait) {
+    if (running.size > 0 && !endsRace(attempt, outcome)) {
       if (outcome.refusal !== undefined) return;
       discard(failure?.value);
       failure = outcome;
@@ -65,4 +62,13 @@ export function withHedge(execution: Execution, next: Next): Future<Outcome> {
 
   start(execution.fork());
   return result;
+}
+
+/** Whether this outcome is the call's, even though other attempts are still running. */
+function endsRace({ history, attempt }: Execution, { kind, streamEnd }: Outcome): boolean {
+  // The subscriber has been given this stream's first value.
+  if (streamEnd !== undefined) return true;
+  // Once an attempt has done what may happen only once, only its own outcome tells the caller the truth.
+  const { committedAttempt } = history!;
+  return committedAttempt === undefined ? !isRetriable(kind) && kind !== 'refused' : committedAttempt === attempt;
 }
