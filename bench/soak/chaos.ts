@@ -1,7 +1,7 @@
 import type { CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { renameSync, writeFileSync } from 'node:fs';
 import type { Dependency } from './dependency.js';
-import { breakers, defaults, SLOTS } from './service.js';
+import { breakers, rules, SLOTS } from './service.js';
 
 /** Outages, overrides, gauges and changes of rules, at random. Returns the function that ends them. */
 export function startChaos(
@@ -35,7 +35,7 @@ export function startChaos(
     () => registry.update('limited', { rateLimit: random() < 0.2 ? false : { limit: upTo(1000) } }),
     () => registry.update('keyed', { maxKeys: upTo(400) }),
     () => registry.update(anyBreaker().name, { timeout: 50 + upTo(150), probes: upTo(3), observeOnly: random() < 0.1 }),
-    () => registry.reconfigure({ defaults, breakers }),
+    () => registry.reconfigure(rules),
     () => {
       writeFileSync(`${rulesPath}.new`, random() < 0.3 ? 'defaults: [' : `defaults: { window: ${upTo(5)}s }\n`);
       renameSync(`${rulesPath}.new`, rulesPath);

@@ -13,8 +13,10 @@ import { seeded } from '../outages/random.js';
 import { check, checkTotals, countEvents, freeSlots, heapMb, sumOf } from './audit.js';
 import { startChaos } from './chaos.js';
 import { Dependency } from './dependency.js';
-import { breakers, defaults, Service, SLOTS } from './service.js';
+import { rules, Service, SLOTS } from './service.js';
+import { Spinners } from './spinners.js';
 import { Traffic } from './traffic.js';
+import { badInput, patience, payments, tenantLimits } from './trials.js';
 
 const CALLERS = 500;
 const STAGES = 10;
@@ -36,11 +38,19 @@ process.on('unhandledRejection', () => unhandled++).on('warning', () => unhandle
 const dependency = new Dependency(random);
 const app = await boot(
   { imports: [CircuitBreakerPrometheusModule], providers: [Service, { provide: Dependency, useValue: dependency }] },
-  { defaults, breakers, rules: rulesFile(rulesPath) },
+  { ...rules, rules: rulesFile(rulesPath) },
 );
 const [registry, service] = [app.get(CircuitBreakerRegistry), app.get(Service)];
-const traffic = new Traffic(service, dependency, registry, random);
+const trials = [badInput, patience, payments, tenantLimits].map((make) => make(registry, dependency, random));
+const traffic = new Traffic(
+  service,
+  dependency,
+  registry,
+  random,
+  trials.map(({ call }) => call),
+);
 const told = countEvents(registry);
+const spinners = new Spinners(registry.get('spun'));
 
 const stopChaos = startChaos(registry, dependency, rulesPath, random);
 const heaps: number[] = [];
@@ -57,6 +67,7 @@ for (let stage = 1; stage <= STAGES; stage++) {
   console.log(`${traffic.settled} calls, heap ${heaps.at(-1)!.toFixed(1)} MB`);
 }
 stopChaos();
+await spinners.stop();
 do await sleep(300);
 while (dependency.running > 0 || sumOf(registry, ({ inFlight }) => inFlight) > 0);
 
@@ -66,7 +77,15 @@ check(
   dependency.wrongContexts === 0,
   `${dependency.wrongContexts} attempts or fallbacks ran in another call's context`,
 );
-checkTotals(registry, told, calls + service.nestedCalls);
+const { stopped, unnoticed } = dependency.stalls;
+check(
+  stopped > 0 && unnoticed === 0,
+  `${stopped} stalls were stopped by idleTimeout or an outer deadline, and ${unnoticed} were not`,
+);
+spinners.audit();
+for (const trial of trials) trial.audit();
+const innerCalls = trials.reduce((sum, trial) => sum + (trial.innerCalls?.() ?? 0), service.nestedCalls);
+checkTotals(registry, told, calls + innerCalls + spinners.calls);
 check(sumOf(registry, ({ queued, probes }) => queued + probes) === 0, 'no call is queued and no probe is out');
 for (const name of ['limited', 'streams'])
   check((await freeSlots(registry, name, SLOTS)) === SLOTS, `"${name}" has all its slots`);

@@ -6,7 +6,7 @@ import { Dependency, type Job } from './dependency.js';
 const retry = { attempts: 3, delay: 2, maxDelay: 20 };
 
 export const SLOTS = 50;
-export const defaults: BreakerOptions = { timeout: 150 };
+const defaults: BreakerOptions = { timeout: 150 };
 export const breakers: Record<string, BreakerOptions> = {
   plain: {},
   retried: { retry, deadline: 200, trip: { failureRate: '50%' }, window: '1s', openFor: 20, probes: 3 },
@@ -19,10 +19,26 @@ export const breakers: Record<string, BreakerOptions> = {
     retry,
     openFor: 20,
   },
-  streams: { retry, bulkhead: { maxConcurrent: SLOTS, maxQueued: 200 }, openFor: 20 },
+  streams: { retry, idleTimeout: 100, bulkhead: { maxConcurrent: SLOTS, maxQueued: 200 }, openFor: 20 },
   stepped: { recovery: { steps: ['20%', '60%'], stepFor: 20 }, throttle: { window: '1s' }, openFor: 20 },
   watched: { openFor: 20 },
+  outer: { deadline: 50, openFor: 20 },
+  patient: { trip: { consecutiveFailures: 3 }, openFor: 50 },
+  spun: { openFor: 20 },
 };
+
+export const TENANT_SLOTS = 2;
+export const TENANT_QUOTA = { limit: 5, per: 100 };
+/** The chaos leaves these alone, since an override or `observeOnly` would rightly break what is audited of them. */
+const undisturbed: Record<string, BreakerOptions> = {
+  inputs: {},
+  tenants: {
+    maxKeys: 100,
+    bulkhead: { maxConcurrent: TENANT_SLOTS, maxQueued: 5, queueTimeout: 50, perKey: true },
+    rateLimit: { ...TENANT_QUOTA, maxWait: 50, perKey: true },
+  },
+};
+export const rules = { defaults, breakers: { ...breakers, ...undisturbed } };
 
 @Injectable()
 export class Service {
@@ -74,21 +90,33 @@ export class Service {
 
   @CircuitBreaker('streams')
   @Fallback('standIn')
-  observed(job: Job, @Signal() _signal?: AbortSignal): Observable<string> {
-    return this.dependency.observe(job);
+  observed(job: Job, @Signal() signal?: AbortSignal): Observable<string> {
+    return this.dependency.observe(job, signal);
   }
 
   @CircuitBreaker('streams')
   @Fallback('standIn')
   async *generated(job: Job, @Signal() signal?: AbortSignal): AsyncGenerator<string> {
     yield await this.dependency.call(job, signal);
-    yield await this.dependency.call(job, signal);
+    yield await this.dependency.callOrStall(job, signal!);
+  }
+
+  @CircuitBreaker('outer', { timeout: false })
+  async bounded(job: Job, @Signal() _signal?: AbortSignal): Promise<string> {
+    this.nestedCalls++;
+    return this.unbounded(job);
   }
 
   standIn(_error: unknown, job: Job): string {
     this.dependency.check(job);
     job.fallbacks++;
     return job.tenant;
+  }
+
+  /** Only the deadline of the call around it can end its stall. */
+  @CircuitBreaker('plain', { timeout: false })
+  private async unbounded(job: Job, @Signal() signal?: AbortSignal): Promise<string> {
+    return this.dependency.callOrStall(job, signal!);
   }
 
   @CircuitBreaker('limited')

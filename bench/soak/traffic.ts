@@ -3,7 +3,7 @@ import { firstValueFrom, type Observable } from 'rxjs';
 import { context, type Dependency, type Job } from './dependency.js';
 import type { Service } from './service.js';
 
-type Way = (job: Job, signal: AbortSignal | undefined) => Promise<unknown>;
+export type Way = (job: Job, signal: AbortSignal | undefined) => Promise<unknown>;
 
 /** Makes calls in every way that the library offers, and keeps its own books on them. */
 export class Traffic {
@@ -20,6 +20,7 @@ export class Traffic {
     dependency: Dependency,
     registry: CircuitBreakerRegistry,
     private readonly random: () => number,
+    moreWays: readonly Way[],
   ) {
     const [stepped, watched] = [registry.get('stepped'), registry.get('watched')];
     const proxy = watched.proxy(dependency, { methods: ['call'] });
@@ -38,6 +39,8 @@ export class Traffic {
       (job, signal) => stepped.execute((attempt) => dependency.call(job, attempt.signal), { signal, timeout: 100 }),
       (job) => proxy.call(job),
       (job) => wrapped(job),
+      (job, signal) => service.bounded(job, signal),
+      ...moreWays,
     ];
   }
 
