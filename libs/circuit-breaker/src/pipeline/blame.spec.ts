@@ -37,7 +37,7 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
       await way.bind(new CircuitBreakerRegistry({ breakers: { test: {} }, logger }), 'test', { fallback: succeed })(
         bug,
       );
-      expect(logger.error.mock.calls).toEqual([[expect.stringMatching(/has a bug.*trim/), expect.any(String)]]);
+      expect(logger.error.mock.calls).toEqual([[expect.stringMatching(/trim.*bug/), expect.any(String)]]);
     });
   });
 
