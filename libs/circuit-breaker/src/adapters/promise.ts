@@ -31,8 +31,10 @@ export class PromiseCall implements Adapter {
     });
     runPipeline(new Execution(invocation, this)).then(({ kind, value, isThrown }) => {
       this.isSettled = true;
-      if (isThrown) reject(value);
-      else this.resolve(kind === 'withdrawn' ? (this.stream = (value as () => unknown)()) : value);
+      if (isThrown) return reject(value);
+      // The work returned a stream, so the attempt was withdrawn, and its value opens the call again as one.
+      if (kind === 'withdrawn') value = this.stream = (value as () => unknown)();
+      this.resolve(value);
     });
     return promise;
   }
@@ -53,8 +55,10 @@ export class PromiseCall implements Adapter {
       result = execution.inScope(work);
       const mayDivert = !(result instanceof Promise) && !execution.isFallback && !future.isResolved;
       const openStream = mayDivert ? this.divert(execution, result) : undefined;
-      if (openStream !== undefined) future.resolve(new Outcome('withdrawn', openStream, false));
-      if (openStream !== undefined) return future;
+      if (openStream !== undefined) {
+        future.resolve(new Outcome('withdrawn', openStream, false));
+        return future;
+      }
     } catch (error) {
       result = Promise.reject(error);
     }

@@ -1,8 +1,7 @@
 import { Observable, type Subscriber, type Subscription } from 'rxjs';
 import { isRetriable } from '../classify/outcome-kind.js';
 import { discard, hasUnreadBody } from '../classify/unread-body.js';
-import { CallTimeoutError } from '../errors/errors.js';
-import { classifyError, classifyValue } from '../pipeline/classify.js';
+import { classifyError, classifyTimeout, classifyValue } from '../pipeline/classify.js';
 import type { Execution } from '../pipeline/execution.js';
 import { Future } from '../pipeline/future.js';
 import { Outcome } from '../pipeline/outcome.js';
@@ -75,10 +74,7 @@ export class StreamAttempt {
     if (idleTimeoutMs === Infinity || this.first === undefined || this.isOver || execution.isFallback) return;
     execution.now = performance.now();
     this.idleTimer?.cancel();
-    this.idleTimer = execution.setTimer(idleTimeoutMs, () => {
-      const error = new CallTimeoutError(execution.core.name, idleTimeoutMs, execution.invocation.config.method);
-      this.end(classifyError(execution, error), true);
-    });
+    this.idleTimer = execution.setTimer(idleTimeoutMs, () => this.end(classifyTimeout(execution, idleTimeoutMs), true));
   }
 
   private onValue(value: unknown): void {

@@ -2,7 +2,7 @@
 import { chainOf } from '../classify/error-fields.js';
 import { isAnswer, type OutcomeKind } from '../classify/outcome-kind.js';
 import { recogniseError, recogniseValue } from '../classify/recognise.js';
-import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { CallTimeoutError, CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { Execution } from './execution.js';
 import { Outcome } from './outcome.js';
@@ -34,6 +34,12 @@ export function classifyError(execution: Execution, error: unknown): Outcome {
     // An error whose getters throw is not recognised.
   }
   return new Outcome(settings.classify ? askUser(execution, { error }, kind) : kind, error, true);
+}
+
+/** The outcome of an attempt that has waited for `limitMs` in vain. */
+export function classifyTimeout(execution: Execution, limitMs: number): Outcome {
+  const { core, invocation } = execution;
+  return classifyError(execution, new CallTimeoutError(core.name, limitMs, invocation.config.method));
 }
 
 function askUser(

@@ -77,8 +77,10 @@ export interface Deadline {
 const NONE: readonly never[] = [];
 
 /**
- * A call on its way through the pipeline. A policy that goes on after an inner part was cancelled, such as retry or
- * fallback, passes a fork inward. It is an `AsyncResource` so that whatever wakes it can return to its caller's context.
+ * A call on its way through the pipeline. A cancelled execution stays cancelled, so a policy that must go on after
+ * its inner part has timed out, such as retry or fallback, passes a fork inward: retry makes one for each attempt.
+ * Cancellations travel inward through `onCancel`, and outcomes travel outward through the futures of the policies.
+ * It is an `AsyncResource` so that whatever wakes it can return to its caller's context.
  */
 export class Execution extends AsyncResource {
   readonly core: BreakerCore;

@@ -28,8 +28,6 @@ export function withHedge(execution: Execution, next: Next): Future<Outcome> {
     };
     attempt.onStart = () => {
       execution.onStart?.();
-      // An attempt that moves to another target starts again.
-      timer?.cancel();
       if (history.count < attempts) timer = attempt.setTimer(afterMs, hedge);
     };
     next(attempt).then((outcome) => finish(attempt, outcome));

@@ -1,5 +1,4 @@
-import { CallTimeoutError } from '../errors/errors.js';
-import { classifyError } from './classify.js';
+import { classifyTimeout } from './classify.js';
 import type { Execution, Next } from './execution.js';
 import type { Future } from './future.js';
 import type { Outcome } from './outcome.js';
@@ -12,24 +11,21 @@ import { recordHang } from './record.js';
 export function withTimeout(execution: Execution, next: Next): Future<Outcome> {
   const { core, settings, invocation } = execution;
   const { timeoutMs } = settings;
-  let waitedMs = 0;
+  let timer = execution.setTimer(timeoutMs, () => {
+    if (applies(execution)) return execution.cancel(classifyTimeout(execution, timeoutMs));
+    if (!invocation.options.skipsDefaultTimeout)
+      core.runtime.log.noTimeout(core.name, invocation.config.method, timeoutMs);
+    watchForHang(timeoutMs);
+  });
 
-  const onTime = (): void => {
-    waitedMs += timeoutMs;
-    const { method } = invocation.config;
-    if (waitedMs === timeoutMs) {
-      if (applies(execution)) {
-        return execution.cancel(classifyError(execution, new CallTimeoutError(core.name, timeoutMs, method)));
-      }
-      if (!invocation.options.skipsDefaultTimeout) core.runtime.log.noTimeout(core.name, method, timeoutMs);
-    }
+  function watchForHang(waitedMs: number): void {
     execution.now = performance.now();
     if (execution.permit!.baseline!.isHung(waitedMs)) recordHang(execution);
-    else timer = execution.setTimer(timeoutMs, onTime);
-  };
-  let timer = execution.setTimer(timeoutMs, onTime);
+    else timer = execution.setTimer(timeoutMs, () => watchForHang(waitedMs + timeoutMs));
+  }
 
   const result = next(execution);
+  // Only now is it known whether the work has taken the signal.
   if (applies(execution)) execution.permit!.timeoutMs = timeoutMs;
   return result.then((outcome) => {
     timer.cancel();
