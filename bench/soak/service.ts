@@ -28,7 +28,7 @@ export const breakers: Record<string, BreakerOptions> = {
 };
 
 export const TENANT_SLOTS = 2;
-export const TENANT_QUOTA = { limit: 5, per: 100 };
+export const TENANT_QUOTA = { limit: 5, per: 1000 };
 /** The chaos leaves these alone, since an override or `observeOnly` would rightly break what is audited of them. */
 const undisturbed: Record<string, BreakerOptions> = {
   inputs: {},
