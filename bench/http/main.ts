@@ -8,8 +8,8 @@ import { startClients, type Client, type Send } from './clients.js';
 
 const AT_ONCE = 16;
 const REQUESTS_IN_TURN = 160;
-const WARM_UP_MS = 4000;
-const MEASURE_MS = 28_000;
+const WARM_UP_MS = 12_000;
+const MEASURE_MS = 22_000;
 const ROWS = ['plain', 'control', 'protected'] as const;
 
 interface Turn {

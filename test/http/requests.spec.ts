@@ -6,7 +6,12 @@ import {
   CircuitOpenError,
   RateLimitedError,
 } from 'nestjs-firebreak';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { closedAfterTest } from '../nest/support.js';
 import { outcomeOf } from '../support/calls.js';
 import { until } from '../support/until.js';
 import { app, CLIENTS, dependency, hangs, status, stopped } from './support.js';
@@ -169,6 +174,19 @@ describe.each(CLIENTS)('%s', (_name, send) => {
 });
 
 describe('the breaker http', () => {
+  it('has one key for a host however it is written, and one for a Unix socket', async () => {
+    const { host } = await dependency();
+    const socketPath = join(tmpdir(), `firebreak-${process.pid}.sock`);
+    await once(closedAfterTest(createServer((_request, response) => response.end())).listen(socketPath), 'listening');
+    const { axios, fetch, registry } = await app();
+    const keys = [];
+    registry.events$.subscribe(({ key }) => keys.push(key));
+    for (const url of [`http://${host}/a`, `http://${host}?b`, ` HTTP://${host}`, new URL(`http://${host}`)])
+      await fetch(url);
+    await axios.get('/a', { socketPath, headers: { connection: 'close' } });
+    expect(keys).toEqual([host, host, host, host, socketPath]);
+  });
+
   it('keeps credentials out of its keys', async () => {
     const { host, visits } = await dependency();
     const { axios, registry } = await app();

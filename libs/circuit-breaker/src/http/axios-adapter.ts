@@ -7,7 +7,8 @@ import type {
   InternalAxiosRequestConfig as Config,
 } from 'axios';
 import { CircuitBreakerError } from '../errors/errors.js';
-import { addressOf, AxiosRequest } from './axios-request.js';
+import { AxiosRequest } from './axios-request.js';
+import { HttpCall } from './http-call.js';
 import type { Router } from './router.js';
 
 type AdapterOption = AxiosRequestConfig['adapter'];
@@ -32,9 +33,10 @@ export function protectAdapter(router: Router, option: AdapterOption): AxiosAdap
     if (axios === undefined && typeof option !== 'function') return loadAxios().then(() => protectedAdapter(config));
     if (config.adapter === protectedAdapter) config.adapter = option;
     const adapter = typeof option === 'function' ? noteSending(option) : builtInAdapter(option, config);
-    const url = addressOf(config);
-    if (url === undefined || sending.has(config)) return adapter(config);
-    return router.send(new AxiosRequest(adapter, url, config)).catch((error: unknown) => passOn(error, config));
+    const request = new AxiosRequest(adapter, config);
+    const destination = config.socketPath ? router.findSocket(config.socketPath) : router.find(request.address);
+    if (destination === undefined || sending.has(config)) return adapter(config);
+    return new HttpCall(destination, request).start().catch((error: unknown) => passOn(error, config));
   };
   protectedAdapter[PROTECTED] = true;
   return protectedAdapter;

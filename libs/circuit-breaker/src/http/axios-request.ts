@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import type { AxiosAdapter, AxiosError, AxiosResponse, InternalAxiosRequestConfig as Config } from 'axios';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
 import { hasOneShotArgument } from '../pipeline/one-shot.js';
-import { parseHttpUrl, type Changes, type OutboundRequest } from './outbound-request.js';
+import type { Changes, OutboundRequest } from './outbound-request.js';
 
 const ABSOLUTE_URL = /^([a-z][a-z\d+.-]*:)?\/\//i;
 
@@ -11,23 +11,18 @@ function addressField({ url, baseURL, allowAbsoluteUrls }: Config): 'url' | 'bas
   return baseURL && (allowAbsoluteUrls === false || !ABSOLUTE_URL.test(url ?? '')) ? 'baseURL' : 'url';
 }
 
-export function addressOf(config: Config): URL | undefined {
-  return parseHttpUrl(config[addressField(config)] ?? '', config.socketPath ? 'http://localhost' : undefined);
-}
-
 /** One request of axios, after its interceptors and transforms. The caller never sees what an attempt changes. */
 export class AxiosRequest implements OutboundRequest<AxiosResponse> {
-  readonly socketPath: string | undefined;
+  readonly address: string;
   readonly method: string;
   readonly signal: AbortSignal | undefined;
   mayBeRedirected: boolean;
 
   constructor(
     private readonly adapter: AxiosAdapter,
-    readonly url: URL,
     private readonly config: Config,
   ) {
-    this.socketPath = config.socketPath || undefined;
+    this.address = String(config[addressField(config)]);
     this.method = config.method ?? 'GET';
     this.signal = isAbortSignal(config.signal) ? config.signal : undefined;
     // With a transport of the user's, axios does not call `beforeRedirect`.

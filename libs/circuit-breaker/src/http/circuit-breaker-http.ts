@@ -3,7 +3,7 @@ import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import { AxiosInstances } from './axios-instances.js';
 import { FetchRequest } from './fetch-request.js';
-import { parseHttpUrl } from './outbound-request.js';
+import { HttpCall } from './http-call.js';
 import type { Router } from './router.js';
 
 /** An axios instance, described by its shape so that these types do not need axios. */
@@ -21,9 +21,10 @@ export class CircuitBreakerHttp {
   readonly fetch: typeof globalThis.fetch = (input, init) => {
     // The global is read each time, for the sake of tracers and mocks. The app may also have put this function there.
     const platformFetch = globalThis.fetch === this.fetch ? this.firstFetch : globalThis.fetch;
-    const url = parseHttpUrl(input instanceof Request ? input.url : (input as string));
-    if (url === undefined) return platformFetch(input, init);
-    return this.router.send(new FetchRequest(platformFetch, url, input, init));
+    const address = typeof input === 'object' && input instanceof Request ? input.url : String(input);
+    const destination = this.router.find(address);
+    if (destination === undefined) return platformFetch(input, init);
+    return new HttpCall(destination, new FetchRequest(platformFetch, address, input, init)).start();
   };
 
   private readonly router: Router;

@@ -33,7 +33,7 @@ export class FetchRequest implements OutboundRequest<Response> {
 
   constructor(
     private readonly platformFetch: typeof fetch,
-    readonly url: URL,
+    readonly address: string,
     private input: Input,
     private init: RequestInit | undefined,
   ) {
@@ -58,7 +58,7 @@ export class FetchRequest implements OutboundRequest<Response> {
 
   keep(): void {
     try {
-      this.input = this.request ?? this.url;
+      this.input = this.request ?? this.address;
       this.init = { ...optionsOf(this.init), headers: this.copyHeaders(), body: copyOf(this.init?.body) };
       if (!this.sendsBodyOfRequest) return;
       // The Fetch standard refuses this mode for a body that was given as a stream, and then leaves it unread.

@@ -16,6 +16,13 @@ export interface Route {
   readonly redirects: RedirectWatch;
 }
 
+/** What is known of one origin. */
+export interface Destination {
+  readonly route: Route;
+  readonly key: string | undefined;
+  readonly origin: string;
+}
+
 const NO_ARGS: readonly never[] = [];
 
 /** One request on its way through its breaker. */
@@ -26,13 +33,14 @@ export class HttpCall<Answer> implements InvocationOptions {
   private unsentErrors: unknown[] | undefined = undefined;
 
   constructor(
-    private readonly route: Route,
+    private readonly destination: Destination,
     private readonly request: OutboundRequest<Answer>,
   ) {}
 
-  start(key: string | undefined): Promise<Answer> {
+  start(): Promise<Answer> {
     const { request } = this;
-    const { config } = this.route;
+    const { route, key } = this.destination;
+    const { config } = route;
     const work = (execution: Execution): Promise<Answer> => this.attempt(execution);
     const invocation = new Invocation(config, work, undefined, NO_ARGS, key, request.signal, undefined, this);
 
@@ -113,14 +121,14 @@ export class HttpCall<Answer> implements InvocationOptions {
     signal: AbortSignal | undefined,
     needsProof = admitted.core.pool !== undefined,
   ): Promise<Answer> {
-    const { request, route } = this;
+    const { request, destination } = this;
     const { target, core } = admitted;
-    const url = target === undefined ? undefined : targetUrl(request.url, target, core.label);
+    const url = target === undefined ? undefined : targetUrl(new URL(request.address), target, core.label);
     const header = this.timeLeftHeader(execution);
     const changes = (url ?? signal ?? header) && { url, signal, header };
     if (!needsProof) return request.send(changes, false);
 
-    const hasRedirected = route.redirects.watch((url ?? request.url).origin);
+    const hasRedirected = destination.route.redirects.watch((url ?? destination).origin);
     return request.send(changes, true).catch((error: unknown) => {
       const isUnsent = hintsOf(error).noConnection && !request.mayBeRedirected && !hasRedirected();
       if (isUnsent) (this.unsentErrors ??= []).push(error);
@@ -129,7 +137,7 @@ export class HttpCall<Answer> implements InvocationOptions {
   }
 
   private timeLeftHeader(execution: Execution): Changes['header'] {
-    const name = this.route.deadlineHeader;
+    const name = this.destination.route.deadlineHeader;
     if (name === undefined || (execution.deadline ?? execution.outerScope) === undefined) return undefined;
     const leftMs = Math.ceil(execution.dueAt - performance.now());
     const statedMs = Number(this.request.header(name)) || Infinity;

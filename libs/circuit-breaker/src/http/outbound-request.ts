@@ -10,9 +10,8 @@ export interface Changes {
 
 /** A request of one client, in the terms that all clients share. */
 export interface OutboundRequest<Answer> {
-  readonly url: URL;
-  /** Set if the request goes to a Unix socket, whatever its URL says. */
-  readonly socketPath?: string;
+  /** The URL as the caller wrote it. For axios it may be the `baseURL`. */
+  readonly address: string;
   readonly method: string;
   /** The caller's own signal. */
   readonly signal: AbortSignal | undefined;
@@ -38,9 +37,9 @@ export function isIdempotent(request: OutboundRequest<unknown>): boolean {
 }
 
 /** `undefined` for what is no HTTP address, which the client will serve or refuse by itself. */
-export function parseHttpUrl(text: string, base?: string): URL | undefined {
+export function parseHttpUrl(text: string): URL | undefined {
   try {
-    const url = new URL(text, base);
+    const url = new URL(text);
     return url.protocol === 'https:' || url.protocol === 'http:' ? url : undefined;
   } catch {
     return undefined;

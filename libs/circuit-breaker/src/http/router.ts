@@ -1,17 +1,21 @@
+import { LRUCache } from 'lru-cache';
 import { CallConfig } from '../breaker/call-config.js';
 import { toKey } from '../config/key.js';
 import { Problems } from '../config/problems.js';
 import { show } from '../errors/wording.js';
 import type { Catalog } from '../registry/catalog.js';
 import { HostTable } from './host-table.js';
-import { HttpCall, type Route } from './http-call.js';
+import type { Destination, Route } from './http-call.js';
 import { optionsSchema, OTHER_HOSTS, OWNER } from './options.js';
-import type { OutboundRequest } from './outbound-request.js';
+import { parseHttpUrl } from './outbound-request.js';
 import { RedirectWatch } from './redirect-watch.js';
 
-/** Gives each request to the breaker of its host. */
+const PLAIN_ORIGIN = /^https?:\/\/[\w.:-]+(?=[/?#]|$)/;
+
+/** Finds the breaker of a request's host. */
 export class Router {
   private readonly redirects = new RedirectWatch();
+  private readonly destinations = new LRUCache<string, Destination>({ max: 256 });
   private readonly named: HostTable<Route>;
   private readonly other: Route;
 
@@ -37,11 +41,25 @@ export class Router {
     this.other = route(OTHER_HOSTS);
   }
 
-  send<Answer>(request: OutboundRequest<Answer>): Promise<Answer> {
-    const { url, socketPath } = request;
-    const route = (socketPath === undefined ? this.named.get(url) : undefined) ?? this.other;
-    const isKeyed = route.config.core === this.other.config.core;
-    return new HttpCall(route, request).start(isKeyed ? toKey(socketPath ?? url.host, OWNER) : undefined);
+  /** `undefined` for what is no HTTP address. */
+  find(address: string): Destination | undefined {
+    // Parsing the URL would be the dearest step of a request, so it is done once for each plainly written origin.
+    const origin = PLAIN_ORIGIN.exec(address)?.[0];
+    const known = origin === undefined ? undefined : this.destinations.get(origin);
+    if (known !== undefined) return known;
+    const url = parseHttpUrl(origin ?? address);
+    if (url === undefined) return undefined;
+    const route = this.named.get(url) ?? this.other;
+    const key = route.config.core === this.other.config.core ? toKey(url.host, OWNER) : undefined;
+    const destination = { route, key, origin: url.origin };
+    // The URL's own text is stored, because a slice of the address would keep all of it in memory.
+    if (origin === url.origin) this.destinations.set(url.origin, destination);
+    return destination;
+  }
+
+  /** A request to a Unix socket goes there whatever its URL says. */
+  findSocket(path: string): Destination {
+    return { route: this.other, key: toKey(path, OWNER), origin: path };
   }
 
   close(): void {
