@@ -24,6 +24,7 @@ const BREAKER = "expected a breaker's name";
 const HOSTS =
   "expected hosts with no scheme or path, such as 'api.example.com', 'localhost:8080' or '*.example.com', each with a breaker's name";
 
+/** @internal */
 export const optionsSchema: z.ZodType<HttpOptions> = group({
   hosts: z.record(z.string().refine(isHostPattern), z.string(BREAKER).min(1, BREAKER), HOSTS),
   deadlineHeader: interceptorSchema.shape.deadlineHeader,
