@@ -2,6 +2,7 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { parseArgs } from 'node:util';
+import { inRange } from 'es-toolkit';
 import { Client, type Result } from './client.js';
 import { FIREBREAK, NO_SHEDDING, PEER_GRID } from './contenders.js';
 
@@ -61,9 +62,13 @@ async function overload(times: number, capacity: number): Promise<void> {
   const rows = [];
   for (const name of [FIREBREAK, ...(options['no-peers'] ? [] : [NO_SHEDDING, ...Object.keys(PEER_GRID)])]) {
     const [onset, results] = await overloadWith(name, times * capacity);
+    // Counted when they come, so that a queue which drains after the run adds nothing.
+    const answers = answersOf([...onset, ...results]).filter(({ sentAtMs, latencyMs }) =>
+      inRange((sentAtMs + latencyMs) / 1000, ONSET_SECONDS, ONSET_SECONDS + seconds),
+    );
     rows.push({
       name,
-      shareOfCapacity: Number((answersOf(results).length / seconds / capacity).toFixed(3)),
+      shareOfCapacity: Number((answers.length / seconds / capacity).toFixed(3)),
       p99Ms: p99Ms(answersOf(results)),
       onsetP99Ms: p99Ms(answersOf(onset)),
       refused: results.filter(({ status }) => status === 503).length,

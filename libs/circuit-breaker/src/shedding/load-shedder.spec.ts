@@ -92,6 +92,10 @@ it('clients that reconnect at once cannot make a process refuse everything', () 
   expect(closedLoop(100_000, 1, true).servingShare).toBeGreaterThan(0.4);
 });
 
+it('nor can a flood of refusals on kept connections', () => {
+  expect(closedLoop(2000, 200, false).admitted).toBeGreaterThan(2000);
+});
+
 it('stops following the event loop after one turn without a request', () => {
   const shedder = new LoadShedder(() => 0);
   shedder.admit(0, () => 'normal');

@@ -10,8 +10,10 @@
 /** Which requests go last when the process sheds load. */
 export type Priority = 'low' | 'normal' | 'high';
 
-/** While shedding, each sweep admits requests for this long. For `low`, the sweep before counts too. */
-const ADMIT_FOR_MS: Record<Priority, number> = { low: 20, normal: 40, high: 1000 };
+/** While shedding, a request is refused if its sweep and the one before have taken this long. */
+const LONGEST_WAIT_MS: Record<Priority, number> = { low: 20, normal: 45, high: 1000 };
+/** The sweep before counts for at most this, or one that a flood of refusals made long would leave the next no time. */
+const MOST_CARRIED_MS = 25;
 
 /** A sweep must be this long to begin shedding. A process that is always busy but answers promptly is keeping up. */
 const LONG_SWEEP_MS = 250;
@@ -88,7 +90,7 @@ export class LoadShedder {
     const priority = priorityOf();
     // A handler that waits for I/O first has yet to take its time.
     const takenMs = Math.max(now - this.sweepStartedAt, this.admittedInSweep * this.period.costMs);
-    const isAdmitted = takenMs + (priority === 'low' ? this.lastSweepMs : 0) < ADMIT_FOR_MS[priority];
+    const isAdmitted = Math.min(this.lastSweepMs, MOST_CARRIED_MS) + takenMs < LONGEST_WAIT_MS[priority];
     if (isAdmitted) this.admittedInSweep++;
     this.period[isAdmitted ? 'admitted' : 'refused']++;
     this.refusingMs = isAdmitted ? undefined : (this.refusingMs ?? 0);
@@ -101,8 +103,8 @@ export class LoadShedder {
 
   endTurn(now: number): void {
     this.noteEvent(now);
-    if (!this.hasConnection || (this.refusingMs ?? 0) >= LONGEST_REFUSING_MS)
-      this.beginSweep(now, now - this.sweepStartedAt);
+    if (!this.hasConnection) this.beginSweep(now, now - this.sweepStartedAt);
+    else if ((this.refusingMs ?? 0) >= LONGEST_REFUSING_MS) this.beginSweep(now, 0);
     if (!this.hasConnection && !this.hasRequest) {
       this.isFollowingTurns = false;
       this.activeMsAtRest = this.activeMs();
