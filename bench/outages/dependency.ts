@@ -26,7 +26,11 @@ export class Dependency {
     if (waitMs === undefined || this.random() < (conditions.errorRate ?? 0)) return { ok: false, afterMs: ERROR_MS };
     const { slowMethod } = this.scenario;
     const { latencyMs } = slowMethod && this.random() < slowMethod.share ? slowMethod : this.scenario;
-    return { ok: true, afterMs: waitMs + latencyMs * (conditions.slowdown ?? 1) * (0.5 + this.random()) };
+    const spread = this.scenario.spread?.() ?? 0.5 + this.random();
+    return {
+      ok: true,
+      afterMs: (conditions.pausedForMs ?? 0) + waitMs + latencyMs * (conditions.slowdown ?? 1) * spread,
+    };
   }
 
   private withinQuota({ quota }: Conditions, second: number): boolean {

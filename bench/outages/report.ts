@@ -1,24 +1,27 @@
-import { FIREBREAK } from './firebreak.js';
+import { NO_OPTIONS, WITH_TIMEOUT } from './firebreak.js';
 import { COCKATIEL_README, NO_BREAKER, OPOSSUM_DEFAULTS, PEERS } from './peers.js';
 import { best, measure, type Measure, type Result } from './results.js';
+import type { Contender } from './simulate.js';
 
 /** Rows of a table: each has a name and the results that it averages. */
 export type Rows = Record<string, readonly Result[]>;
 
-const TITLES: Record<Measure, string> = {
+const TITLES = {
   misjudged: 'misjudged calls, % of those offered',
   delivered: 'answers delivered, % of those possible',
+  failedWaitMs: 'ms spent waiting for calls that fail, for each call offered',
   opens: 'times opened, failed probes included',
-};
+} satisfies Partial<Record<Measure, string>>;
 
 /** "Best overall" is the one peer setting that does best over `all`; "best for row" is chosen anew for each row. */
 export function printTables(title: string, all: readonly Result[], rows: Rows): void {
   const overall = best(all, PEERS);
-  for (const what of Object.keys(TITLES) as Measure[]) {
+  for (const what of Object.keys(TITLES) as (keyof typeof TITLES)[]) {
     console.log(`\n${title}: ${TITLES[what]}`);
     const table = Object.entries({ ...rows, mean: all }).map(([name, results]) => {
       const columns = {
-        firebreak: FIREBREAK,
+        'no options': NO_OPTIONS,
+        'timeout set': WITH_TIMEOUT,
         'no breaker': NO_BREAKER,
         opossum: OPOSSUM_DEFAULTS,
         cockatiel: COCKATIEL_README,
@@ -37,9 +40,9 @@ export function printTables(title: string, all: readonly Result[], rows: Rows): 
   for (const [name, results] of Object.entries(rows)) console.log(`  for ${name}: ${best(results, PEERS).name}`);
 }
 
-export function printRatio(title: string, results: readonly Result[], target?: number): void {
+export function printRatio(title: string, contender: Contender, results: readonly Result[], target?: number): void {
   if (results.length === 0) return;
-  const ours = measure(results, FIREBREAK);
+  const ours = measure(results, contender);
   const theirs = measure(results, best(results, PEERS));
   const verdict =
     target === undefined ? '' : `; target ${target.toFixed(2)}: ${ours <= target * theirs ? 'met' : 'MISSED'}`;
@@ -48,13 +51,13 @@ export function printRatio(title: string, results: readonly Result[], target?: n
   );
 }
 
-export function printWorstRow(title: string, results: readonly Result[], target: number): void {
+export function printWorstRow(title: string, results: readonly Result[], points: number): void {
   if (results.length === 0) return;
-  const gap = (result: Result): number => measure([result], FIREBREAK) - measure([result], best([result], PEERS));
+  const gap = (result: Result): number => measure([result], WITH_TIMEOUT) - measure([result], best([result], PEERS));
   const worst = results.toSorted((a, b) => gap(b) - gap(a))[0]!;
-  const over = results.filter((result) => gap(result) > target).length;
+  const over = results.filter((result) => gap(result) > points).length;
   console.log(
-    `${title}: ${over} of ${results.length} are more than ${target} points behind their own best peer setting; ` +
+    `${title}: ${over} of ${results.length} are more than ${points} points behind their own best peer setting; ` +
       `the widest gap is ${gap(worst).toFixed(1)} (${worst.scenario.name})`,
   );
 }

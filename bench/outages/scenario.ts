@@ -12,6 +12,8 @@ export interface Conditions {
   quota?: { perSecond: number; refill: 'steadily' | 'each second' };
   /** Multiplies the time that an answer takes. */
   slowdown?: number;
+  /** The dependency has stopped, and goes on after this long with the calls that came meanwhile. */
+  pausedForMs?: number;
 }
 
 export interface Scenario {
@@ -25,8 +27,14 @@ export interface Scenario {
   instances: number;
   /** Mean time of an answer, which varies by half of that either way. */
   latencyMs: number;
+  /** Draws the factor by which an answer's time varies, in place of half either way. */
+  spread?: () => number;
   /** A second, slower method behind the same breaker. */
   slowMethod?: { share: number; latencyMs: number };
+  /** Closed-loop callers, in place of `rate`. */
+  callers?: number;
+  /** When a blip is over, if the way back is to be measured. */
+  healedAtSecond?: number;
   timeoutMs: number;
   at(second: number): Conditions;
 }

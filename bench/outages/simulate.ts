@@ -8,6 +8,7 @@ import { ideal, type Scenario } from './scenario.js';
 export interface Guard {
   call(send: () => Promise<void>): Promise<unknown>;
   opens(): number;
+  isClosed?(): boolean;
 }
 
 export interface Contender {
@@ -24,12 +25,21 @@ export interface Score {
   delivered: number;
   /** For each instance. */
   opens: number;
+  /** The time that callers spent waiting for calls that failed or were refused, for each call offered. */
+  failedWaitMs: number;
+  /** Calls that got no answer, of those offered since `healedAtSecond` or else of all. */
+  lost: number;
+  /** From `healedAtSecond` until every instance's circuit was closed for good. */
+  secondsToClose: number;
   /** Answers, by the second in which they were asked for. */
   answersBySecond: number[];
 }
 
-const FAILURE = Object.assign(new Error('The dependency failed'), { status: 503 });
-const ignore = (): void => {};
+const UNAVAILABLE = Object.assign(new Error('The dependency failed'), { status: 503 });
+const TIMED_OUT = Object.assign(new Error('The client timed out'), { code: 'ETIMEDOUT' });
+
+/** After the last arrival, calls have this long to end. One that has not has waited for nothing until then. */
+const DRAIN_MS = 120_000;
 
 /** Runs one scenario in virtual time. A seed gives every contender the same arrivals. */
 export async function simulate(scenario: Scenario, contender: Contender, seed: number): Promise<Score> {
@@ -41,57 +51,97 @@ export async function simulate(scenario: Scenario, contender: Contender, seed: n
   try {
     const guards = Array.from({ length: scenario.instances }, () => contender.create(scenario.timeoutMs));
     const dependency = new Dependency(scenario, seeded(seed, 2));
-    const arrivals = seeded(seed, 3);
-    const gapMs = randomExponential.source(arrivals)(scenario.rate / scenario.burst / 1000);
     const timeoutMs = contender.needsTimeout ? scenario.timeoutMs : Infinity;
+    const [endMs, healedAtMs] = [scenario.seconds * 1000, (scenario.healedAtSecond ?? 0) * 1000];
     const answersBySecond = new Array<number>(Math.ceil(scenario.seconds)).fill(0);
-    const total = { offered: 0, sent: 0, answers: 0, possible: 0, unavoidable: 0 };
+    const total = { offered: 0, sent: 0, answers: 0, possible: 0, unavoidable: 0, lost: 0, failedWaitMs: 0 };
+    let [pending, notClosedAtMs] = [0, healedAtMs];
 
     const send = (): Promise<void> =>
       new Promise((resolve, reject) => {
         total.sent++;
         const { ok, afterMs } = dependency.call(clock.now);
-        if (ok && afterMs < timeoutMs) setTimeout(resolve, Math.round(afterMs));
-        else if (Math.min(afterMs, timeoutMs) < Infinity)
-          setTimeout(reject, Math.round(Math.min(afterMs, timeoutMs)), FAILURE);
+        if (afterMs < timeoutMs) setTimeout(() => (ok ? resolve() : reject(UNAVAILABLE)), Math.round(afterMs));
+        else if (timeoutMs < Infinity) setTimeout(reject, Math.round(timeoutMs), TIMED_OUT);
       });
 
-    const arrive = (atMs: number): void => {
-      const guard = guards[Math.floor(arrivals() * guards.length)]!;
-      const { possible, unavoidable } = ideal(scenario, scenario.at(clock.now / 1000));
-      for (let call = 0; call < scenario.burst; call++) {
-        total.offered++;
-        total.possible += possible;
-        total.unavoidable += unavoidable;
-        guard.call(send).then(() => {
-          total.answers++;
-          answersBySecond[Math.floor(atMs / 1000)]!++;
-        }, ignore);
-      }
-      scheduleArrival(atMs + gapMs());
-    };
-    const scheduleArrival = (atMs: number): void => {
-      if (atMs < scenario.seconds * 1000) setTimeout(arrive, Math.floor(atMs) - clock.now, atMs);
+    // A call is booked as one that never ends, and the books are corrected when it does.
+    const offer = (guard: Guard): Promise<void> => {
+      const atMs = clock.now;
+      const { possible, unavoidable } = ideal(scenario, scenario.at(atMs / 1000));
+      const lost = atMs >= healedAtMs ? 1 : 0;
+      total.offered++;
+      total.possible += possible;
+      total.unavoidable += unavoidable;
+      total.lost += lost;
+      total.failedWaitMs += endMs + DRAIN_MS - atMs;
+      pending++;
+      const end = (waitedInVainUntilMs: number): void => {
+        total.failedWaitMs -= endMs + DRAIN_MS - waitedInVainUntilMs;
+        pending--;
+      };
+      const answered = (): void => {
+        total.answers++;
+        total.lost -= lost;
+        answersBySecond[Math.floor(atMs / 1000)]!++;
+        end(atMs);
+      };
+      return guard.call(send).then(answered, () => end(clock.now));
     };
 
-    let running = true;
-    setTimeout(() => (running = false), scenario.seconds * 1000 + 2 * scenario.timeoutMs);
-    scheduleArrival(gapMs());
-    while (running) {
-      clock.next();
+    startTraffic(scenario, guards, offer, seeded(seed, 3));
+    if (scenario.healedAtSecond !== undefined) {
+      setInterval(() => {
+        if (clock.now >= healedAtMs && !guards.every((guard) => guard.isClosed!())) notClosedAtMs = clock.now;
+      }, 500);
+    }
+    setTimeout(() => {}, endMs);
+    setTimeout(() => {}, endMs + DRAIN_MS);
+    do {
       // A tick callback runs once no promise job is left, and far sooner than the macrotask that `nextAsync` waits for.
       await new Promise((resolve) => process.nextTick(resolve));
-    }
+      clock.next();
+    } while (clock.now < endMs + (pending > 0 ? DRAIN_MS : 0));
 
-    const { offered, sent, answers, possible, unavoidable } = total;
+    const { offered, sent, answers, possible, unavoidable, lost, failedWaitMs } = total;
     return {
       misjudged: (100 * (possible - answers + (sent - answers) - unavoidable)) / offered,
       delivered: (100 * answers) / possible,
       opens: guards.reduce((sum, guard) => sum + guard.opens(), 0) / guards.length,
+      failedWaitMs: failedWaitMs / offered,
+      lost,
+      secondsToClose: (notClosedAtMs - healedAtMs) / 1000,
       answersBySecond,
     };
   } finally {
     Math.random = random;
     clock.uninstall();
   }
+}
+
+/** Calls arrive as a Poisson stream, or each of `callers` makes its next call as soon as its last has ended. */
+function startTraffic(
+  { rate, burst, seconds, callers }: Scenario,
+  guards: readonly Guard[],
+  offer: (guard: Guard) => Promise<void>,
+  random: () => number,
+): void {
+  const pick = (): Guard => guards[Math.floor(random() * guards.length)]!;
+  const gapMs = randomExponential.source(random)(rate / burst / 1000);
+  const arriveAt = (atMs: number): void => {
+    if (atMs >= seconds * 1000) return;
+    setTimeout(
+      () => {
+        const guard = pick();
+        for (let call = 0; call < burst; call++) void offer(guard);
+        arriveAt(atMs + gapMs());
+      },
+      Math.floor(atMs) - performance.now(),
+    );
+  };
+  const loop = async (guard: Guard): Promise<void> => {
+    while (performance.now() < seconds * 1000) await offer(guard);
+  };
+  if (callers === undefined) arriveAt(gapMs());
+  else for (let caller = 0; caller < callers; caller++) void loop(pick());
 }

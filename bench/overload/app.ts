@@ -4,7 +4,7 @@ import { Controller, Get, Inject, Injectable, Module, ServiceUnavailableExceptio
 import { NestFactory } from '@nestjs/core';
 import { CircuitBreaker, CircuitBreakerModule, Signal } from 'nestjs-firebreak';
 import { request } from 'undici';
-import { REAL_PEERS, TIMEOUT_MS } from './contenders.js';
+import { REAL_PEERS, TIMEOUT_MS, WITH_TIMEOUT } from './contenders.js';
 
 const [dependencyUrl, contender] = process.argv.slice(2) as [string, string];
 const peer = REAL_PEERS.find(({ name }) => name === contender)?.create(TIMEOUT_MS);
@@ -16,7 +16,7 @@ async function ask(signal: AbortSignal | undefined): Promise<void> {
 
 @Injectable()
 class QuotesService {
-  @CircuitBreaker({ timeout: TIMEOUT_MS })
+  @CircuitBreaker(contender === WITH_TIMEOUT ? { timeout: TIMEOUT_MS } : {})
   async quote(@Signal() signal?: AbortSignal): Promise<void> {
     await ask(signal);
   }

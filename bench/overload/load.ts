@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import autocannon from 'autocannon';
+import { Agent, request } from 'undici';
 
 export interface Response {
   /** Seconds from the start of the load to the request. */
@@ -8,22 +8,23 @@ export interface Response {
   latencyMs: number;
 }
 
-/** autocannon sends each second's requests together, so several runs start a moment apart to spread them. */
-const RUNS = 50;
-
+/** Sends requests at a steady rate, however long the earlier ones take. */
 export async function load(url: string, rate: number, seconds: number): Promise<Response[]> {
-  const responses: Response[] = [];
+  const dispatcher = new Agent({ headersTimeout: 30_000 });
   const startedAt = performance.now();
-  const runs = Array.from({ length: RUNS }, async (_, index) => {
-    await sleep((1000 * index) / RUNS);
-    await new Promise((resolve, reject) => {
-      const options = { url, connections: rate / RUNS, connectionRate: 1, duration: seconds };
-      const run = autocannon(options, (error, result) => (error ? reject(error) : resolve(result)));
-      run.on('response', (_client, status, _bytes, latencyMs) => {
-        responses.push({ sentAt: (performance.now() - latencyMs - startedAt) / 1000, ok: status === 200, latencyMs });
-      });
-    });
-  });
-  await Promise.all(runs);
-  return responses;
+  const send = async (): Promise<Response> => {
+    const sentAtMs = performance.now();
+    const ok = await request(url, { dispatcher }).then(
+      async ({ statusCode, body }) => (await body.dump(), statusCode === 200),
+      () => false,
+    );
+    return { sentAt: (sentAtMs - startedAt) / 1000, ok, latencyMs: performance.now() - sentAtMs };
+  };
+  const responses: Promise<Response>[] = [];
+  while (responses.length < rate * seconds) {
+    const waitMs = startedAt + (1000 * responses.length) / rate - performance.now();
+    if (waitMs > 0) await sleep(waitMs);
+    responses.push(send());
+  }
+  return Promise.all(responses).finally(() => dispatcher.destroy());
 }

@@ -1,4 +1,4 @@
-// The overload scenario in real time: autocannon, a Nest app, and an HTTP server that loses capacity, all on loopback.
+// A hang and an overload in real time: a client, a Nest app, and the HTTP server that it calls, all on loopback.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
@@ -6,25 +6,38 @@ import type { AddressInfo } from 'node:net';
 import { Dependency } from '../outages/dependency.js';
 import { OVERLOAD } from '../outages/named-scenarios.js';
 import { seeded } from '../outages/random.js';
-import type { Scenario } from '../outages/scenario.js';
-import { FIREBREAK, REAL_PEERS } from './contenders.js';
+import type { Conditions } from '../outages/scenario.js';
+import { NO_OPTIONS, REAL_PEERS, WITH_TIMEOUT } from './contenders.js';
 import { load, type Response } from './load.js';
 
-const FROM = 5;
-const UNTIL = 45;
-const CAPACITY = 0.4 * OVERLOAD.rate;
+const [FROM, UNTIL, SECONDS] = [5, 30, 38];
+const { rate } = OVERLOAD;
 
-const SCENARIO: Scenario = {
-  ...OVERLOAD,
-  seconds: 55,
-  at: (second) => ({ capacity: second >= FROM && second < UNTIL ? CAPACITY : 2 * OVERLOAD.rate }),
-};
+const FAULTS: Record<string, Conditions> = { hang: { hangs: true }, overload: { capacity: 0.4 * rate } };
 
-async function runWith(contender: string): Promise<Response[]> {
-  const dependency = new Dependency(SCENARIO, seeded(1, 0));
-  let startedAt = 0;
+interface Run {
+  responses: Response[];
+  /** The most sockets that the app had open to the dependency at once, idle ones included. */
+  peakSockets: number;
+  /** Requests that reached the dependency during the fault. */
+  received: number;
+}
+
+const isDuringFault = (second: number): boolean => second >= FROM && second < UNTIL;
+
+async function runWith(contender: string, fault: Conditions): Promise<Run> {
+  const at = (second: number): Conditions => (isDuringFault(second) ? fault : { capacity: 2 * rate });
+  const dependency = new Dependency({ ...OVERLOAD, at }, seeded(1, 0));
+  let [startedAt, sockets, peakSockets, received] = [0, 0, 0, 0];
   const server = createServer((_request, response) => {
-    setTimeout(() => response.end('ok'), dependency.call(performance.now() - startedAt).afterMs);
+    const nowMs = performance.now() - startedAt;
+    if (isDuringFault(nowMs / 1000)) received++;
+    const { afterMs } = dependency.call(nowMs);
+    if (afterMs < Infinity) setTimeout(() => response.end('ok'), afterMs).unref();
+  });
+  server.on('connection', (socket) => {
+    peakSockets = Math.max(peakSockets, ++sockets);
+    socket.on('close', () => sockets--);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const dependencyUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -32,7 +45,8 @@ async function runWith(contender: string): Promise<Response[]> {
   try {
     const [url] = (await once(app, 'message', { signal: AbortSignal.timeout(60_000) })) as [string];
     startedAt = performance.now();
-    return await load(url, SCENARIO.rate, SCENARIO.seconds);
+    const responses = await load(url, rate, SECONDS);
+    return { responses, peakSockets, received };
   } finally {
     app.kill();
     server.close();
@@ -45,27 +59,30 @@ function percentileMs(responses: readonly Response[], share: number): number {
   return Math.round(sorted[Math.ceil(share * sorted.length) - 1] ?? NaN);
 }
 
-function summarise(responses: readonly Response[]): Record<string, number> {
-  const during = responses.filter(({ sentAt }) => sentAt >= FROM && sentAt < UNTIL);
-  const after = responses.filter(({ sentAt }) => sentAt >= UNTIL && sentAt < SCENARIO.seconds);
+function summarise({ responses, peakSockets, received }: Run): Record<string, number> {
+  const during = responses.filter(({ sentAt }) => isDuringFault(sentAt));
+  const after = responses.filter(({ sentAt }) => sentAt >= UNTIL);
   const answers = during.filter(({ ok }) => ok);
+  const failed = during.filter(({ ok }) => !ok);
   return {
-    requests: during.length,
+    'sent on': received,
     answers: answers.length,
-    '% of possible': Math.round((100 * answers.length) / (CAPACITY * (UNTIL - FROM))),
     'answer p50 ms': percentileMs(answers, 0.5),
     'answer p99 ms': percentileMs(answers, 0.99),
-    'any p99 ms': percentileMs(during, 0.99),
+    'failure mean ms': Math.round(failed.reduce((sum, { latencyMs }) => sum + latencyMs, 0) / failed.length),
+    'peak sockets': peakSockets,
     '% answered after': Math.round((100 * after.filter(({ ok }) => ok).length) / after.length),
   };
 }
 
-const table: Record<string, Record<string, number>> = {};
-for (const contender of [FIREBREAK, ...REAL_PEERS.map(({ name }) => name)]) {
-  console.log(`Running ${contender} for ${SCENARIO.seconds} s`);
-  table[contender] = summarise(await runWith(contender));
+for (const [name, fault] of Object.entries(FAULTS)) {
+  const table: Record<string, Record<string, number>> = {};
+  for (const contender of [NO_OPTIONS, WITH_TIMEOUT, ...REAL_PEERS.map((peer) => peer.name)]) {
+    table[contender] = summarise(await runWith(contender, fault));
+  }
+  const possible = (fault.capacity ?? 0) * (UNTIL - FROM);
+  console.log(
+    `\n${name}: ${rate * (UNTIL - FROM)} requests in ${UNTIL - FROM} s, of which ${possible} could be answered`,
+  );
+  console.table(table);
 }
-console.log(
-  `\n${SCENARIO.rate} requests a second, in the ${UNTIL - FROM} s in which the dependency serves ${CAPACITY}`,
-);
-console.table(table);

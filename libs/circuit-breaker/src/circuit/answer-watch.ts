@@ -1,7 +1,7 @@
 import { isAnswer, type OutcomeKind } from '../classify/outcome-kind.js';
-import { Baseline } from './baseline.js';
+import { Baseline, MARGIN_MS } from './baseline.js';
 import type { CountedKind, Permit } from './permit.js';
-import { lateMsOf, QueueDetector } from './queue-detector.js';
+import { QueueDetector } from './queue-detector.js';
 import { SilenceDetector } from './silence.js';
 import { VainWaits } from './vain-waits.js';
 
@@ -13,6 +13,8 @@ export class AnswerWatch {
   private others: Map<string, Baseline> | undefined = undefined;
   private queue: QueueDetector | undefined = undefined;
   private vainWaits: VainWaits | undefined = undefined;
+  /** Calls that wait for their answer. Unlike a breaker's count, it leaves out streams that are flowing. */
+  inFlight = 0;
   private heardAt = -Infinity;
 
   /** The mean latency over all methods. */
@@ -22,6 +24,11 @@ export class AnswerWatch {
     return (
       baselines.reduce((sum, each) => sum + each.answers * Math.min(each.meanMs, each.usualMs), 0) / (answers || 1)
     );
+  }
+
+  /** The latest answer was slower than usual. */
+  get isSlow(): boolean {
+    return this.queue !== undefined;
   }
 
   baselineOf(method: string): Baseline {
@@ -35,30 +42,32 @@ export class AnswerWatch {
   noteStart(permit: Permit, isWatched: boolean): void {
     permit.baseline = this.baselineOf(permit.method);
     permit.baseline.noteStart();
+    this.inFlight++;
     if (isWatched) this.silence.noteStart(permit);
   }
 
   /** An attempt has ended, or its stream has given a first value. */
   noteEnd(permit: Permit, kind: OutcomeKind, counted: CountedKind, isUsual: boolean, now: number): void {
     permit.baseline!.noteEnd();
+    this.inFlight--;
     if (isAnswer(kind)) return this.noteAnswer(permit, permit.latencyMs!, isUsual, now);
     this.silence.noteEnd(permit, counted, now);
     if (counted === 'failure' || counted === 'unknown-error') this.forgetVainWaits(now);
   }
 
   noteAnswer(permit: Permit, latencyMs: number, isUsual: boolean, now: number): void {
-    permit.baseline!.noteAnswer(latencyMs, isUsual, now);
+    permit.baseline!.noteAnswer(latencyMs, isUsual && !this.queue?.rises, now);
     this.silence.noteAnswer();
     this.forgetVainWaits(now);
   }
 
   /** Whether this answer shows a queue that keeps growing. */
-  isQueueGrowing(permit: Permit, now: number): boolean {
-    if (!permit.baseline!.isTrusted || permit.latencyMs! <= lateMsOf(permit)) {
+  isQueueGrowing(permit: Permit): boolean {
+    if (!permit.baseline!.isTrusted || permit.latencyMs! <= permit.baseline!.usualMs + MARGIN_MS) {
       this.queue = undefined;
       return false;
     }
-    return (this.queue ??= new QueueDetector(permit.latencyMs!, now)).record(permit, now);
+    return (this.queue ??= new QueueDetector(permit, this.inFlight)).record(permit, this.inFlight);
   }
 
   /** Whether a call that its caller gave up shows a hang: callers have now waited `limitMs` in all, with no answer. */

@@ -6,7 +6,7 @@ const ENDED_SHARE = 0.8;
 const UNKNOWN_MS = 60_000;
 
 /** Covers the event loop's own delays. */
-const MARGIN_MS = 50;
+export const MARGIN_MS = 50;
 
 /** A period ends once it has this many answers and has lasted this long, or eight usual latencies if that is longer. */
 const PERIOD_ANSWERS = 32;

@@ -19,8 +19,6 @@ import { createWindow, type Window } from './window.js';
 /** A state imposed from outside: an override, or the reason why a gauge holds the circuit open. */
 export type Directive = Override | Trip;
 
-/** The smallest first limit of a recovery: harmless to a weak dependency, and a quiet service never notices it. */
-const FIRST_LIMIT = 4;
 /** A probe has at least this long, since it may have to connect, unless the last call before it got no answer. */
 const PROBE_MS = 1000;
 /** How often a waiting call asks again, where no better time is known. */
@@ -93,15 +91,15 @@ export abstract class Circuit {
     return true;
   }
 
-  /** How long a call that was not admitted may wait. It waits while the circuit is unsure, and not once it is sure. */
-  maxWaitMs(now: number): number {
+  /** How long a call that was not admitted may wait, behind `waiting` others. It waits while the circuit is unsure, and not once it is sure. */
+  maxWaitMs(waiting: number, now: number): number {
     if (!this.settings.mayWait) return 0;
     if (this.probes !== undefined) {
       const isAwaited = now < this.probes.overdueAt && this.probes.out(now) > 0;
       return isAwaited ? 4 * Math.max(PROBE_MS, this.probes.overdueAt - now) : 0;
     }
     const { stepMs } = this.answers.silence;
-    return this.recovery?.maxWaitMs?.() ?? (stepMs === undefined ? 0 : 8 * stepMs);
+    return this.recovery?.maxWaitMs?.(waiting) ?? (stepMs === undefined ? 0 : 8 * stepMs);
   }
 
   /** The time until a waiting call should ask again, unless another call ends first. */
@@ -127,11 +125,9 @@ export abstract class Circuit {
     permit.latencyMs = now - permit.startedAt;
     permit.hasFinished = !isCutShort(kind);
     this.answers.noteEnd(permit, kind, counted, this.outage === undefined, now);
-    if (!isAnswer(kind) || permit.generation !== this.generation || !this.answers.isQueueGrowing(permit, now)) return;
-    if (this.state === 'closed' && this.settings.watchesLatency && this.settings.recovery === 'adaptive') {
-      this.startLimiting(permit, now);
-    }
-    this.recovery?.noteQueue?.(now);
+    const { watchesLatency, recovery } = this.settings;
+    const mayLimit = this.state === 'closed' && watchesLatency && recovery === 'adaptive';
+    if (mayLimit && isAnswer(kind) && this.answers.isQueueGrowing(permit)) this.startLimiting(permit, now);
   }
 
   record(permit: Permit, kind: CountedKind, now: number, hints?: FailureHints): void {
@@ -275,7 +271,9 @@ export abstract class Circuit {
   }
 
   private startOutage(now: number): Outage {
-    return (this.outage ??= new Outage(now, this.window, this.trip.usualFailureRate, this.answers.silence.calls));
+    this.outage ??= new Outage(now, this.window, this.trip.usualFailureRate, this.answers.silence.calls);
+    this.outage.isOverload ||= this.answers.isSlow;
+    return this.outage;
   }
 
   private reopen(isHang: boolean, probeMs: number, askedMs: number, now: number): void {
@@ -302,14 +300,12 @@ export abstract class Circuit {
     this.changed(from, to, now);
   }
 
-  /** Most outages end at full strength, so the first limit is twice the usual calls in flight, halved by each relapse. */
   private createRecovery(outage: Outage, now: number): Recovery {
     const { recovery } = this.settings;
     if (typeof recovery === 'object') return new SteppedRecovery(recovery, now);
-    const { meanMs } = this.answers;
-    const usualInFlight = meanMs / Math.max(0.1, outage.gapMs(now));
-    const limit = Math.max(FIRST_LIMIT, (2 * usualInFlight) / 2 ** outage.recoveries++);
-    return new AdaptiveRecovery(limit, meanMs, outage.usualFailureRate, now);
+    const adaptive = new AdaptiveRecovery(outage, this.answers.meanMs, now);
+    outage.recoveries++;
+    return adaptive;
   }
 }
 

@@ -17,6 +17,8 @@ export class Outage {
   recoveries = 0;
   /** The latest trouble was a call with no answer, so the next probe may well get none. */
   isHang = false;
+  /** Answers had become slow before a trip, so load is the likely cause. */
+  isOverload = false;
   private openings = 0;
   /** Calls offered since `countedSince`, which is before the trip, so that the first wait knows the traffic too. */
   private calls: number;

@@ -3,11 +3,13 @@ import type { Permit } from './permit.js';
 /** An answer is late beyond twice the slowest usual one plus this much. A short queue keeps a dependency busy. */
 const ALLOWED_QUEUE_MS = 100;
 
-/** A round is one round trip with at least this many answers. */
+/** A round has at least this many answers, from calls that began over at least this share of their latency. */
 const ROUND_ANSWERS = 4;
-/** A queue is growing when the lowest latency has risen by this factor in so many rounds in a row. */
-const RISE = 1.15;
+const ROUND_SHARE = 1 / 8;
+/** So many rounds in a row must each raise the lowest latency. */
 const RISING_ROUNDS = 3;
+/** The latency must grow by this share of the time that passes, as it does with a fifth more load than capacity. */
+const SLOWEST_GROWTH = 0.2;
 
 /** The latency beyond which an answer has probably waited in a queue. It leaves most of the room before the timeout. */
 export function lateMsOf({ baseline, timeoutMs }: Permit): number {
@@ -15,30 +17,45 @@ export function lateMsOf({ baseline, timeoutMs }: Permit): number {
   return usualMs + Math.min(usualMs + ALLOWED_QUEUE_MS, Math.max(0, timeoutMs - usualMs) / 4);
 }
 
+/** What one round of answers showed. */
+interface Round {
+  /** When its last call began. */
+  readonly at: number;
+  readonly lowestMs: number;
+  readonly inFlight: number;
+}
+
 /**
- * Notices a queue that keeps growing at the dependency: every answer is late, and the lowest latency rises round trip
- * after round trip. Latency that is merely high is no queue. One instance follows one run of late answers.
+ * Notices a queue that keeps growing at the dependency: calls pile up, and the later one begins, the longer even the
+ * fastest answer takes. Latency that is merely high is no queue. One instance follows one run of unusually slow answers.
  */
 export class QueueDetector {
-  private rises = 0;
-  private answers = 0;
+  /** Rounds in a row that were worse than the one before. */
+  rises = 0;
+  private origin: Round;
+  private previous: Round;
   private lowestMs = Infinity;
+  private answers = 0;
 
-  constructor(
-    private previousLowestMs: number,
-    private roundStartedAt: number,
-  ) {}
+  constructor({ startedAt, latencyMs }: Permit, inFlight: number) {
+    this.origin = this.previous = { at: startedAt, lowestMs: latencyMs!, inFlight };
+  }
 
-  /** Notes a late answer, and returns whether the queue is growing. */
-  record({ startedAt, latencyMs }: Permit, now: number): boolean {
-    if (startedAt < this.roundStartedAt) return false;
-    this.lowestMs = Math.min(this.lowestMs, latencyMs!);
-    if (++this.answers < ROUND_ANSWERS) return false;
-    this.rises = this.lowestMs >= RISE * this.previousLowestMs ? this.rises + 1 : 0;
-    this.previousLowestMs = this.lowestMs;
+  /** Notes an answer, and returns whether the lowest latency and the calls in flight have doubled in a steady rise. */
+  record(permit: Permit, inFlight: number): boolean {
+    const { previous } = this;
+    const at = permit.startedAt;
+    if (at <= previous.at) return false;
+    const lowestMs = (this.lowestMs = Math.min(this.lowestMs, permit.latencyMs!));
+    if (++this.answers < ROUND_ANSWERS || at - previous.at < ROUND_SHARE * lowestMs) return false;
+    this.previous = { at, lowestMs, inFlight };
     this.lowestMs = Infinity;
     this.answers = 0;
-    this.roundStartedAt = now;
-    return this.rises >= RISING_ROUNDS;
+    this.rises = lowestMs > previous.lowestMs ? this.rises + 1 : 0;
+    if (this.rises === 0) this.origin = this.previous;
+    const { origin } = this;
+    const hasDoubled = lowestMs >= 2 * origin.lowestMs && inFlight >= 2 * origin.inFlight;
+    const isSteep = lowestMs - origin.lowestMs >= SLOWEST_GROWTH * (at - origin.at);
+    return this.rises >= RISING_ROUNDS && hasDoubled && isSteep && lowestMs > lateMsOf(permit);
   }
 }

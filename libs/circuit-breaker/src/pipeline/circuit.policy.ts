@@ -81,13 +81,13 @@ function isAdmittedBy(attempt: Execution, circuit: CircuitEntry): boolean {
 /** A call waits briefly while the circuit is unsure, or as long as `waitWhileOpen` says. */
 function waitOrRefuse(execution: Execution, home: CircuitEntry, next: Next): Future<Outcome> {
   const { core, permit } = execution;
-  const unsureMs = (now: number): number => core.representative(home, now).maxWaitMs(now);
+  const unsureMs = (waiting: number, now: number): number => core.representative(home, now).maxWaitMs(waiting, now);
   const isPatient = execution.now < execution.waitsUntil;
   const kind = isPatient ? 'patient' : 'brief';
   const waitMs = isPatient
     ? execution.waitsUntil - execution.now
-    : Math.min(unsureMs(execution.now), permit!.timeoutMs);
-  const isHopeless = (now: number): boolean => (isPatient ? core.runtime.isClosing : unsureMs(now) === 0);
+    : Math.min(unsureMs(home.hasWaiters ? home.waitQueue(kind).size : 0, execution.now), permit!.timeoutMs);
+  const isHopeless = (now: number): boolean => (isPatient ? core.runtime.isClosing : unsureMs(0, now) === 0);
 
   // A key may be evicted, and a target may leave its pool.
   const isGone = (): boolean => core.peek(home.id) !== home;
@@ -101,7 +101,7 @@ function waitOrRefuse(execution: Execution, home: CircuitEntry, next: Next): Fut
     isAdmitted ||= hasLastChance && ask(execution, home, execution.now, 'last-chance');
     return isAdmitted ? next(execution) : Future.of(refusal(execution, home));
   };
-  if (!mayQueue(execution) || isHopeless(execution.now)) return conclude();
+  if (!mayQueue(execution) || waitMs === 0 || isHopeless(execution.now)) return conclude();
   const queue = home.waitQueue(kind);
   if (core.root.counts.queued >= MOST_WAITING || (!isPatient && queue.size >= MOST_BRIEF)) return conclude();
   const tryPass = (now: number): boolean =>

@@ -1,18 +1,19 @@
+import type { Outage } from '../outage.js';
 import type { CountedKind, Permit, Trip } from '../permit.js';
 import { lateMsOf } from '../queue-detector.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import type { Admission, Recovery } from './recovery.js';
 
-/** Failures must outnumber successes by this many to end the slow start, and by three times that to reopen. */
-const STRAINED_EXCESS = 3;
-/** A failure takes a step off the limit: a tenth, or one call if that is less. */
-const FEWEST_STEPS = 10;
-/** An answer adds this much of a step, so the limit settles where about so many more calls fail than usual. */
-const GROWTH = 0.06;
-/** An answer that has queued takes this much of a step off. */
-const LATE_CUT = 0.2;
-/** If the limit has fallen to this share and things are no better, load is not the cause. */
-const FUTILE_SHARE = 1 / 3;
+/** The smallest first limit: harmless to a weak dependency, and a quiet service never notices it. */
+const FIRST_LIMIT = 4;
+
+/** Congestion is this many late answers in a row, or failures ahead of successes by as many. */
+const CONGESTION = 3;
+
+// AIMD, in steps. A step is a tenth of the limit, or one call if that is less.
+const STEPS = 10;
+const CHANGE = { failure: -1, late: -0.2, timely: 0.07 };
+
 /** A higher failure rate is always treated as overload. */
 const OVERLOAD_FAILURE_RATE = 0.4;
 
@@ -21,32 +22,37 @@ const CALM_ANSWERS = 12;
 const CALM_MS = 2000;
 const IDLE_MS = 30_000;
 
-/** How long a call may wait for a slot until the dependency is seen to be at its limit, or three latencies. */
+/** How long a call may wait for a slot, and how many may wait for each slot once the dependency is at its limit. */
 const WAIT_MS = 5000;
+const WAITING_PER_SLOT = 10;
 
 /** Calls in the running share that `admission` reports. */
 const SHARE_OF = 50;
 
 /** What calls have shown since the limit was last at its highest. */
-interface Cuts {
-  readonly fromLimit: number;
-  calls: number;
-  failures: number;
-  worstLatencyMs: number;
+class Cuts {
+  calls = 0;
+  failures = 0;
+  worstLatencyMs = 0;
+
+  constructor(readonly fromLimit: number) {}
 }
 
 /**
- * Limits the calls in flight, as TCP limits packets. In slow start the limit doubles with each round trip. Once errors
- * or a queue show congestion it moves by AIMD: a little up with each answer, and down with each failure or late answer.
+ * Limits the calls in flight, as TCP limits packets. In slow start the limit doubles with each round trip. After
+ * congestion it moves by AIMD: a little up with each answer, and down with each failure or late answer.
  */
 export class AdaptiveRecovery implements Recovery {
   private readonly slots: ConcurrencyLimit;
-  /** Set during congestion. Without it, the limit is in slow start. */
+  /** Set during AIMD. Without it, the limit is in slow start. */
   private cuts: Cuts | undefined = undefined;
+  /** The failure rate that load does not cause. */
+  private errorFloor: number;
   /** Failures that successes have not made up for. */
   private excess = 0;
+  private lateInARow = 0;
+  private timelyInARow = 0;
   private congestedAt = -Infinity;
-  private answersSinceCongestion = 0;
   private calmSince: number;
   private calmAnswers = 0;
   private hadOverlap = false;
@@ -54,74 +60,38 @@ export class AdaptiveRecovery implements Recovery {
   private offered = 0;
   private share = 1;
 
-  constructor(
-    limit: number,
-    latencyMs: number,
-    /** The failure rate that is not caused by load. */
-    private errorFloor: number,
-    now: number,
-  ) {
-    this.slots = new ConcurrencyLimit(limit, latencyMs, now);
+  /** Most outages end at full strength, so it starts at the usual load. After an overload it starts at half the rate. */
+  constructor(outage: Outage, usualLatencyMs: number, now: number) {
+    const callsPerMs = 1 / Math.max(0.1, outage.gapMs(now)) / 2 ** outage.recoveries;
+    const turnMs = 2 * usualLatencyMs + 50;
+    const limit = outage.isOverload ? (callsPerMs * turnMs) / 2 : Math.max(FIRST_LIMIT, callsPerMs * usualLatencyMs);
+    this.slots = new ConcurrencyLimit(limit, turnMs, now);
+    this.errorFloor = outage.usualFailureRate;
     this.calmSince = now;
+    if (outage.isOverload) this.startAimd(now);
   }
 
   admit(permit: Permit, now: number): boolean {
     this.hadOverlap ||= this.slots.inFlight(now) > 0;
-    const isAdmitted = this.slots.take(permit, this.cuts !== undefined, now);
+    const isAdmitted = this.slots.take(permit, this.wasCongested, now);
     if (isAdmitted) this.noteOffer(1);
     else this.endCalm(now);
     return isAdmitted;
   }
 
   record(permit: Permit, kind: CountedKind, now: number): Trip | undefined {
-    const { slots } = this;
-    slots.giveBack(permit, kind === 'success');
-    // An unknown error may be bad input. If nothing else comes, the trip strategy opens the circuit.
-    const isFailure = kind === 'failure' || kind === 'timeout';
-    if (isFailure ? permit.isRepeat : !permit.hasFinished) return undefined;
-    if (kind === 'success' || isFailure) this.excess = Math.max(0, this.excess + (isFailure ? 1 : -1));
-    if (!isFailure && kind !== 'unknown-error') this.calmAnswers++;
-
-    // Errors overtake the answers that are still to come, so calls in flight raise the bar.
-    const strained = Math.floor(STRAINED_EXCESS + (0.3 + 2 * this.errorFloor) * slots.inFlight(now));
-    const threshold = 3 * strained;
-    if (isFailure && this.excess >= threshold) return { rule: 'recoveryFailures', value: this.excess, threshold };
-
-    if (this.cuts !== undefined) this.adjust(this.cuts, permit, isFailure, now);
-    else if (!isFailure) slots.limit += this.isLimitInUse(now) ? 1 : 0;
-    else if (this.excess >= strained) {
-      this.isRefusing = true;
-      this.noteQueue(now);
-    }
+    this.slots.giveBack(permit, kind === 'success');
+    // An unknown error may be bad input. If no call succeeds, the trip strategy opens the circuit.
+    if (kind === 'unknown-error') return undefined;
+    if (kind === 'failure' || kind === 'timeout') return permit.isRepeat ? undefined : this.recordFailure(permit, now);
+    if (permit.hasFinished) this.recordAnswer(permit, kind === 'success', now);
     return undefined;
-  }
-
-  noteQueue(now: number): void {
-    if (this.cuts !== undefined) return;
-    this.slots.limit = this.slots.used;
-    this.startCuts();
-    this.noteCongestion(now);
-    this.endCalm(now);
-  }
-
-  noteRefusal(): void {
-    this.isRefusing = true;
-    this.noteOffer(0);
-  }
-
-  maxWaitMs(): number {
-    return this.isRefusing && this.cuts !== undefined ? 0 : Math.max(WAIT_MS, 3 * this.slots.latencyMs);
-  }
-
-  nextSlotMs(now: number): number {
-    const waitMs = this.slots.pacedWaitMs(now);
-    return waitMs > 0 ? waitMs : Infinity;
   }
 
   isOver(now: number): boolean {
     const calmMs = now - this.calmSince;
     if (this.calmAnswers < CALM_ANSWERS) return calmMs >= IDLE_MS && this.excess === 0;
-    if (this.congestedAt > -Infinity) return calmMs >= 2 * this.spellMs();
+    if (this.wasCongested) return calmMs >= 2 * this.settlingMs;
     // A caller that waits for each answer builds no queue, so more time would show nothing new.
     return !this.hadOverlap || calmMs >= CALM_MS;
   }
@@ -130,57 +100,105 @@ export class AdaptiveRecovery implements Recovery {
     return { share: this.share, limit: Number(this.slots.limit.toPrecision(3)) };
   }
 
-  private adjust(cuts: Cuts, permit: Permit, isFailure: boolean, now: number): void {
-    const { slots } = this;
-    const isLate = !isFailure && permit.latencyMs! > lateMsOf(permit);
-    const growth = this.isLimitInUse(now) ? GROWTH + (1.3 * this.errorFloor) / (1 - this.errorFloor) : 0;
-    slots.limit *= Math.exp((isFailure ? -1 : isLate ? -LATE_CUT : growth) / Math.max(FEWEST_STEPS, slots.limit));
-    cuts.calls++;
-    if (isFailure) cuts.failures++;
-    cuts.worstLatencyMs = Math.max(cuts.worstLatencyMs, slots.latencyMs);
-    if (isFailure || isLate) this.noteCongestion(now);
-    else this.answersSinceCongestion++;
-
-    if (slots.limit < FUTILE_SHARE * cuts.fromLimit) {
-      const failureRate = cuts.failures / cuts.calls;
-      if (failureRate >= OVERLOAD_FAILURE_RATE || slots.latencyMs < 0.7 * cuts.worstLatencyMs) return this.startCuts();
-      this.errorFloor = Math.max(this.errorFloor, failureRate);
-      if (isLate) permit.baseline!.accept(now);
-      this.startSlowly();
-    } else if (this.answersSinceCongestion >= 3 && now - this.congestedAt >= this.spellMs()) {
-      this.startSlowly();
-    } else if (slots.limit > cuts.fromLimit) {
-      this.startCuts();
-    }
+  maxWaitMs(waiting: number): number {
+    const isAtLimit = this.isRefusing && this.wasCongested;
+    return isAtLimit && waiting >= WAITING_PER_SLOT * this.slots.limit ? 0 : Math.max(WAIT_MS, 2 * this.slots.turnMs);
   }
 
-  private startCuts(): void {
-    this.cuts = { fromLimit: this.slots.limit, calls: 0, failures: 0, worstLatencyMs: 0 };
+  nextSlotMs(now: number): number {
+    const waitMs = this.slots.pacedWaitMs(now);
+    return waitMs > 0 ? waitMs : Infinity;
+  }
+
+  noteRefusal(): void {
+    this.isRefusing = true;
+    this.noteOffer(0);
+  }
+
+  private get wasCongested(): boolean {
+    return this.congestedAt > -Infinity;
+  }
+
+  /** Long enough for a queue to show. */
+  private get settlingMs(): number {
+    return Math.max(CALM_MS, 2 * this.slots.latencyMs);
+  }
+
+  private recordFailure(permit: Permit, now: number): Trip | undefined {
+    // Errors overtake the answers that are still to come, so calls in flight raise the bar.
+    const congestion = Math.floor(CONGESTION + (0.3 + 2 * this.errorFloor) * this.slots.inFlight(now));
+    const threshold = 3 * congestion;
+    if (++this.excess >= threshold) return { rule: 'recoveryFailures', value: this.excess, threshold };
+    if (this.cuts !== undefined) this.adjust(this.cuts, 'failure', permit, now);
+    else if (this.excess >= congestion) {
+      this.isRefusing = true;
+      this.startAimd(now);
+    }
+    return undefined;
+  }
+
+  private recordAnswer(permit: Permit, isSuccess: boolean, now: number): void {
+    const isLate = isSuccess && permit.baseline!.isTrusted && permit.latencyMs! > lateMsOf(permit);
+    this.lateInARow = isLate ? this.lateInARow + 1 : 0;
+    this.excess = Math.max(0, this.excess - 1);
+    this.calmAnswers++;
+    if (this.cuts !== undefined) this.adjust(this.cuts, isLate ? 'late' : 'timely', permit, now);
+    else if (this.lateInARow >= CONGESTION) this.startAimd(now);
+    else if (!isLate && this.isLimitInUse(now)) this.slots.limit++;
+  }
+
+  private adjust(cuts: Cuts, sign: keyof typeof CHANGE, permit: Permit, now: number): void {
+    const { slots } = this;
+    // Each answer also makes up for its share of the errors that load does not cause.
+    const growth = this.isLimitInUse(now) ? CHANGE.timely + this.errorFloor / (1 - this.errorFloor) : 0;
+    slots.limit *= Math.exp((sign === 'timely' ? growth : CHANGE[sign]) / Math.max(STEPS, slots.limit));
+    cuts.calls++;
+    if (sign === 'failure') cuts.failures++;
+    cuts.worstLatencyMs = Math.max(cuts.worstLatencyMs, slots.latencyMs);
+    this.timelyInARow = sign === 'timely' ? this.timelyInARow + 1 : 0;
+    if (sign !== 'timely') this.congestedAt = now;
+
+    if (slots.limit < cuts.fromLimit / 3) this.reviewCuts(cuts, permit, now);
+    else if (now - this.congestedAt >= this.settlingMs && this.timelyInARow >= CONGESTION) this.startSlowly();
+    else if (slots.limit > cuts.fromLimit) this.cuts = new Cuts(slots.limit);
+  }
+
+  /** The limit has fallen to a third. If that has not helped, load is not the cause, and things are as they will be. */
+  private reviewCuts({ failures, calls, worstLatencyMs }: Cuts, permit: Permit, now: number): void {
+    const { slots } = this;
+    if (failures / calls >= OVERLOAD_FAILURE_RATE || slots.latencyMs < 0.7 * worstLatencyMs) {
+      this.cuts = new Cuts(slots.limit);
+      return;
+    }
+    this.errorFloor = Math.max(this.errorFloor, failures / calls);
+    if (this.lateInARow > 0) {
+      permit.baseline!.accept(now);
+      slots.turnMs = Math.max(slots.turnMs, slots.latencyMs);
+    }
+    this.startSlowly();
+  }
+
+  private startAimd(now: number): void {
+    this.slots.limit = Math.min(this.slots.limit, this.slots.usedAt(now));
+    this.cuts = new Cuts(this.slots.limit);
+    this.congestedAt = now;
+    this.endCalm(now);
   }
 
   private startSlowly(): void {
     this.slots.limit = Math.max(1, this.slots.limit);
     this.cuts = undefined;
-    this.excess = 0;
+    this.excess = this.lateInARow = 0;
   }
 
   /** A limit that is far above the load has not been put to the test, so it must not grow. */
   private isLimitInUse(now: number): boolean {
-    return this.slots.limit < 3 * (this.slots.inFlight(now) + 1) || this.calmAnswers <= this.slots.limit;
-  }
-
-  /** Long enough for a queue to show. */
-  private spellMs(): number {
-    return Math.max(CALM_MS, 3 * this.slots.latencyMs);
+    const { slots } = this;
+    return slots.limit < 3 * Math.max(slots.inFlight(now), slots.usedAt(now)) || this.calmAnswers <= slots.limit;
   }
 
   private noteOffer(admitted: 0 | 1): void {
     this.share += (admitted - this.share) / Math.min(++this.offered, SHARE_OF);
-  }
-
-  private noteCongestion(now: number): void {
-    this.congestedAt = now;
-    this.answersSinceCongestion = 0;
   }
 
   private endCalm(now: number): void {

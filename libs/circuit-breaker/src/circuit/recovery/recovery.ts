@@ -20,15 +20,12 @@ export interface Recovery {
 
   admission(now: number): Admission;
 
-  /** How long a call that found no slot may wait for one. */
-  maxWaitMs?(): number;
+  /** How long a call that found no slot may wait for one, behind `waiting` others. */
+  maxWaitMs?(waiting: number): number;
 
   /** The time until a call may be admitted though no other has ended. */
   nextSlotMs?(now: number): number;
 
   /** A call was refused, at once or after its wait. */
   noteRefusal?(): void;
-
-  /** Answers show a queue that keeps growing at the dependency. */
-  noteQueue?(now: number): void;
 }
