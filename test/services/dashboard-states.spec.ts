@@ -1,4 +1,5 @@
 import { jest } from '@jest/globals';
+import { BehaviorSubject } from 'rxjs';
 import { never, outcomeOf, play } from '../support/calls.js';
 import { itemOf, page, region, rows, shows } from '../support/chromium.js';
 import { CLOCKS_ONLY, startDashboard } from '../support/dashboard.js';
@@ -111,4 +112,16 @@ test('refusals while the circuit is closed are shown with their reason', async (
   expect(await rows().last().innerText()).toContain(
     '5% of calls refused in the last 10 s, because this instance was overloaded',
   );
+});
+
+test('streams that are flowing are not taken for a hang', async () => {
+  const { url, registry } = await startDashboard({ breakers: { feed: {} } });
+  registry
+    .get('feed')
+    .observe(() => new BehaviorSubject(1))
+    .subscribe();
+  jest.advanceTimersByTime(10_000);
+
+  await page.goto(url);
+  expect(await rows().innerText()).toMatch(/feed\s+healthy/);
 });

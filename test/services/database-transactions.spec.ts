@@ -74,7 +74,7 @@ it('saves 30 writers who conflict, and leaves the circuit closed', async () => {
     }
   }
   // Each conflict means that another writer has been saved, so no writer needs more attempts than there are writers.
-  const accounts = await boot(Accounts, { retry: { attempts: WRITERS, delay: 5, maxDelay: 50, budget: false } });
+  const accounts = await boot(Accounts, { retry: { attempts: WRITERS, delay: 5, maxDelay: 50 } });
 
   await Promise.all(Array.from({ length: WRITERS }, () => outcomeOf(accounts.deposit())));
   expect(await balances()).toEqual([100 + WRITERS, 100]);

@@ -16,10 +16,11 @@ export function outcomeOf(call: PromiseLike<unknown>): Promise<unknown> {
   return Promise.resolve(call).catch((error: unknown) => error);
 }
 
-/** Makes one call after another: `S` succeeds and `F` fails. Spaces are for the eye. */
+/** Makes one call after another: `S` succeeds, `F` fails with a plain error and `U` with a 503. Spaces are for the eye. */
 export async function play(breaker: Breaker, script: string): Promise<void> {
   for (const step of script.replaceAll(' ', '')) {
-    await outcomeOf(breaker.execute(() => (step === 'S' ? Promise.resolve('ok') : Promise.reject(new Error('down')))));
+    const error = Object.assign(new Error('down'), step === 'U' ? { status: 503 } : {});
+    await outcomeOf(breaker.execute(() => (step === 'S' ? Promise.resolve('ok') : Promise.reject(error))));
   }
 }
 

@@ -9,10 +9,3 @@ export async function verdictOn(work: () => unknown, options?: BreakerOptions): 
   if (successes + failures + ignored !== 1) return 'miscounted';
   return timeouts ? 'timeout' : failures ? 'failure' : ignored ? 'ignored' : 'success';
 }
-
-/** How often `work` ran when it was not safe to repeat: twice only if its call never left. */
-export async function runsWhenNotIdempotent(work: () => unknown): Promise<number> {
-  const breaker = breakerWith({ idempotent: false, retry: { attempts: 2, delay: 0 } });
-  await outcomeOf(breaker.execute(work));
-  return breaker.snapshot().totals.failures;
-}

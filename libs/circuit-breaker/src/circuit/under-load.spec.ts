@@ -13,13 +13,15 @@ async function run(
   until: number,
   after: Conditions,
   traffic: Partial<Scenario> & { seconds: number },
-): Promise<Score & { states: Set<string> }> {
+): Promise<Score & { states: Set<string>; seen: Set<string> }> {
   const states = new Map<Breaker, string>();
+  const seen = new Set<string>();
   const create = (timeout: number) => {
     const breaker = breakerWith({ timeout });
     return {
       call(send: () => Promise<void>) {
         states.set(breaker, breaker.state);
+        seen.add(breaker.state);
         return breaker.execute(send);
       },
       opens: () => breaker.snapshot().totals.opens,
@@ -27,7 +29,7 @@ async function run(
   };
   const at = (second: number): Conditions => (second < 5 ? {} : second < until ? during : after);
   const score = await simulate({ ...TRAFFIC, ...traffic, at }, { name: '', create }, 7);
-  return { ...score, states: new Set(states.values()) };
+  return { ...score, seen, states: new Set(states.values()) };
 }
 
 const OVERLOADS: [string, Conditions, Partial<Scenario>][] = [
@@ -67,8 +69,8 @@ describe.each([
     ['answers take most of the timeout', {}, { latencyMs: 600 }],
     ['half of the calls are 30 times slower', {}, { latencyMs: 10, slowMethod: { share: 0.5, latencyMs: 300 } }],
   ])('when %s', async (_when, after, traffic) => {
-    const { states, opens } = await run(fault, 15, after, { ...traffic, seconds: 55 });
-    expect(opens).toBeGreaterThan(0);
+    const { states, seen } = await run(fault, 15, after, { ...traffic, seconds: 55 });
+    expect(seen).toContain('recovering');
     expect(states).toEqual(new Set(['closed']));
   });
 });

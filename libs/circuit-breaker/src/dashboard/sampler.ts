@@ -27,7 +27,7 @@ class Series {
   sample({ root: { counts }, latency, meter }: BreakerCore, now: number): void {
     const { totals } = this;
     const hasEnded = counts.successes > totals.successes || counts.failures > totals.failures;
-    if (counts.inFlight === 0) this.waitingSince = undefined;
+    if (counts.inFlight === counts.flowing) this.waitingSince = undefined;
     else if (hasEnded || this.waitingSince === undefined) this.waitingSince = now;
     if (this.refusals.push({ ...meter.refusals }) > RECENT_STEPS + 1) this.refusals.shift();
     const summary = hasEnded ? latency.summary() : undefined;
@@ -76,7 +76,8 @@ export class Sampler {
   /** How long the breaker's calls have hung, or `undefined` if they do not. */
   unansweredMs(core: BreakerCore): number | undefined {
     const { waitingSince } = this.seriesOf(core);
-    if (waitingSince === undefined || core.root.counts.inFlight === 0) return undefined;
+    const { inFlight, flowing } = core.root.counts;
+    if (waitingSince === undefined || inFlight === flowing) return undefined;
     const waitedMs = Math.round(this.sampledAt - waitingSince);
     return waitedMs >= Math.max(SHORTEST_HANG_MS, HANG_FACTOR * core.latency.summary().p99) ? waitedMs : undefined;
   }

@@ -16,6 +16,8 @@ const ZEROS: Totals = {
 export class Counts {
   successes = 0;
   inFlight = 0;
+  /** The attempts in flight that are streams past their first value. */
+  flowing = 0;
   queued = 0;
   /** Made on first use, which keeps a quiet key small. */
   private others: Totals | undefined = undefined;
@@ -47,6 +49,11 @@ export class Counts {
   addInFlight(change: number): void {
     this.inFlight += change;
     this.parent?.addInFlight(change);
+  }
+
+  addFlowing(change: number): void {
+    this.flowing += change;
+    this.parent?.addFlowing(change);
   }
 
   addQueued(change: number): void {

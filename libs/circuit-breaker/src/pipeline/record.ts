@@ -50,7 +50,9 @@ export function recordOutcome(execution: Execution, outcome: Outcome): void {
   // A stream may live for hours, and must not hold a probe's slot for that long.
   if (circuit.isRationing) judge(execution, counted, outcome.value, now);
   core.wakeWaiters(circuit);
+  circuit.counts.addFlowing(1);
   outcome.streamEnd.then((end) => {
+    circuit.counts.addFlowing(-1);
     const endedAt = performance.now();
     recordEnd(execution, end, weigh(end.kind, permit, settings, core.settings, circuit.answers, endedAt), endedAt);
   });

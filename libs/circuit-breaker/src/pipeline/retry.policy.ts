@@ -134,7 +134,8 @@ function planRetry(execution: Execution, failure: Outcome, progress: Progress): 
   const waitMs = Math.ceil(Math.max(ownMs, retryAfterMs, isFree ? OUTAGE_PAUSE_MS : 0));
   if (retryAfterMs > Math.max(retry.maxMs, execution.waitsUntil - now) || now + waitMs >= execution.dueAt)
     return undefined;
-  if (!isPatient && !core.budget.spend(settings.budget, now)) return undefined;
+  // The budget guards a dependency that is unwell. A conflict shows nothing of the kind.
+  if (!isPatient && failure.kind !== 'retry' && !core.budget.spend(settings.budget, now)) return undefined;
   if (isFree && history!.count >= retry.attempts && !core.runtime.isClosing)
     core.runtime.log.stillTrying(core.name, execution.invocation.config.method, history!.count, failure.value);
   return { reason: 'retry', waitMs: core.runtime.skipBackoff && !isFree ? 0 : waitMs, isFree };

@@ -1,11 +1,12 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import { CircuitOpenError, type Breaker, type BreakerOptions } from 'nestjs-firebreak';
 import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../../test/support/calls.js';
-import { useFakeTimers } from '../../../../../test/support/ways.js';
+import { after, httpError, useFakeTimers } from '../../../../../test/support/ways.js';
 
 useFakeTimers();
 
-async function recovering(options?: BreakerOptions): Promise<Breaker> {
+/** With a stated open time no call waits for a slot, so that the limit shows. */
+async function recovering(options: BreakerOptions = { openFor: 250 }): Promise<Breaker> {
   const breaker = breakerWith(options);
   await play(breaker, 'F'.repeat(24));
   await pass(250);
@@ -31,11 +32,11 @@ async function burst(
 }
 
 describe('an adaptive recovery', () => {
-  it('admits 4 calls at once, and three times as many after each round of answers', async () => {
+  it('admits 4 calls at once, and twice as many after each round of answers', async () => {
     const breaker = await recovering();
     const admitted = [];
     for (let round = 0; round < 4; round++) admitted.push(await burst(breaker, 100));
-    expect(admitted).toEqual([4, 12, 36, 100]);
+    expect(admitted).toEqual([4, 8, 16, 32]);
   });
 
   it('refuses the rest as recovering, and shows how much it admits', async () => {
@@ -56,34 +57,59 @@ describe('an adaptive recovery', () => {
 
   it('closes under concurrent calls once it has shed nothing for 2 s', async () => {
     const breaker = await recovering();
-    for (const size of [12, 12]) await burst(breaker, size);
-    await pass(1979);
+    for (const size of [4, 8, 12]) await burst(breaker, size);
+    await pass(1969);
     expect(breaker.state).toBe('recovering');
     await pass(1);
     expect(breaker.state).toBe('closed');
   });
 
-  it('closes after a minute without traffic, unless a failure is outstanding', async () => {
+  it('closes after 30 s without traffic, unless a failure is outstanding', async () => {
     const [idle, failed] = [await recovering(), await recovering()];
-    await play(failed, 'F');
-    await pass(60_000);
+    await play(failed, 'U');
+    await pass(30_000);
     expect([idle.state, failed.state]).toEqual(['closed', 'recovering']);
   });
 
   it('bears a stray failure, and opens again when failures pile up', async () => {
     const breaker = await recovering();
-    await play(breaker, 'FSS' + 'F'.repeat(8));
+    await play(breaker, 'U');
+    await play(breaker, 'SS');
+    for (let calls = 0; calls < 8; calls++) await Promise.all([play(breaker, 'U'), pass(1000)]);
     expect(breaker.state).toBe('recovering');
-    await play(breaker, 'F');
+    await play(breaker, 'U');
     expect(breaker.snapshot()).toMatchObject({ state: 'open', lastTrip: { rule: 'recoveryFailures', value: 9 } });
   });
 
-  it('ramps more gently after a relapse', async () => {
-    const breaker = await recovering();
-    await play(breaker, 'F'.repeat(9));
-    await pass(60_000);
-    await play(breaker, 'S');
-    expect([await burst(breaker, 100), await burst(breaker, 100)]).toEqual([4, 6]);
+  it('on self-tuned options lets a batch wait for the probe and for slots, and refuses none of it', async () => {
+    const breaker = breakerWith();
+    await play(breaker, 'U'.repeat(24));
+    await pass(30_000);
+    const work = jest.fn(after(20));
+    const batch = Promise.all(Array.from({ length: 500 }, () => breaker.execute(work)));
+    expect([work.mock.calls.length, breaker.snapshot().queued]).toEqual([1, 499]);
+    await pass(200);
+    expect(await batch).toHaveLength(500);
+  });
+
+  it('refuses the calls that waited for a probe as soon as it fails', async () => {
+    const breaker = breakerWith();
+    await play(breaker, 'U'.repeat(24));
+    await pass(250);
+    const work = jest.fn(after(20, () => Promise.reject(httpError(503))));
+    const calls = Array.from({ length: 3 }, () => outcomeOf(breaker.execute(work)));
+    await pass(20);
+    expect((await Promise.all(calls)).slice(1)).toMatchObject([{ state: 'open' }, { state: 'open' }]);
+    expect(work).toHaveBeenCalledTimes(1);
+  });
+
+  it('lets a call wait for a slot for 5 s at most', async () => {
+    const breaker = await recovering({});
+    const calls = Array.from({ length: 5 }, () => outcomeOf(breaker.execute(never)));
+    await pass(4999);
+    expect(breaker.snapshot().queued).toBe(1);
+    await pass(1);
+    expect(await calls[4]).toMatchObject({ code: 'CIRCUIT_OPEN', state: 'recovering' });
   });
 
   it('still opens on a stated rule', async () => {
@@ -92,15 +118,18 @@ describe('an adaptive recovery', () => {
     expect(breaker.snapshot()).toMatchObject({ state: 'open', lastTrip: { rule: 'consecutiveFailures' } });
   });
 
-  it('gets back the slots of ignored calls, and learns nothing from them', async () => {
+  it('ends when every call is ignored', async () => {
     class Harmless extends Error {}
-    const breaker = await recovering({ ignoreErrors: [Harmless] });
-    for (let round = 0; round < 5; round++) expect(await burst(breaker, 10, 'reject', new Harmless())).toBe(4);
-    expect(breaker.state).toBe('recovering');
+    const breaker = await recovering({ openFor: 250, ignoreErrors: [Harmless] });
+    for (let round = 0; round < 5; round++) expect(await burst(breaker, 4, 'reject', new Harmless())).toBe(4);
+    await pass(2000);
+    expect(breaker.state).toBe('closed');
   });
 
   it('gets back the slots of calls that never settle after 60 s', async () => {
-    const breaker = await recovering({ timeout: false });
+    const breaker = await recovering({ openFor: 250, timeout: false });
+    // An outstanding failure keeps it from closing meanwhile.
+    await play(breaker, 'U');
     for (let call = 0; call < 4; call++) void breaker.execute(never);
     await pass(59_990);
     expect(await burst(breaker, 10)).toBe(0);

@@ -7,12 +7,15 @@ import type { Admission, Recovery } from './recovery.js';
 /** The smallest first limit: harmless to a weak dependency, and a quiet service never notices it. */
 const FIRST_LIMIT = 4;
 
+/** In slow start each answer adds 1 to the limit, or this much once the dependency has been congested. */
+const GENTLE_START = 0.15;
+
 /** Congestion is this many late answers in a row, or failures ahead of successes by as many. */
 const CONGESTION = 3;
 
 // AIMD, in steps. A step is a tenth of the limit, or one call if that is less.
 const STEPS = 10;
-const CHANGE = { failure: -1, late: -0.2, timely: 0.07 };
+const CHANGE = { failure: -1, late: -0.2, timely: 0.08 };
 
 /** A higher failure rate is always treated as overload. */
 const OVERLOAD_FAILURE_RATE = 0.4;
@@ -142,15 +145,17 @@ export class AdaptiveRecovery implements Recovery {
     this.lateInARow = isLate ? this.lateInARow + 1 : 0;
     this.excess = Math.max(0, this.excess - 1);
     this.calmAnswers++;
+    // One late answer may be a slow call. Only a queue makes them all late.
+    if (isLate && this.lateInARow < CONGESTION) return;
     if (this.cuts !== undefined) this.adjust(this.cuts, isLate ? 'late' : 'timely', permit, now);
-    else if (this.lateInARow >= CONGESTION) this.startAimd(now);
-    else if (!isLate && this.isLimitInUse(now)) this.slots.limit++;
+    else if (isLate) this.startAimd(now);
+    else if (this.isLimitInUse(now)) this.slots.limit += this.wasCongested ? GENTLE_START : 1;
   }
 
   private adjust(cuts: Cuts, sign: keyof typeof CHANGE, permit: Permit, now: number): void {
     const { slots } = this;
-    // Each answer also makes up for its share of the errors that load does not cause.
-    const growth = this.isLimitInUse(now) ? CHANGE.timely + this.errorFloor / (1 - this.errorFloor) : 0;
+    // Answers also make up, twice over, for the errors that load does not cause.
+    const growth = this.isLimitInUse(now) ? CHANGE.timely + (2 * this.errorFloor) / (1 - this.errorFloor) : 0;
     slots.limit *= Math.exp((sign === 'timely' ? growth : CHANGE[sign]) / Math.max(STEPS, slots.limit));
     cuts.calls++;
     if (sign === 'failure') cuts.failures++;

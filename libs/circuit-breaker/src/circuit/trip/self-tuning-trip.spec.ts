@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import type { Breaker } from 'nestjs-firebreak';
 import { seeded } from '../../../../../bench/outages/random.js';
 import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../../test/support/calls.js';
-import { useFakeTimers } from '../../../../../test/support/ways.js';
+import { httpError, useFakeTimers } from '../../../../../test/support/ways.js';
 
 useFakeTimers();
 
@@ -20,9 +20,9 @@ async function failuresToOpen(breaker: Breaker, gapMs: number): Promise<number> 
 describe('the default trip', () => {
   it('opens at a lead of 24 failures, and says so', async () => {
     const breaker = breakerWith();
-    await play(breaker, 'F'.repeat(20) + 'S' + 'FFFF');
+    await play(breaker, 'U'.repeat(20) + 'S' + 'UUUU');
     expect(breaker.state).toBe('closed');
-    await play(breaker, 'F');
+    await play(breaker, 'U');
     expect(breaker.snapshot()).toMatchObject({
       state: 'open',
       lastTrip: { rule: 'failureLead', value: 24, threshold: 24 },
@@ -81,7 +81,7 @@ describe('the default trip', () => {
 
   it('never takes a dependency that is mostly broken from boot as usual', async () => {
     const breaker = breakerWith();
-    await play(breaker, 'FS'.repeat(1000) + 'FFS'.repeat(24));
+    await play(breaker, 'US'.repeat(1000) + 'UUS'.repeat(24));
     expect(breaker.state).toBe('open');
   });
 
@@ -101,7 +101,7 @@ describe('the default trip', () => {
     const breaker = breakerWith();
     const answer = deferred();
     const calls = Array.from({ length: 100 }, (_, call) =>
-      outcomeOf(breaker.execute(() => (call % 4 === 0 ? answer.promise : Promise.reject(new Error('down'))))),
+      outcomeOf(breaker.execute(() => (call % 4 === 0 ? answer.promise : Promise.reject(httpError(503))))),
     );
     await pass(100);
     answer.resolve('ok');

@@ -1,0 +1,136 @@
+import { describe, expect, it, jest } from '@jest/globals';
+import { BadRequestException } from '@nestjs/common';
+import { CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
+import { breakerWith, deferred, never, outcomeOf, pass } from '../../../../test/support/calls.js';
+import { after, useFakeTimers } from '../../../../test/support/ways.js';
+
+useFakeTimers();
+
+/** A breaker that has seen answers of `latencyMs`. Its work takes no signal, so it has no timeout. */
+async function warmedUp(latencyMs = 40, options: BreakerOptions = {}) {
+  const breaker = breakerWith(options);
+  const call = (work, callOptions?) => outcomeOf(breaker.execute(work, callOptions));
+  for (let made = 0; made < 10; made++) await Promise.all([call(after(latencyMs)), pass(latencyMs)]);
+  /** Makes a call every `gapMs`, and returns them. */
+  async function traffic(work, calls: number, gapMs = 10) {
+    const made = [];
+    while (made.length < calls) {
+      made.push(call(work));
+      await pass(gapMs);
+    }
+    return made;
+  }
+  return { breaker, call, traffic };
+}
+
+describe('when a dependency stops answering', () => {
+  it('new calls are held, and the circuit opens after 3 s with no call cut short', async () => {
+    const { breaker, traffic } = await warmedUp();
+    const work = jest.fn(never);
+    const calls = await traffic(work, 300);
+    expect(breaker.snapshot()).toMatchObject({ state: 'closed', queued: 300 - work.mock.calls.length });
+    await pass(200);
+    expect(work.mock.calls.length).toBeLessThan(25);
+    expect(breaker.snapshot()).toMatchObject({
+      state: 'open',
+      queued: 0,
+      inFlight: work.mock.calls.length,
+      lastTrip: { rule: 'silence' },
+      totals: { timeouts: 0 },
+    });
+    expect(await calls.at(-1)).toBeInstanceOf(CircuitOpenError);
+  });
+
+  it('any answer releases the held calls, so a pause of 2 s refuses none', async () => {
+    const { breaker, traffic } = await warmedUp();
+    const pause = deferred();
+    const calls = await traffic(() => pause.promise, 200);
+    pause.resolve('ok');
+    expect(new Set(await Promise.all(calls))).toEqual(new Set(['ok']));
+    await pass(10_000);
+    expect([breaker.state, jest.getTimerCount()]).toEqual(['closed', 0]);
+  });
+
+  it('a held call leaves with its signal or its deadline', async () => {
+    const { call, traffic } = await warmedUp();
+    await traffic(never, 30);
+    const [work, caller] = [jest.fn(never), new AbortController()];
+    const calls = [call(work, { signal: caller.signal }), call(work, { deadline: 50 })];
+    caller.abort('left');
+    await pass(50);
+    expect(await Promise.all(calls)).toMatchObject(['left', { code: 'CALL_TIMEOUT' }]);
+    expect(work).not.toHaveBeenCalled();
+  });
+
+  it('bad input that is refused before the dependency is asked does not hide the hang', async () => {
+    const { breaker, traffic } = await warmedUp();
+    let calls = 0;
+    await traffic(() => (++calls % 3 === 0 ? Promise.reject(new BadRequestException()) : never()), 330);
+    expect(breaker.snapshot().lastTrip).toMatchObject({ rule: 'silence' });
+  });
+
+  it('answers from a cache do not hide it either: calls that are out for 10 s count as timeouts', async () => {
+    const { breaker, traffic } = await warmedUp();
+    let calls = 0;
+    await traffic(() => (++calls % 5 === 0 ? 'cached' : never()), 550, 20);
+    expect(breaker.snapshot().lastTrip).toMatchObject({ rule: 'failureLead' });
+  });
+
+  it('a stated openFor holds no call, and the circuit still opens', async () => {
+    const { breaker, traffic } = await warmedUp(40, { openFor: '1m' });
+    const work = jest.fn(never);
+    await traffic(work, 300);
+    expect(work).toHaveBeenCalledTimes(300);
+    await pass(200);
+    expect(breaker.state).toBe('open');
+  });
+
+  it('a stated trip opens only by its own rule, for which a hung call is a failure', async () => {
+    const { breaker, traffic } = await warmedUp(40, { trip: { consecutiveFailures: 5 } });
+    await traffic(never, 5);
+    await pass(9900);
+    expect(breaker.state).toBe('closed');
+    await pass(100);
+    expect(breaker.snapshot().lastTrip).toMatchObject({ rule: 'consecutiveFailures' });
+  });
+
+  it('with nothing learned yet, no call is refused for a minute', async () => {
+    const breaker = breakerWith();
+    const work = jest.fn(never);
+    for (let call = 0; call < 599; call++) {
+      void outcomeOf(breaker.execute(work));
+      await pass(100);
+    }
+    expect(work).toHaveBeenCalledTimes(599);
+    await pass(3000);
+    expect(breaker.snapshot().totals.opens).toBe(1);
+  });
+
+  it('an overdue probe holds up no other, and its caller still gets its answer', async () => {
+    const { breaker, call, traffic } = await warmedUp();
+    await traffic(never, 330);
+    await pass(breaker.snapshot().retryAfterMs);
+    const slow = deferred();
+    const probe = call(() => slow.promise);
+    await pass(2000);
+    expect(await call(() => 'second')).toBe('second');
+    slow.resolve('late');
+    expect([await probe, breaker.state]).toEqual(['late', 'recovering']);
+  });
+});
+
+it('learns the latency of each method, so that a slow one is not overdue beside a fast one', async () => {
+  const breaker = breakerWith();
+  const fast = breaker.wrap(function fast() {
+    return after(5)();
+  });
+  const slow = breaker.wrap(function slow() {
+    return after(20_000)();
+  });
+  for (let made = 0; made < 10; made++) await Promise.all([fast(), pass(5)]);
+  for (let made = 0; made < 30; made++) {
+    void slow();
+    await pass(500);
+  }
+  expect(breaker.snapshot()).toMatchObject({ state: 'closed', inFlight: 30, queued: 0 });
+});
