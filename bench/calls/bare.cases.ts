@@ -1,13 +1,13 @@
 // The same operations with no breaker. A case's overhead is its time less that of its bare twin.
 import { Injectable, Scope } from '@nestjs/common';
 import { firstValueFrom, of } from 'rxjs';
-import { boot, distinctClass, ignore, nextTurn, rotate, times, work, type Case } from './case.js';
+import { boot, distinctClass, ignore, nextTurn, rotate, times, withBreaks, work, type Case } from './case.js';
 
 export const bareCases: Record<string, Case> = {
   promise: () => work,
   observable: () => () => firstValueFrom(of(1)),
   // A refusal has no bare twin, so this is only the caller's `catch`.
-  caught: () => () => work().catch(ignore),
+  caught: () => withBreaks(() => work().catch(ignore)),
   turn: () => () => work().then(nextTurn),
   generator() {
     async function* stream(): AsyncGenerator<number> {

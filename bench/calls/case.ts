@@ -17,6 +17,11 @@ export function nextTurn(): Promise<void> {
   return new Promise((resolve) => setImmediate(resolve));
 }
 
+/** Lets the event loop turn after every 16 operations. A caller that never did would be slowed down as spinning. */
+export function withBreaks(operation: () => Promise<unknown>): Operation {
+  return (index) => (index % 16 === 0 ? operation().then(nextTurn) : operation());
+}
+
 export async function fail(): Promise<never> {
   throw new Error('down');
 }

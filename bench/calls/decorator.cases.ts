@@ -11,13 +11,29 @@ import {
 } from 'nestjs-firebreak';
 import { CircuitBreakerPrometheusModule } from 'nestjs-firebreak/prometheus';
 import { firstValueFrom, Observable, of } from 'rxjs';
-import { boot, distinctClass, fail, ignore, nextTurn, rotate, times, type Case, type Operation } from './case.js';
+import {
+  boot,
+  distinctClass,
+  fail,
+  ignore,
+  nextTurn,
+  rotate,
+  times,
+  withBreaks,
+  type Case,
+  type Operation,
+} from './case.js';
 
 @Injectable()
 class Service {
   @CircuitBreaker('bench')
   async plain(): Promise<number> {
     return 1;
+  }
+
+  @CircuitBreaker({ deadline: '10s' })
+  outer(): Promise<number> {
+    return this.plain();
   }
 
   @CircuitBreaker('bench')
@@ -52,7 +68,7 @@ class Service {
     yield 1;
   }
 
-  @CircuitBreaker({ key: (tenant: string) => tenant })
+  @CircuitBreaker('bench', { key: (tenant: string) => tenant })
   async keyed(tenant: string): Promise<string> {
     return tenant;
   }
@@ -67,20 +83,26 @@ function plain(options: BreakerOptions, more?: ModuleMetadata): Case {
   return decorated(options, (service) => () => service.plain(), more);
 }
 
-function keyed(count: number): Case {
+function keyed(count: number, options: BreakerOptions = {}): Case {
   const tenants = times(count, (index) => `tenant-${index}`);
-  return decorated({}, (service) => (index) => service.keyed(tenants[index % count]!));
+  return decorated(options, (service) => (index) => service.keyed(tenants[index % count]!));
 }
 
-function pool(count: number): Case {
-  return decorated({ targets: times(count, (index) => `instance-${index}`) }, (service) => () => service.pooled());
+function pool(count: number, options: BreakerOptions = {}): Case {
+  return decorated(
+    { ...options, targets: times(count, (index) => `instance-${index}`) },
+    (service) => () => service.pooled(),
+  );
 }
 
 export const decoratorCases: Record<string, Case> = {
   defaults: plain({}),
-  'a turn apart': decorated({}, (service) => () => service.plain().then(nextTurn)),
-  'no timeout': plain({ timeout: false }),
-  'retry and fallback': decorated({ retry: { attempts: 3 } }, (service) => () => service.withFallback()),
+  'timeout set': plain({ timeout: '10s' }),
+  'a turn apart': decorated({ timeout: '10s' }, (service) => () => service.plain().then(nextTurn)),
+  'retry and fallback': decorated(
+    { timeout: '10s', retry: { attempts: 3 } },
+    (service) => () => service.withFallback(),
+  ),
   signal: decorated({}, (service) => () => service.withSignal()),
   observable: decorated({}, (service) => () => firstValueFrom(service.observable())),
   generator: decorated({}, (service) => async () => {
@@ -91,7 +113,13 @@ export const decoratorCases: Record<string, Case> = {
   'window of 1 h': plain({ trip: { failureRate: '50%' }, window: '1h' }),
   'window of 10 calls': plain({ trip: { failureRate: '50%' }, window: { calls: 10 } }),
   'window of 100,000 calls': plain({ trip: { failureRate: '50%' }, window: { calls: 100_000 } }),
-  bulkhead: plain({ bulkhead: { maxConcurrent: 100, maxQueued: 100_000 } }),
+  bulkhead: plain({ timeout: '10s', bulkhead: { maxConcurrent: 100, maxQueued: 100_000 } }),
+  'bulkhead for each key': () => keyed(100, { bulkhead: { maxConcurrent: 10_000, perKey: true } })(),
+  deadline: plain({ deadline: '10s' }),
+  'inside a deadline': decorated({}, (service) => () => service.outer()),
+  waitWhileOpen: plain({ waitWhileOpen: '1m' }),
+  idleTimeout: decorated({ idleTimeout: '10s' }, (service) => () => firstValueFrom(service.observable())),
+  'ordered targets': () => pool(1000, { strategy: 'ordered' })(),
   metrics: () => plain({}, { imports: [CircuitBreakerPrometheusModule] })(),
   '10 keys': () => keyed(10)(),
   '10,000 keys': () => keyed(10_000)(),
@@ -101,7 +129,7 @@ export const decoratorCases: Record<string, Case> = {
     const app = await boot({ providers: [Service] }, { breakers: { bench: { openFor: '1h' } } });
     const [breaker, service] = [app.get(CircuitBreakerRegistry).get('bench'), app.get(Service)];
     while (breaker.state !== 'open') await breaker.execute(fail).catch(ignore);
-    return () => service.plain().catch(ignore);
+    return withBreaks(() => service.plain().catch(ignore));
   },
   async 'request-scoped'() {
     @Injectable({ scope: Scope.REQUEST })

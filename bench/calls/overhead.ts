@@ -47,7 +47,7 @@ export function reportTargets(filter?: string): void {
   const timings = new Timings();
   const rows = timings.inPasses(5, () =>
     matching(targets, filter).map((row) => {
-      const { ns, peer } = timings.compare(row, 1);
+      const { ns, peer } = timings.compare(row, row.inFlight ?? 1);
       const ratio = ns / peer!.ns;
       const verdict = `${row.atMost}×, ${ratio <= row.atMost! ? 'met' : 'missed'}`;
       return [row.title, whole(ns), peer!.name, whole(peer!.ns), `${ratio.toFixed(2)}×`, verdict];

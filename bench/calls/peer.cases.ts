@@ -3,7 +3,7 @@ import * as cockatiel from 'cockatiel';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import Opossum from 'opossum';
-import { fail, ignore, nextTurn, rotate, times, work, type Case, type Operation } from './case.js';
+import { fail, ignore, nextTurn, rotate, times, withBreaks, work, type Case, type Operation } from './case.js';
 
 const HOUR_MS = 3_600_000;
 
@@ -53,6 +53,7 @@ async function resilience(kind: 'promise' | 'observable'): Promise<Operation> {
 
 export const peerCases: Record<string, Case> = {
   opossum: () => fire(opossum(work)),
+  'opossum, no timeout': () => fire(opossum(work, { timeout: false })),
   'opossum, a turn apart'() {
     const breaker = opossum(work);
     return () => breaker.fire().then(nextTurn);
@@ -66,7 +67,7 @@ export const peerCases: Record<string, Case> = {
   'opossum, open'() {
     const breaker = opossum(work);
     breaker.open();
-    return () => breaker.fire().catch(ignore);
+    return withBreaks(() => breaker.fire().catch(ignore));
   },
   'cockatiel, sampling'() {
     const policy = sampling();
@@ -77,10 +78,15 @@ export const peerCases: Record<string, Case> = {
     const useSignal = async ({ signal }: { signal: AbortSignal }): Promise<boolean> => signal.aborted;
     return () => policy.execute(useSignal);
   },
+  'cockatiel, retry, timeout and fallback'() {
+    const { fallback, handleAll, retry, wrap } = cockatiel;
+    const policy = wrap(fallback(handleAll, 0), retry(handleAll, { maxAttempts: 2 }), sampling(), timeout());
+    return () => policy.execute(work);
+  },
   async 'cockatiel, open'() {
     const policy = sampling();
     while (policy.state !== cockatiel.CircuitState.Open) await policy.execute(fail).catch(ignore);
-    return () => policy.execute(work).catch(ignore);
+    return withBreaks(() => policy.execute(work).catch(ignore));
   },
   'nestjs-resilience, Promise': () => resilience('promise'),
   'nestjs-resilience, Observable': () => resilience('observable'),

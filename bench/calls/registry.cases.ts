@@ -63,6 +63,8 @@ export const registryCases: Record<string, Case> = {
     const Interceptor = CircuitBreakerInterceptor('bench');
     const interceptor = (await boot({ providers: [Interceptor] }, { breakers: { bench: {} } })).get(Interceptor);
     const context = {
+      getType: () => 'http',
+      getArgs: () => [],
       getClass: () => Controller,
       getHandler: () => Controller.prototype.get,
     } as unknown as ExecutionContext;

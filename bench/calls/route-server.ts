@@ -1,8 +1,8 @@
 // A Nest app that calls a protected method for `/b`, opossum for `/o`, and the plain method otherwise.
-// Argument `without` leaves the library out altogether.
+// Argument `without` leaves the module out, `unmapped` its interceptor, and `nesting` keeps its async context on.
 import { Controller, Get, Injectable, Param } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { CircuitBreaker, CircuitBreakerModule } from 'nestjs-firebreak';
+import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import Opossum from 'opossum';
 import { moduleWith } from './case.js';
 
@@ -32,10 +32,15 @@ class Routes {
   }
 }
 
-const imports = process.argv[2] === 'without' ? [] : [CircuitBreakerModule.forRoot()];
+const mode = process.argv[2];
+const imports = mode === 'without' ? [] : [CircuitBreakerModule.forRoot({ mapErrors: mode !== 'unmapped' })];
 const app = await NestFactory.create(moduleWith({ imports, providers: [Products], controllers: [Routes] }), {
   logger: false,
 });
+if (mode === 'nesting') {
+  const breaker = app.get(CircuitBreakerRegistry).register('pending', { deadline: '1h', timeout: false });
+  void breaker.execute(() => new Promise(() => {}));
+}
 await app.listen(0, '127.0.0.1');
 process.on('disconnect', () => process.exit(0));
 process.send!(await app.getUrl());

@@ -22,12 +22,15 @@ async function requestsPerSecond(url: string): Promise<number> {
 /** Short rounds in shuffled order, compared round by round, because the machine's speed drifts. */
 export async function reportRoute(): Promise<void> {
   const [withModule, without] = [await serve('with'), await serve('without')];
+  const [unmapped, nesting] = [await serve('unmapped'), await serve('nesting')];
   const routes = [
     { title: 'unprotected route', url: `${withModule.url}/a`, rates: [] as number[] },
     { title: 'unprotected route again, as a control', url: `${withModule.url}/c`, rates: [] as number[] },
     { title: 'protected route, same app', url: `${withModule.url}/b`, rates: [] as number[] },
     { title: 'route behind opossum, same app', url: `${withModule.url}/o`, rates: [] as number[] },
     { title: 'unprotected route, app without the module', url: `${without.url}/a`, rates: [] as number[] },
+    { title: 'unprotected route, `mapErrors: false`', url: `${unmapped.url}/a`, rates: [] as number[] },
+    { title: 'unprotected route, `AsyncLocalStorage` on', url: `${nesting.url}/a`, rates: [] as number[] },
   ];
   try {
     for (let round = -3; round < ROUNDS; round++) {
@@ -37,8 +40,7 @@ export async function reportRoute(): Promise<void> {
       }
     }
   } finally {
-    withModule.child.disconnect();
-    without.child.disconnect();
+    for (const { child } of [withModule, without, unmapped, nesting]) child.disconnect();
   }
   const rows = routes.map(({ title, rates }) => {
     const share = median(rates.map((rate, round) => rate / routes[0]!.rates[round]!));

@@ -9,28 +9,46 @@ export interface Row {
   /** The fastest of these is the one to beat. */
   readonly peers?: readonly string[];
   readonly atMost?: number;
+  /** Operations in flight, for a target. Default: 1. */
+  readonly inFlight?: number;
   /** Also timed with 10,000 operations in flight. */
   readonly crowded?: boolean;
 }
 
 export const targets: readonly Row[] = [
-  { title: 'defaults (breaker and timeout)', ours: ['decorator', 'defaults'], peers: ['opossum'], atMost: 0.5 },
+  { title: 'no options', ours: ['decorator', 'defaults'], peers: ['opossum, no timeout'], atMost: 0.7 },
+  { title: 'no options', ours: ['decorator', 'defaults'], peers: ['cockatiel, sampling'], atMost: 1.5 },
+  { title: '`timeout` set', ours: ['decorator', 'timeout set'], peers: ['opossum'], atMost: 0.5 },
   {
-    title: 'with retry and fallback, call succeeds',
-    ours: ['decorator', 'retry and fallback'],
-    peers: ['opossum, fallback'],
-    atMost: 0.5,
+    title: '`timeout` set, the event loop turns between calls',
+    ours: ['decorator', 'a turn apart'],
+    bare: 'turn',
+    peers: ['opossum, a turn apart'],
+    atMost: 0.75,
   },
-  { title: 'with `@Signal()` in use', ours: ['decorator', 'signal'], peers: ['cockatiel, timeout'], atMost: 0.5 },
+  { title: 'bulkhead', ours: ['decorator', 'bulkhead'], peers: ['opossum, capacity'], atMost: 1 },
   {
-    title: 'refused while open',
+    title: 'bulkhead, 10,000 queued',
+    ours: ['decorator', 'bulkhead'],
+    peers: ['opossum, capacity'],
+    inFlight: 10_000,
+    atMost: 1,
+  },
+  { title: '`@Signal()` in use', ours: ['decorator', 'signal'], peers: ['cockatiel, timeout'], atMost: 0.5 },
+  {
+    title: 'refused',
     ours: ['decorator', 'open'],
     bare: 'caught',
     peers: ['opossum, open', 'cockatiel, open'],
     atMost: 0.5,
   },
-  { title: '`timeout: false`', ours: ['decorator', 'no timeout'], peers: ['cockatiel, sampling'], atMost: 1 },
-  { title: 'Promise method', ours: ['decorator', 'defaults'], peers: ['nestjs-resilience, Promise'], atMost: 0.15 },
+  {
+    title: 'retry, timeout and fallback',
+    ours: ['decorator', 'retry and fallback'],
+    peers: ['cockatiel, retry, timeout and fallback'],
+    atMost: 0.25,
+  },
+  { title: 'Promise method', ours: ['decorator', 'timeout set'], peers: ['nestjs-resilience, Promise'], atMost: 0.15 },
   {
     title: 'Observable method',
     ours: ['decorator', 'observable'],
@@ -42,12 +60,6 @@ export const targets: readonly Row[] = [
 
 export const interfaces: readonly Row[] = [
   { title: 'decorator', ours: ['decorator', 'defaults'], peers: ['opossum'], crowded: true },
-  {
-    title: 'decorator, the event loop turns between calls',
-    ours: ['decorator', 'a turn apart'],
-    bare: 'turn',
-    peers: ['opossum, a turn apart'],
-  },
   { title: '`execute`', ours: ['registry', 'execute'], peers: ['opossum'], crowded: true },
   {
     title: '`execute` with a timeout and a fallback',
@@ -67,7 +79,21 @@ export const interfaces: readonly Row[] = [
     ours: ['decorator', 'request-scoped'],
     bare: 'request-scoped',
   },
-  { title: 'bulkhead of 100', ours: ['decorator', 'bulkhead'], peers: ['opossum, capacity'], crowded: true },
+  { title: 'a bulkhead for each of 100 keys', ours: ['decorator', 'bulkhead for each key'], crowded: true },
+  { title: '`deadline`', ours: ['decorator', 'deadline'], crowded: true },
+  {
+    title: 'a call inside one with a `deadline`, both together',
+    ours: ['decorator', 'inside a deadline'],
+    crowded: true,
+  },
+  { title: '`waitWhileOpen`, circuit closed', ours: ['decorator', 'waitWhileOpen'], crowded: true },
+  {
+    title: 'Observable method with `idleTimeout`',
+    ours: ['decorator', 'idleTimeout'],
+    bare: 'observable',
+    crowded: true,
+  },
+  { title: 'ordered pool of 1,000', ours: ['decorator', 'ordered targets'], crowded: true },
   { title: '`lastGood`, small object', ours: ['decorator', 'lastGood'] },
   { title: 'Prometheus metrics on', ours: ['decorator', 'metrics'], peers: ['opossum'], crowded: true },
   { title: '10 keys', ours: ['decorator', '10 keys'], peers: ['opossum, 10 breakers'], crowded: true },

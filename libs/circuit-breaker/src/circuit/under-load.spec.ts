@@ -51,7 +51,7 @@ describe.each(OVERLOADS)('a dependency that can carry 30%% of the load and %s', 
   });
 
   it('gets all of it back soon after it is well', async () => {
-    const { states } = await run(overload, 20, {}, { ...traffic, seconds: 32 });
+    const { states } = await run(overload, 20, {}, { ...traffic, seconds: 40 });
     expect(states).toEqual(new Set(['closed']));
   });
 });

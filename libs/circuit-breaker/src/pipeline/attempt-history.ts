@@ -6,15 +6,19 @@ export class AttemptHistory {
   count = 1;
   /** The circuits on which their work has started. */
   readonly tried: CircuitEntry[] = [];
-  /** Calls inside the attempts that have retried without success. */
-  retriedInside = 0;
   /** The number of the attempt in which a call with `idempotent: false` has started. */
   committedAttempt: number | undefined = undefined;
   private commits = 0;
+  private inner: Set<AttemptHistory> | undefined = undefined;
+
+  /** The calls inside the attempts that have retried without success. */
+  get retriedInside(): Set<AttemptHistory> {
+    return (this.inner ??= new Set());
+  }
 
   /** Another attempt would multiply the retries of an inner call, or repeat what must happen only once. */
   get forbidsAnother(): boolean {
-    return this.retriedInside > 0 || this.committedAttempt !== undefined;
+    return Boolean(this.inner?.size) || this.committedAttempt !== undefined;
   }
 
   /** Only one attempt may do what must happen once, and not one that was given up and replaced. */

@@ -19,17 +19,15 @@ export function withDeadline(execution: Execution, next: Next): Future<Outcome> 
   const inner = execution.fork();
   const deadline: Deadline = (inner.deadline = { dueAt: execution.now + deadlineMs, boundCalls: new Set() });
 
+  const endBoundCalls = ({ kind, value }: Outcome): void => {
+    const cancellation = new Outcome(kind === 'ignore' ? 'ignore' : 'cancelled', value, true);
+    for (const cancel of deadline.boundCalls) cancel(cancellation);
+  };
   const end = (cancellation: Outcome, isForced = true): void => {
     inner.cancel(cancellation, isForced);
     // A deadline around this one reaches the inner calls by itself. A subscriber who has had enough leaves with no
     // error, and the work that it started in the background goes on.
-    if (!isForced || !cancellation.isThrown) return;
-    const forBoundCalls = new Outcome(
-      cancellation.kind === 'ignore' ? 'ignore' : 'cancelled',
-      cancellation.value,
-      true,
-    );
-    for (const cancel of deadline.boundCalls) cancel(forBoundCalls);
+    if (isForced && cancellation.isThrown) endBoundCalls(cancellation);
   };
   const expire = (): void => {
     const error = new CallTimeoutError(core.name, deadlineMs, invocation.config.method);
@@ -44,6 +42,8 @@ export function withDeadline(execution: Execution, next: Next): Future<Outcome> 
   return next(inner).then((outcome) => {
     timer?.cancel();
     deadline.dueAt = Infinity;
+    // The attempt's timeout came first, and its work runs on with no caller.
+    if (outcome.kind === 'timeout' && outcome.lateEnd !== undefined) endBoundCalls(outcome);
     return outcome;
   });
 }

@@ -164,3 +164,11 @@ it('a shorter deadline inside ends first, and leaves the outer call running', as
   rest.resolve('rest');
   expect(await result).toEqual([expect.objectContaining({ timeoutMs: 20 }), 'rest']);
 });
+
+it("aborts the calls inside when the attempt's own timeout comes before the deadline", async () => {
+  const { signals, work } = stoppable();
+  const result = outcomeOf(breakerWith({ timeout: 50, deadline: 100 }).execute(() => breakerWith().execute(work)));
+  await pass(50);
+  expect(signals[0].reason).toBe(await result);
+  expect(await result).toMatchObject({ timeoutMs: 50 });
+});

@@ -10,8 +10,6 @@ useFakeTimers();
 
 const retry = { attempts: 3, delay: 10, jitter: 0 };
 const targets = ['a', 'b', 'c'];
-/** An Observable that is unsubscribed has ended, so what its source does later is no longer inside the attempt. */
-const PROMISE_WAYS = WAYS.filter(({ name }) => !/observ/i.test(name));
 
 async function settled(call: Promise<unknown>): Promise<unknown> {
   await pass(5000);
@@ -157,7 +155,7 @@ describe.each(WAYS)('through $name', (way) => {
   });
 });
 
-describe.each(PROMISE_WAYS)('an attempt that has timed out and runs on, through $name', (way) => {
+describe.each(WAYS)('an attempt that has timed out and runs on, through $name', (way) => {
   it.each([
     ['during the backoff', 105],
     ['after the retry has begun', 150],

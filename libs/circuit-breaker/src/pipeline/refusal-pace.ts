@@ -9,7 +9,7 @@ import { sleep } from './wait.js';
 
 /** A caller is spinning after this many refusals, one after another, with no break in the promise jobs. */
 const SPINNING_ROUNDS = 32;
-/** Every so many rounds wait for a timer anyway, for a loop that takes its breaks with `process.nextTick`. */
+/** Every so many rounds yield to the event loop anyway, for a loop that takes its breaks with `process.nextTick`. */
 const ROUNDS_BETWEEN_YIELDS = 1024;
 /** The pace while no answer has been seen. */
 const UNKNOWN_PACE_MS = 10;
@@ -57,6 +57,8 @@ function pause(execution: Execution, rounds?: Rounds): Future<void> {
   const { meanMs } = execution.core.representative(execution.circuit, execution.now).answers;
   const pauseMs = rounds === undefined ? 0 : Math.ceil(meanMs || UNKNOWN_PACE_MS);
   const { done, end } = sleep(execution, pauseMs);
+  // One turn of the event loop is enough for a yield, and sooner than any timer.
+  if (pauseMs === 0) afterRealTime(end, 0);
   let isClockStopped = false;
   // A test may await many refusals and never move its fake timers, which may or may not include `performance.now()`.
   const endIfClockIsStopped = (seenAt: number): void => {

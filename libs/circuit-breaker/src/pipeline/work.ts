@@ -1,4 +1,5 @@
 import type { Fault } from '../breaker/breaker-core.js';
+import { whenConvenient } from '../timers/real-time.js';
 import { shieldsInnerCalls } from './cancellation.policy.js';
 import { classifyError } from './classify.js';
 import type { Execution } from './execution.js';
@@ -8,6 +9,9 @@ import { recordStart } from './record.js';
 import { bindRunningBody } from './running-body.js';
 import { Scope } from './scope.js';
 import { sleep } from './wait.js';
+
+/** How long work that may be running on, where that cannot be seen, still counts as part of its attempt. */
+const UNSEEN_WORK_MS = 10_000;
 
 /** The innermost step: it starts the user's code. */
 export function runWork(execution: Execution): Future<Outcome> {
@@ -30,10 +34,17 @@ function invoke(execution: Execution): Future<Outcome> {
   // This attempt needs to know which protected calls run inside it.
   const scope = (execution.scope = new Scope(execution, execution.outerScope));
   return adapter.run(execution, invocation.work).then((outcome) => {
-    if (followsWork) outcome.afterWorkStops(() => scope.close());
-    else scope.close();
+    const close = (): void => scope.close();
+    if (!followsWork) close();
+    else if (mayRunOnUnseen(execution, outcome)) whenConvenient(close, UNSEEN_WORK_MS);
+    else outcome.afterWorkStops(close);
     return outcome;
   });
+}
+
+/** A Promise inside a stream runs on when the stream is stopped, and could yet pay beside the next attempt. */
+function mayRunOnUnseen({ adapter, history, isCancelledByForce }: Execution, outcome: Outcome): boolean {
+  return adapter.isStream && history !== undefined && isCancelledByForce && outcome.isThrown && !outcome.lateEnd;
 }
 
 /** A call with `idempotent: false` is starting, so no call around it may make another attempt. */
