@@ -6,7 +6,8 @@ import { readPage } from './page.mjs';
 
 function wholeManual() {
   const topics = readdirSync('docs').filter((name) => name.endsWith('.md'));
-  return ['README.md', 'sample-app/README.md', ...topics.map((name) => `docs/${name}`)];
+  const others = ['README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', 'sample-app/README.md'];
+  return [...others, ...topics.map((name) => `docs/${name}`)];
 }
 
 const paths = process.argv.length > 2 ? process.argv.slice(2) : wholeManual();
