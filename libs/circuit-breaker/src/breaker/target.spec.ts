@@ -104,3 +104,42 @@ describe("a target's Retry-After", () => {
     expect(target.state).toBe('half-open');
   });
 });
+
+describe('when every target sheds load', () => {
+  /** Serves one call in each 20 ms, and asks the others to wait for a second. */
+  function sheds() {
+    let freeAt = 0;
+    return () => (performance.now() < freeAt ? answers(503, '1')() : void (freeAt = performance.now() + 20));
+  }
+
+  it.each(['a', 'ab', 'abc'])('the pool %s refuses nothing, and uses most of its capacity', async (names) => {
+    const targets = [...names];
+    const { breaker, call } = pool({ targets }, Object.fromEntries(targets.map((name) => [name, sheds()])));
+    for (let step = 0; step < 500; step++) {
+      for (let made = 0; made < 3 * targets.length; made++) void call();
+      await pass(20);
+    }
+    const { rejected, successes } = breaker.snapshot().totals;
+    expect(rejected).toBe(0);
+    expect(successes).toBeGreaterThan(0.8 * 500 * targets.length);
+  });
+
+  it('the last one still goes out once it has served nothing for 5 s', async () => {
+    const { breaker, call, faults } = pool({ targets: ['a'] });
+    await call();
+    faults.a = answers(503, '30');
+    await call();
+    expect(breaker.state).toBe('closed');
+    await pass(5000);
+    await call();
+    expect(breaker.snapshot()).toMatchObject({ state: 'open', retryAfterMs: 30_000 });
+  });
+
+  it('a stated trip still counts the 503s', async () => {
+    const { breaker, call, faults } = pool({ targets: ['a'], ...brittle });
+    await call();
+    faults.a = answers(503, '1');
+    await call();
+    expect(breaker.state).toBe('open');
+  });
+});

@@ -18,6 +18,9 @@ const UNREACHABLE_STREAK = 5;
 const WAIT_FACTOR = 2;
 const SHORTEST_WAIT_MS = 1000;
 
+/** For this long, a target's 503 with `Retry-After` shows that it has no room, and its success that it is up. */
+const RECENT_MS = 5000;
+
 /** One instance of a pooled dependency. */
 export class Target extends CircuitEntry {
   readonly latency = new Latency();
@@ -25,6 +28,7 @@ export class Target extends CircuitEntry {
   /** Calls that have failed since the last success. */
   private streak = 0;
   private succeededAt = -Infinity;
+  private askedToWaitAt = -Infinity;
 
   constructor(
     core: CircuitOwner,
@@ -39,6 +43,13 @@ export class Target extends CircuitEntry {
   }
 
   override record(permit: Permit, kind: CountedKind, now: number, hints?: FailureHints): void {
+    const askedMs = hints?.unavailable ? hints.retryAfterMs : undefined;
+    if (askedMs) this.askedToWaitAt = now;
+    if (askedMs && this.isNeededThoughBusy(now)) {
+      // Only a stated `trip` counts these answers.
+      return super.record(permit, typeof this.core.settings.trip === 'object' ? kind : 'ignore', now, hints);
+    }
+
     const isCounted = permit.generation === this.generation && kind !== 'ignore';
     if (isCounted && kind === 'success') {
       this.streak = 0;
@@ -49,7 +60,7 @@ export class Target extends CircuitEntry {
     super.record(permit, kind, now, hints);
     if (!isCounted || kind === 'success') return;
     if (hints?.noConnection || (kind === 'timeout' && permit.startedAt >= this.succeededAt)) this.noteUnreachable(now);
-    if (hints?.unavailable && hints.retryAfterMs) this.stayOut(Math.min(hints.retryAfterMs, LONGEST_OPEN_MS), now);
+    if (askedMs) this.stayOut(Math.min(askedMs, LONGEST_OPEN_MS), now);
   }
 
   /** A target that an operator resets or forces starts afresh, with no ramp. */
@@ -95,6 +106,12 @@ export class Target extends CircuitEntry {
   private stayOut(forMs: number, now: number): void {
     if (this.core.settings.openFor !== 'self-tuning' && forMs <= (this.retryAfterMs(now) ?? 0)) return;
     this.open({ rule: 'retryAfter', value: forMs, threshold: 0 }, now, forMs);
+  }
+
+  /** It still serves some calls, and no other target has room for them. Taking it out would only lose those too. */
+  private isNeededThoughBusy(now: number): boolean {
+    const hasRoom = (target: Target): boolean => target.outage === undefined && now - target.askedToWaitAt >= RECENT_MS;
+    return now - this.succeededAt < RECENT_MS && !this.pool.targets.some(hasRoom);
   }
 
   private hasWellPeer(): boolean {
