@@ -1,3 +1,4 @@
+import { jest } from '@jest/globals';
 import { HttpModule, HttpService } from '@nestjs/axios';
 import { Controller, Get, Res, UseInterceptors } from '@nestjs/common';
 import { CallTimeoutError, CircuitBreakerInterceptor } from 'nestjs-firebreak';
@@ -12,6 +13,8 @@ import { until } from '../support/until.js';
 import { app, CLIENTS, dependency, hangs, status, streams } from './support.js';
 
 const deadlineHeader = 'x-deadline-ms';
+
+afterEach(() => void jest.restoreAllMocks());
 
 /** Runs `work` inside a deadline that `end()` ends, once the test has seen what it waits for. */
 function within({ registry }, breaker, work) {
@@ -48,6 +51,46 @@ describe.each([
       end();
       status(201)(server.visits[0].response);
       expect(await inner).toEqual({ status: 201, body: 'is 201' });
+    });
+
+    it('does not count the 504 that its own header asked for, also for a POST that was left to finish', async () => {
+      const server = await dependency(hangs);
+      const made = await start(server);
+      const work = () => send(made, server.url, { method: 'POST', validateStatus: (code) => code < 500 });
+      const { inner, end } = within(made, breaker, work);
+      await until(() => server.visits.length === 1);
+      end();
+      status(504)(server.visits[0].response);
+      expect((await inner).message).toBe('gone');
+      expect(made.totals().failures).toBe(0);
+    });
+
+    it('does not count that 504 when it is read before the timer of the deadline has fired', async () => {
+      const server = await dependency((response, { headers }) => {
+        const now = performance.now.bind(performance);
+        jest.spyOn(performance, 'now').mockImplementation(() => now() + Number(headers[deadlineHeader]));
+        status(504)(response);
+      });
+      const made = await start(server);
+      const { inner, end } = within(made, breaker, () => send(made, server.url));
+      await until(() => server.visits.length === 1);
+      await new Promise((resolve) => setTimeout(resolve, 50));
+      end();
+      expect((await inner).message).toBe('gone');
+    });
+
+    it('gives the caller a 504 that comes while there is time left', async () => {
+      const server = await dependency(status(504));
+      const made = await start(server);
+      expect(await within(made, breaker, () => send(made, server.url)).inner).toMatchObject({ status: 504 });
+    });
+
+    it('sends no header from inside a call that the deadline leaves to finish', async () => {
+      const server = await dependency();
+      const made = await start(server);
+      const pay = () => made.registry.get('job').execute(() => send(made, server.url), { idempotent: false });
+      await within(made, breaker, pay).inner;
+      expect(server.visits[0].headers).not.toHaveProperty(deadlineHeader);
     });
 
     it('tells the time left to a named host only, and never lengthens it', async () => {

@@ -12,7 +12,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { closedAfterTest } from '../nest/support.js';
-import { outcomeOf } from '../support/calls.js';
+import { deferred, outcomeOf } from '../support/calls.js';
 import { until } from '../support/until.js';
 import { app, CLIENTS, dependency, hangs, status, stopped } from './support.js';
 
@@ -147,6 +147,30 @@ describe.each(CLIENTS)('%s', (_name, send) => {
       const made = await app({ named: [server], api: { retry } });
       await expect(asMethod(made, () => send(made, server.url, { method }).then(orThrow))).rejects.toThrow();
       expect([server.visits.length, made.totals().failures]).toEqual([times, times]);
+    });
+
+    it('does not send a POST again when a method further out on that breaker fails afterwards', async () => {
+      const server = await dependency();
+      const made = await app({ named: [server], api: { retry } });
+      const order = () => asMethod(made, () => send(made, server.url, post)).then(() => orThrow({ status: 503 }));
+      await expect(asMethod(made, order)).rejects.toThrow();
+      expect(bodies(server)).toEqual(['order']);
+    });
+
+    it('does not send the POST of an attempt that timed out beside that of the next one', async () => {
+      const server = await dependency();
+      const made = await app({ named: [server], api: { retry } });
+      const slowStep = deferred();
+      const orders = [];
+      const order = async (isFirst) => {
+        if (isFirst) await slowStep.promise;
+        return send(made, server.url, post);
+      };
+      const work = () => (orders[orders.length] = order(orders.length === 0));
+      await outcomeOf(asMethod(made, work, { timeout: 300 }));
+      slowStep.resolve();
+      await Promise.allSettled(orders);
+      expect(bodies(server)).toEqual(['order']);
     });
 
     it('lets that retry move a POST that never left', async () => {

@@ -9,7 +9,12 @@ import { outcomeOf } from '../support/calls.js';
 import { until } from '../support/until.js';
 import { app, CLIENTS, dependency, hangs, status, stopped, streams } from './support.js';
 
-afterEach(() => void jest.useRealTimers());
+const platformFetch = fetch;
+
+afterEach(() => {
+  jest.useRealTimers();
+  globalThis.fetch = platformFetch;
+});
 
 // With a stated timeout, each attempt has a signal of its own.
 describe.each([
@@ -26,6 +31,23 @@ describe.each([
     const seen = visits.map(({ method, url, headers, body }) => ({ method, url, headers, body }));
     expect(seen.slice(2)).toEqual(seen.slice(0, 2));
     expect(plain.status).toBe(201);
+  });
+
+  it("fetch keeps the spelling of headers, and a Request's referrer", async () => {
+    const { url, visits } = await dependency();
+    for (const send of [fetch, (await app({ defaults })).fetch]) {
+      await send(url, { headers: { SOAPAction: 'a' } });
+      await send(new Request(url, { referrer: `${url}/page`, referrerPolicy: 'origin' }));
+    }
+    const seen = visits.map(({ response }) => response.req.rawHeaders);
+    expect(seen.slice(2)).toEqual(seen.slice(0, 2));
+  });
+
+  it("fetch passes on a test's mock of a Response, whose body is no real stream", async () => {
+    const { fetch } = await app({ defaults });
+    const mock = { ok: true, body: { getReader() {} } };
+    globalThis.fetch = async () => mock;
+    expect(await fetch('http://127.0.0.1:1', { signal: new AbortController().signal })).toBe(mock);
   });
 
   it('fetch keeps its own errors, and serves what is not HTTP', async () => {
@@ -167,13 +189,25 @@ describe('a protected request', () => {
     expect(error.getResponse()).toEqual((await outcomeOf(fetch(url))).getResponse());
   });
 
-  it('works when the app makes it the global fetch', async () => {
-    const { url } = await dependency();
+  it.each([
+    ['as it is', async (own) => own],
+    ['inside a tracer', async (own) => (input, init) => own(input, init)],
+    ['and a later app does the same', async () => (await app()).fetch],
+  ])('works when the app makes it the global fetch, %s', async (_how, replace) => {
+    const { url, visits } = await dependency();
     const { http, totals } = await app();
-    const before = globalThis.fetch;
     globalThis.fetch = http.fetch;
-    await fetch(url).finally(() => (globalThis.fetch = before));
-    expect(totals('http').successes).toBe(1);
+    globalThis.fetch = await replace(http.fetch);
+    await fetch(url);
+    expect([totals('http').successes, visits.length]).toEqual([1, 1]);
+  });
+
+  it('gets no signal inside a call that has no deadline to abort it', async () => {
+    const server = await dependency();
+    const { fetch, registry } = await app({ named: [server], breakers: { job: { retry: true } } });
+    globalThis.fetch = jest.fn(platformFetch);
+    for (const name of ['job', 'api']) await registry.get(name).execute(() => fetch(server.url));
+    expect(globalThis.fetch.mock.calls.map(([, init]) => init)).toEqual([undefined, undefined]);
   });
 
   it('works under openai and ky, which keep their own errors', async () => {

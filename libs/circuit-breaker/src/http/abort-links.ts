@@ -1,4 +1,4 @@
-import { finished, type Readable } from 'node:stream';
+import { finished, isReadable, type Readable } from 'node:stream';
 import { unwatchAbort, watchAbort } from '../pipeline/abort-watch.js';
 import { bindToOuterDeadlines } from '../pipeline/cancellation.policy.js';
 import type { Execution } from '../pipeline/execution.js';
@@ -23,9 +23,9 @@ export class AbortLinks {
 
   /** Keeps the links until the body has been read, cancelled or lost. */
   releaseAfter(body: Readable | ReadableStream | undefined): void {
-    if (body === undefined) this.release();
-    // It takes a web stream too, and does not lock it.
-    else finished(body as Readable, () => this.release());
+    // Both functions take a web stream too, and do not lock it.
+    if (body !== undefined && isReadable(body as Readable)) finished(body as Readable, () => this.release());
+    else this.release();
   }
 
   release(): void {

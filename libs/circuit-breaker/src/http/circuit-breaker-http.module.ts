@@ -89,7 +89,7 @@ export class CircuitBreakerHttpModule implements OnModuleInit, OnApplicationShut
   }
 
   onApplicationShutdown(): void {
-    this.http.close();
+    this.http.instances.undo();
   }
 
   private protectServices(): void {

@@ -16,15 +16,26 @@ export class CircuitBreakerHttp {
   /** @internal */
   readonly instances: AxiosInstances;
   private readonly firstFetch = globalThis.fetch;
+  private isCallingGlobal = false;
+
+  /** The global is read each time, for the sake of tracers and mocks. */
+  private readonly globalFetch: typeof globalThis.fetch = (input, init) => {
+    this.isCallingGlobal = true;
+    try {
+      return fetch(input, init);
+    } finally {
+      this.isCallingGlobal = false;
+    }
+  };
 
   /** A drop-in `fetch`. It needs no `this`, so it can be handed to any client that takes one. */
   readonly fetch: typeof globalThis.fetch = (input, init) => {
-    // The global is read each time, for the sake of tracers and mocks. The app may also have put this function there.
-    const platformFetch = globalThis.fetch === this.fetch ? this.firstFetch : globalThis.fetch;
+    // The app has made this function the global one, perhaps inside a wrapper, so the request has been here already.
+    if (this.isCallingGlobal) return this.firstFetch.call(undefined, input, init);
     const address = typeof input === 'object' && input instanceof Request ? input.url : String(input);
     const destination = this.router.find(address);
-    if (destination === undefined) return platformFetch(input, init);
-    return new HttpCall(destination, new FetchRequest(platformFetch, address, input, init)).start();
+    if (destination === undefined) return this.globalFetch(input, init);
+    return new HttpCall(destination, new FetchRequest(this.globalFetch, address, input, init)).start();
   };
 
   private readonly router: Router;
@@ -44,11 +55,5 @@ export class CircuitBreakerHttp {
     }
     this.instances.protect(instance as AxiosLike as AxiosInstance);
     return instance;
-  }
-
-  /** @internal */
-  close(): void {
-    this.instances.undo();
-    this.router.close();
   }
 }

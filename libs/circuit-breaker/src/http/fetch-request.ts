@@ -59,7 +59,7 @@ export class FetchRequest implements OutboundRequest<Response> {
   keep(): void {
     try {
       this.input = this.request ?? this.address;
-      this.init = { ...optionsOf(this.init), headers: this.copyHeaders(), body: copyOf(this.init?.body) };
+      this.init = { ...this.copyOptions(), headers: this.copyHeaders(), body: copyOf(this.init?.body) };
       if (!this.sendsBodyOfRequest) return;
       // The Fetch standard refuses this mode for a body that was given as a stream, and then leaves it unread.
       const reader = new Request(this.request!, { method: 'POST', mode: 'no-cors', signal: null });
@@ -77,7 +77,7 @@ export class FetchRequest implements OutboundRequest<Response> {
 
     const input = changes?.url ?? this.input;
     // A `Request` cannot be given another URL.
-    const init = request && changes?.url ? { ...optionsOf(request), ...defined(this.init) } : optionsOf(this.init);
+    const init = request && changes?.url ? { ...optionsOf(request), ...defined(this.init) } : this.copyOptions();
     if (changes?.signal) init.signal = changes.signal;
     if (changes?.header) (init.headers = this.copyHeaders()).set(...changes.header);
     return bytes ? bytes.then((body) => platformFetch(input, { ...init, body })) : platformFetch(input, init);
@@ -89,6 +89,13 @@ export class FetchRequest implements OutboundRequest<Response> {
 
   private get sendsBodyOfRequest(): boolean {
     return (this.init?.body ?? null) === null && (this.request?.body ?? null) !== null;
+  }
+
+  /** Any option makes `fetch` forget the referrer of a `Request`, so ours must bring it along. */
+  private copyOptions(): RequestInit {
+    const { request, init } = this;
+    if (request === undefined || Object.keys(defined(init)).length > 0) return optionsOf(init);
+    return { referrer: request.referrer, referrerPolicy: request.referrerPolicy };
   }
 
   private copyHeaders(): Headers {

@@ -1,19 +1,20 @@
 import { PromiseCall } from '../adapters/promise.js';
 import type { CallConfig } from '../breaker/call-config.js';
 import { hintsOf } from '../classify/failure-hints.js';
+import { discard, hasUnreadBody } from '../classify/unread-body.js';
 import { Execution, Invocation, type InvocationOptions } from '../pipeline/execution.js';
 import { Scope } from '../pipeline/scope.js';
 import { commitAttempts, superseded } from '../pipeline/work.js';
 import { AbortLinks } from './abort-links.js';
+import { dueAtOf, timeLeft, withoutEcho } from './deadline-header.js';
 import { isIdempotent, type Changes, type OutboundRequest } from './outbound-request.js';
-import type { RedirectWatch } from './redirect-watch.js';
+import { unwatchRedirects, watchRedirects } from './redirect-watch.js';
 import { targetUrl } from './target-url.js';
 
 /** How the requests to some hosts are sent. */
 export interface Route {
   readonly config: CallConfig;
   readonly deadlineHeader: string | undefined;
-  readonly redirects: RedirectWatch;
 }
 
 /** What is known of one origin. */
@@ -46,8 +47,12 @@ export class HttpCall<Answer> implements InvocationOptions {
 
     if (Scope.current() !== undefined) {
       const place = new Execution(invocation, new PromiseCall());
-      const outer = place.outerAttempts.find(({ core, cancellation }) => core === config.core && !cancellation);
-      if (outer !== undefined) return this.sendAsPartOf(outer, place);
+      const methods = place.outerAttempts.filter(({ core }) => core === config.core);
+      // The breaker's `retry` and `hedge` must not repeat an unsafe request by running a method again.
+      if (methods.length > 0 && this.mustFinish() && !commitAttempts(methods))
+        return Promise.reject(superseded().value);
+      const method = methods.find(({ cancellation }) => cancellation === undefined);
+      if (method !== undefined) return this.sendAsPartOf(method, place, methods);
     }
 
     const maySendAgain = (config.settings.retry ?? config.settings.hedge ?? config.core.pool) !== undefined;
@@ -81,36 +86,33 @@ export class HttpCall<Answer> implements InvocationOptions {
         links.follow(request.signal);
         links.releaseAfter(request.bodyOf(answer));
       }
-      refuseLateEventStream(answer, execution.controller!, execution);
-      return answer;
+      return unlessLateEventStream(answer, execution);
     });
   }
 
   /** A method on the same breaker has been admitted and will be counted, so the request only takes its target and limits. */
-  private async sendAsPartOf(outer: Execution, place: Execution): Promise<Answer> {
+  private async sendAsPartOf(method: Execution, place: Execution, methods: readonly Execution[]): Promise<Answer> {
     const { request } = this;
     const isSafe = isIdempotent(request);
-    // The breaker's `retry` and `hedge` must not repeat an unsafe request by running the method again.
-    if (!isSafe && !commitAttempts([outer])) throw superseded().value;
-    if (outer.target !== undefined) request.keep?.();
-    const controller = new AbortController();
-    const links = new AbortLinks(controller);
+    const committed = isSafe ? [] : methods.filter(({ history }) => history !== undefined);
+    if (method.target !== undefined) request.keep?.();
+    const controller = mayFollow(method) || isInsideDeadline(place) ? new AbortController() : undefined;
+    const links = controller && new AbortLinks(controller);
     const followOuterCalls = (): void => {
-      links.follow(signalOf(outer));
-      links.followOuterDeadlines(place);
+      if (mayFollow(method)) links?.follow(method.signal);
+      links?.followOuterDeadlines(place);
     };
-    links.follow(request.signal);
+    links?.follow(request.signal);
     if (isSafe) followOuterCalls();
     try {
-      const answer = await this.send(place, outer, controller.signal, !isSafe && outer.history !== undefined);
-      if (!isSafe && outer.cancellation === undefined) followOuterCalls();
-      links.releaseAfter(request.bodyOf(answer));
-      refuseLateEventStream(answer, controller, outer);
-      return answer;
+      const answer = await this.send(place, method, controller?.signal, committed.length > 0);
+      if (!isSafe && method.cancellation === undefined) followOuterCalls();
+      links?.releaseAfter(request.bodyOf(answer));
+      return unlessLateEventStream(answer, method);
     } catch (error) {
-      links.release();
-      if (!isSafe && this.unsentErrors !== undefined) outer.history?.uncommit();
-      throw controller.signal.aborted ? controller.signal.reason : error;
+      links?.release();
+      if (this.unsentErrors !== undefined) for (const { history } of committed) history!.uncommit();
+      throw controller?.signal.aborted ? controller.signal.reason : error;
     }
   }
 
@@ -124,46 +126,53 @@ export class HttpCall<Answer> implements InvocationOptions {
     const { request, destination } = this;
     const { target, core } = admitted;
     const url = target === undefined ? undefined : targetUrl(new URL(request.address), target, core.label);
-    const header = this.timeLeftHeader(execution);
+    const name = destination.route.deadlineHeader;
+    const dueAt = name === undefined ? Infinity : dueAtOf(execution);
+    const value = dueAt < Infinity ? timeLeft(dueAt, request.header(name!)) : undefined;
+    const header = value === undefined ? undefined : ([name!, value] as const);
     const changes = (url ?? signal ?? header) && { url, signal, header };
-    if (!needsProof) return request.send(changes, false);
-
-    const hasRedirected = destination.route.redirects.watch((url ?? destination).origin);
-    return request.send(changes, true).catch((error: unknown) => {
-      const isUnsent = hintsOf(error).noConnection && !request.mayBeRedirected && !hasRedirected();
-      if (isUnsent) (this.unsentErrors ??= []).push(error);
-      throw error;
-    });
+    const sent = needsProof ? this.sendWithProof(changes) : request.send(changes, false);
+    return header === undefined ? sent : withoutEcho(sent, admitted, dueAt);
   }
 
-  private timeLeftHeader(execution: Execution): Changes['header'] {
-    const name = this.destination.route.deadlineHeader;
-    if (name === undefined || (execution.deadline ?? execution.outerScope) === undefined) return undefined;
-    const leftMs = Math.ceil(execution.dueAt - performance.now());
-    const statedMs = Number(this.request.header(name)) || Infinity;
-    // With no time left, this is clean-up after the deadline, which runs on its own.
-    return leftMs > 0 && leftMs < statedMs ? [name, String(leftMs)] : undefined;
+  /** Notes an error that proves that nothing was sent. */
+  private async sendWithProof(changes: Changes | undefined): Promise<Answer> {
+    const { request, destination } = this;
+    const watch = watchRedirects((changes?.url ?? destination).origin);
+    try {
+      return await request.send(changes, true);
+    } catch (error) {
+      const isUnsent = hintsOf(error).noConnection && !request.mayBeRedirected && !watch.mayBeRedirected;
+      if (isUnsent) (this.unsentErrors ??= []).push(error);
+      throw error;
+    } finally {
+      unwatchRedirects(watch);
+    }
   }
 }
 
-function mayBeStopped({ settings, deadline, outerScope }: Execution): boolean {
+function mayBeStopped(execution: Execution): boolean {
+  const { settings, deadline } = execution;
   const hasTimeout = !settings.isTimeoutDefault && settings.timeoutMs < Infinity;
-  return hasTimeout || (deadline ?? outerScope ?? settings.hedge) !== undefined;
+  return hasTimeout || (deadline ?? settings.hedge) !== undefined || isInsideDeadline(execution);
+}
+
+function isInsideDeadline({ outerAttempts }: Execution): boolean {
+  return outerAttempts.some(({ deadline }) => deadline !== undefined);
 }
 
 /**
- * A method's signal, if following it changes nothing else. Reading it would switch the default timeout on, and that of
+ * Whether following a method's signal changes nothing else. Reading it would switch the default timeout on, and that of
  * an Observable is also aborted when its subscriber has had enough.
  */
-function signalOf(method: Execution): AbortSignal | undefined {
-  return !method.adapter.isStream && (method.canStop || !method.settings.isTimeoutDefault) ? method.signal : undefined;
+function mayFollow(method: Execution): boolean {
+  return !method.adapter.isStream && (method.canStop || !method.settings.isTimeoutDefault);
 }
 
 /** An unsafe request that was left to finish may answer with a stream of events, which nobody is waiting for any more. */
-function refuseLateEventStream(answer: unknown, controller: AbortController, { cancellation }: Execution): void {
-  if (cancellation === undefined) return;
-  const type = (answer as Partial<Response>).headers?.get?.('content-type');
-  if (!type?.startsWith('text/event-stream')) return;
-  controller.abort(cancellation.value);
+function unlessLateEventStream<Answer>(answer: Answer, { cancellation }: Execution): Answer {
+  if (cancellation === undefined || !hasUnreadBody(answer)) return answer;
+  if (!(answer as Partial<Response>).headers?.get?.('content-type')?.startsWith('text/event-stream')) return answer;
+  discard(answer);
   throw cancellation.value;
 }

@@ -15,7 +15,7 @@ export interface OutboundRequest<Answer> {
   readonly method: string;
   /** The caller's own signal. */
   readonly signal: AbortSignal | undefined;
-  /** Set once the client has followed a redirect, or if it would not tell. Those of `fetch` are seen by `RedirectWatch`. */
+  /** Set once the client has followed a redirect, or if it would not tell. Those of `fetch` are watched apart. */
   readonly mayBeRedirected?: boolean;
 
   header(name: string): string | undefined;

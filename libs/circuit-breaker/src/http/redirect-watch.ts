@@ -1,38 +1,36 @@
-import { subscribe, unsubscribe } from 'node:diagnostics_channel';
-
-const CHANNEL = 'undici:request:headers';
+// Hears of the redirects that `fetch` gets. Its error for a refused connection is the same before and after a redirect,
+// so a request is surely unsent only if its origin has redirected nobody in the meantime.
+import { subscribe } from 'node:diagnostics_channel';
+import { once } from 'es-toolkit';
 
 interface Message {
   readonly request: { readonly origin: string | URL };
   readonly response: { readonly statusCode: number };
 }
 
-/**
- * Counts the redirects that `fetch` gets from the targets of pools. Its error for a refused connection is the same
- * before and after a redirect, so a request is surely unsent only if its target has redirected nobody in the meantime.
- */
-export class RedirectWatch {
-  private readonly counts = new Map<string, number>();
-  private isClosed = false;
+/** One request in flight. */
+interface Watch {
+  readonly origin: string;
+  mayBeRedirected: boolean;
+}
 
-  private readonly onAnswer = (message: unknown): void => {
-    const { request, response } = message as Message;
-    if (response.statusCode < 300 || response.statusCode > 308 || response.statusCode === 304) return;
-    const origin = typeof request.origin === 'string' ? request.origin : request.origin?.origin;
-    const count = this.counts.get(origin);
-    if (count !== undefined) this.counts.set(origin, count + 1);
-  };
+const watches = new Set<Watch>();
+const listen = once(() => subscribe('undici:request:headers', onAnswer));
 
-  /** Returns a function that tells whether the origin may have redirected a request since now. */
-  watch(origin: string): () => boolean {
-    if (this.counts.size === 0 && !this.isClosed) subscribe(CHANNEL, this.onAnswer);
-    const before = this.counts.get(origin) ?? 0;
-    this.counts.set(origin, before);
-    return () => this.isClosed || this.counts.get(origin) !== before;
-  }
+function onAnswer(message: unknown): void {
+  const { request, response } = message as Message;
+  if (response.statusCode < 300 || response.statusCode > 308 || response.statusCode === 304) return;
+  const origin = typeof request.origin === 'string' ? request.origin : request.origin?.origin;
+  for (const watch of watches) watch.mayBeRedirected ||= watch.origin === origin;
+}
 
-  close(): void {
-    this.isClosed = true;
-    unsubscribe(CHANNEL, this.onAnswer);
-  }
+export function watchRedirects(origin: string): Watch {
+  const watch = { origin, mayBeRedirected: false };
+  listen();
+  watches.add(watch);
+  return watch;
+}
+
+export function unwatchRedirects(watch: Watch): void {
+  watches.delete(watch);
 }

@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import { CallConfig } from '../breaker/call-config.js';
 import { toKey } from '../config/key.js';
 import { Problems } from '../config/problems.js';
@@ -8,14 +7,13 @@ import { HostTable } from './host-table.js';
 import type { Destination, Route } from './http-call.js';
 import { optionsSchema, OTHER_HOSTS, OWNER } from './options.js';
 import { parseHttpUrl } from './outbound-request.js';
-import { RedirectWatch } from './redirect-watch.js';
 
 const PLAIN_ORIGIN = /^https?:\/\/[\w.:-]+(?=[/?#]|$)/;
+const MOST_KEPT_ORIGINS = 1000;
 
 /** Finds the breaker of a request's host. */
 export class Router {
-  private readonly redirects = new RedirectWatch();
-  private readonly destinations = new LRUCache<string, Destination>({ max: 256 });
+  private readonly destinations = new Map<string, Destination>();
   private readonly named: HostTable<Route>;
   private readonly other: Route;
 
@@ -35,7 +33,7 @@ export class Router {
     const route = (name: string, header?: string): Route => {
       const core = catalog.core(name);
       core.tracksInnerCalls = true;
-      return { config: new CallConfig(core), deadlineHeader: header, redirects: this.redirects };
+      return { config: new CallConfig(core), deadlineHeader: header };
     };
     this.named = new HostTable(Object.entries(hosts).map(([host, name]) => [host, route(name, deadlineHeader)]));
     this.other = route(OTHER_HOSTS);
@@ -52,6 +50,7 @@ export class Router {
     const route = this.named.get(url) ?? this.other;
     const key = route.config.core === this.other.config.core ? toKey(url.host, OWNER) : undefined;
     const destination = { route, key, origin: url.origin };
+    if (this.destinations.size >= MOST_KEPT_ORIGINS) this.destinations.clear();
     // The URL's own text is stored, because a slice of the address would keep all of it in memory.
     if (origin === url.origin) this.destinations.set(url.origin, destination);
     return destination;
@@ -60,9 +59,5 @@ export class Router {
   /** A request to a Unix socket goes there whatever its URL says. */
   findSocket(path: string): Destination {
     return { route: this.other, key: toKey(path, OWNER), origin: path };
-  }
-
-  close(): void {
-    this.redirects.close();
   }
 }
