@@ -1,14 +1,14 @@
 import { expect, it } from '@jest/globals';
 import { ApolloDriver } from '@nestjs/apollo';
 import { Catch, UseFilters, UseGuards } from '@nestjs/common';
-import { Args, GraphQLModule, Mutation, Query, ResolveField, Resolver } from '@nestjs/graphql';
-import { CircuitBreaker, CircuitBreakerExceptionFilter, CircuitOpenError } from 'nestjs-firebreak';
+import { Args, Context, GraphQLModule, Mutation, Query, ResolveField, Resolver } from '@nestjs/graphql';
+import { CircuitBreaker, CircuitBreakerExceptionFilter, CircuitOpenError, Fallback } from 'nestjs-firebreak';
 import { CODES, Refusing, RefusingGuard, refusingRoot } from './refusing.js';
 import { serve } from './support.js';
 
 const typeDefs = `
   type Item { price: String }
-  type Query { handler(code: String): String, guard: String, filtered: String, item: Item }
+  type Query { handler(code: String): String, guard: String, filtered: String, item: Item, spare: String }
   type Mutation { pay: String }
 `;
 
@@ -51,6 +51,13 @@ class Items {
     return this.refusing.with('CIRCUIT_OPEN');
   }
 
+  @Query()
+  @CircuitBreaker()
+  @Fallback(() => 'spare')
+  async spare(@Context() _context: unknown) {
+    throw new Error('down');
+  }
+
   @CircuitBreaker({ retry: { delay: 0 } })
   @Mutation()
   async pay() {
@@ -65,7 +72,8 @@ async function start(options = {}) {
   return async (query) => {
     const headers = { 'content-type': 'application/json' };
     const response = await request('/graphql', { method: 'POST', headers, body: JSON.stringify({ query }) });
-    return (await response.json()).errors[0];
+    const { errors, data } = await response.json();
+    return errors?.[0] ?? data;
   };
 }
 
@@ -93,4 +101,8 @@ it("a field resolver gives the code in extensions with interceptors on, and othe
 
 it('a mutation is not retried', async () => {
   expect((await (await start())('mutation { pay }')).message).toBe('attempt 1');
+});
+
+it("a fallback answers for a resolver that takes @Context(), which is no route's @Res()", async () => {
+  expect(await (await start())('{ spare }')).toEqual({ spare: 'spare' });
 });

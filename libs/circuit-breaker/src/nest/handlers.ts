@@ -47,7 +47,10 @@ export function interceptorsOf(target: object): unknown[] {
 }
 
 /** The position of `@Res()` in a route that sends its own response, whose return value Nest ignores. */
-export function ownResponseIndex(type: object, method: string | symbol): number | undefined {
+export function ownResponseIndex(prototype: object, method: string | symbol): number | undefined {
+  const type = prototype.constructor;
+  // GraphQL records `@Context()` just as HTTP records `@Res()`, so the method must also be a route.
+  if (!Reflect.hasMetadata('path', Reflect.get(prototype, method))) return undefined;
   if (Reflect.getMetadata('__responsePassthrough__', type, method)) return undefined;
   const parameters: Record<string, { index: number }> = Reflect.getMetadata('__routeArguments__', type, method) ?? {};
   return Object.entries(parameters).find(([key]) => key.startsWith('1:'))?.[1].index;

@@ -122,7 +122,7 @@ function declareFallback(
   const policy = isCallable
     ? toFallbackPolicy(answer as AnyFunction)
     : byName(prototype, method, answer, owner, problems);
-  const responseIndex = ownResponseIndex(prototype.constructor, method);
+  const responseIndex = ownResponseIndex(prototype, method);
   return { ...(responseIndex === undefined ? policy : sendingToResponse(policy, responseIndex)), when };
 }
 
