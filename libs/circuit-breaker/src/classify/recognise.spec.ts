@@ -3,8 +3,14 @@ import { BadRequestException, HttpException, NotFoundException, ServiceUnavailab
 import { RpcException } from '@nestjs/microservices';
 import { WsException } from '@nestjs/websockets';
 import { DelayedError, RateLimitError, UnrecoverableError, WaitingChildrenError, WaitingError } from 'bullmq';
-import { BulkheadFullError, CallTimeoutError, CircuitOpenError, RateLimitedError } from 'nestjs-firebreak';
-import { TimeoutError } from 'rxjs';
+import {
+  BulkheadFullError,
+  CallTimeoutError,
+  CircuitBreakerRegistry,
+  CircuitOpenError,
+  RateLimitedError,
+} from 'nestjs-firebreak';
+import { firstValueFrom, NEVER, of, TimeoutError } from 'rxjs';
 import { verdictOn } from '../../../../test/support/verdict.js';
 import { httpError } from '../../../../test/support/ways.js';
 import { recogniseError, recogniseValue } from './recognise.js';
@@ -248,4 +254,19 @@ it('counts a value whose getters throw as a success', async () => {
 
 it('hands an error whose getters throw to the caller, and counts it', async () => {
   expect(await verdictOn(() => Promise.reject(hostile))).toBe('failure');
+});
+
+it('cancels a call with an abort reason whose getters throw', async () => {
+  const [breaker, caller] = [new CircuitBreakerRegistry().register('api'), new AbortController()];
+  const call = firstValueFrom(breaker.observe(() => NEVER, { signal: caller.signal }));
+  caller.abort(hostile);
+  expect(await call.catch((reason) => reason === hostile)).toBe(true);
+  expect(breaker.snapshot()).toMatchObject({ inFlight: 0, totals: { ignored: 1 } });
+});
+
+it('lets a stream that has read its signal be left after a value whose getters throw', async () => {
+  const breaker = new CircuitBreakerRegistry().register('api');
+  const stream = breaker.observe(({ signal }) => (signal.aborted ? NEVER : of(hostile, 2)));
+  expect((await firstValueFrom(stream)) === hostile).toBe(true);
+  expect(breaker.snapshot()).toMatchObject({ inFlight: 0, totals: { successes: 1 } });
 });

@@ -24,9 +24,13 @@ export function statusOfAnswer(value: unknown): number | undefined {
   return isResponse(value) ? httpStatusOf(value as ErrorFields) : undefined;
 }
 
-/** Whether aborting the request's signal would cut off a body that the caller has yet to read. */
+/** Whether aborting the request's signal would cut off a body that the caller has yet to read. Never throws. */
 export function hasUnreadBody(value: unknown): boolean {
-  return isResponse(value) || streamOf(value) !== undefined;
+  try {
+    return isResponse(value) || streamOf(value) !== undefined;
+  } catch {
+    return false;
+  }
 }
 
 /** Whether `value` is the answer's body, or a Response or an error that holds it. Never throws. */

@@ -18,7 +18,11 @@ export function recogniseAbort(error: ErrorFields): OutcomeKind | undefined {
   return kind === 'cancelled' && (isTimeout(error) || isTimeout(error.config?.signal?.reason)) ? 'timeout' : kind;
 }
 
-/** Whether an abort's reason means that time ran out, as with `AbortSignal.timeout()`. */
+/** Whether an abort's reason means that time ran out, as with `AbortSignal.timeout()`. Never throws. */
 export function isTimeout(reason: unknown): boolean {
-  return chainOf(reason).some((link) => link instanceof CallTimeoutError || link.name === 'TimeoutError');
+  try {
+    return chainOf(reason).some((link) => link instanceof CallTimeoutError || link.name === 'TimeoutError');
+  } catch {
+    return false;
+  }
 }
