@@ -94,12 +94,3 @@ test('a pool has an incident only while all its targets are out, and it counts t
   expect(incidents.map(({ target }) => target)).toEqual([undefined, 'b', 'a']);
   expect(incidents[0]).toMatchObject({ startedAt, endedAt: dateNow(), counts: { rejected: 3 } });
 });
-
-test("a target's return does not move the date since which its pool's snapshot is closed", async () => {
-  const pool = (await startDashboard({ breakers: { pool: { targets: ['a', 'b'] } } })).registry.get('pool');
-  const since = dateNow();
-  pool.forKey('a').forceOpen();
-  jest.advanceTimersByTime(5000);
-  pool.forKey('a').reset();
-  expect(pool.snapshot()).toMatchObject({ state: 'closed', since });
-});

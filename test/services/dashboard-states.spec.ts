@@ -1,5 +1,8 @@
 import { jest } from '@jest/globals';
+import { Controller, Get, UseInterceptors } from '@nestjs/common';
+import { CircuitBreakerInterceptor } from 'nestjs-firebreak';
 import { BehaviorSubject } from 'rxjs';
+import { EventLoopWatch } from '../../libs/circuit-breaker/src/shedding/event-loop.js';
 import { never, outcomeOf, play } from '../support/calls.js';
 import { itemOf, page, region, rows, shows } from '../support/chromium.js';
 import { CLOCKS_ONLY, startDashboard } from '../support/dashboard.js';
@@ -97,14 +100,21 @@ test('a dependency that hangs is degraded, with a badge that says so and its cal
 });
 
 test('refusals while the circuit is closed are shown with their reason', async () => {
-  const { url, registry } = await startDashboard({
+  @Controller()
+  @UseInterceptors(CircuitBreakerInterceptor('inbound', { shed: true }))
+  class Routes {
+    @Get()
+    get() {}
+  }
+  const { origin, url, registry } = await startDashboard({
+    root: { controllers: [Routes] },
     breakers: { inbound: {}, limited: { rateLimit: { limit: 1, per: '1h' } } },
   });
   await play(registry.get('limited'), 'SSSS');
   await play(registry.get('inbound'), 'S'.repeat(19));
-  const { root, meter } = registry.get('inbound').core;
-  root.counts.add('rejected');
-  meter.refused('overloaded' as never);
+  // The rule that finds an overload has its own spec.
+  jest.spyOn(EventLoopWatch.shared, 'admit').mockReturnValueOnce(false);
+  expect(await (await fetch(origin)).json()).toMatchObject({ code: 'OVERLOADED' });
   jest.advanceTimersByTime(2000);
 
   await page.goto(url);

@@ -15,9 +15,28 @@ const BEST_FIRST: readonly CircuitState[] = [
   'forced-open',
 ];
 
+/** A target that tells its pool of each change of state, before anybody takes a snapshot of it. */
+class PoolTarget extends Target {
+  constructor(
+    core: ChildOwner,
+    name: string,
+    private readonly owner: Pool,
+  ) {
+    super(core, name, owner);
+  }
+
+  protected override changed(from: CircuitState, to: CircuitState, now: number): void {
+    this.owner.noteState(this, to);
+    super.changed(from, to, now);
+  }
+}
+
 /** Chooses among the targets that admit a call: in rotation, or in order. */
 export class Pool {
   targets: readonly Target[] = [];
+  /** Wall-clock time since which some target has always been closed, though they may have taken turns. */
+  closedSince = 0;
+  private readonly closed = new Set<Target>();
   private byName = new Map<string, Target>();
   private cursor = 0;
 
@@ -26,11 +45,23 @@ export class Pool {
   /** Targets that stay keep their state. */
   configure(names: readonly string[], now: number): void {
     const before = this.byName;
-    this.byName = new Map(names.map((name) => [name, before.get(name) ?? new Target(this.core, name, this)]));
+    this.byName = new Map(names.map((name) => [name, before.get(name) ?? new PoolTarget(this.core, name, this)]));
     this.targets = [...this.byName.values()];
     this.cursor %= this.targets.length || 1;
-    for (const [name, target] of before) if (!this.byName.has(name)) this.core.controls.forget(target);
+    for (const [name, target] of this.byName) if (!before.has(name)) this.noteState(target, 'closed');
+    for (const [name, target] of before) {
+      if (this.byName.has(name)) continue;
+      this.closed.delete(target);
+      this.core.controls.forget(target);
+    }
     for (const [name, target] of this.byName) if (!before.has(name)) this.core.adopt(target, now);
+  }
+
+  noteState(target: Target, state: CircuitState): void {
+    // A call may outlive its target's removal.
+    if (state !== 'closed' || this.peek(target.id!) !== target) return void this.closed.delete(target);
+    if (this.closed.size === 0) this.closedSince = target.since;
+    this.closed.add(target);
   }
 
   peek(name: string): Target | undefined {

@@ -41,7 +41,10 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
     (last, { lastTrip: trip }) => (trip !== undefined && trip.at >= (last?.at ?? 0) ? trip : last),
     circuit.lastTrip,
   );
-  const { since, outageSince } = datesOf(representative === circuit ? [circuit] : circuits, representative, now);
+  const { since, outageSince } =
+    representative === circuit
+      ? { since: circuit.since, outageSince: circuit.outage?.since }
+      : datesOfPool(core.pool!, representative, now);
   const { breaker: name, ...id } = circuit.origin;
   const snapshot: BreakerSnapshot = {
     name,
@@ -72,18 +75,19 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
   return snapshot;
 }
 
-/** A pool has been closed for as long as any of its targets, and out only since the last of them went out. */
-function datesOf(
-  circuits: readonly CircuitEntry[],
+/** A pool is out only since the last of its targets went out. */
+function datesOfPool(
+  { targets, closedSince }: Pool,
   representative: CircuitEntry,
   now: number,
 ): { since: number; outageSince?: number } {
   const state = representative.stateAt(now);
-  const starts = circuits.filter((each) => each.stateAt(now) === state).map(({ since }) => since);
+  if (state === 'closed') return { since: closedSince };
+  const starts = targets.filter((each) => each.stateAt(now) === state).map(({ since }) => since);
   if (representative.outage === undefined) return { since: Math.min(...starts) };
   return {
     since: state === 'forced-open' ? Math.max(...starts) : representative.since,
-    outageSince: Math.max(...circuits.map(({ outage }) => outage?.since ?? 0)),
+    outageSince: Math.max(...targets.map(({ outage }) => outage?.since ?? 0)),
   };
 }
 

@@ -10,7 +10,7 @@ export interface TripSettings {
   readonly averageLatency?: number;
 }
 
-export type WindowSettings =
+type WindowSettings =
   | { readonly calls: number }
   /** Old calls stay while the window would otherwise hold fewer than `holdCalls`. */
   | { readonly durationMs: number; readonly holdCalls: number };

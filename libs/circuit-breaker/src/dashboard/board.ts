@@ -90,10 +90,6 @@ export class Board implements OnModuleInit, OnModuleDestroy {
     const { core } = breaker;
     const snapshot = breaker.snapshot();
     const circuit = circuitView(core, snapshot);
-    // A snapshot knows only the targets' present states, so it cannot tell that they took turns to be out.
-    if (core.pool !== undefined && circuit.state === 'closed') {
-      circuit.since = this.incidents.lastEndOf(core) ?? new Date(core.root.since).toISOString();
-    }
     const signs: Signs = {
       parts: partsOf(snapshot),
       traffic: this.sampler.traffic(core),

@@ -24,11 +24,6 @@ export class IncidentLog {
     return this.byBreaker.get(core) ?? [];
   }
 
-  /** When the last incident of the breaker's own circuit ended, as an ISO date. */
-  lastEndOf(core: BreakerCore): string | undefined {
-    return this.of(core).find((entry) => kindOf(entry) === 'breaker')?.endedAt;
-  }
-
   record(core: BreakerCore, { key, target, from, to }: CircuitBreakerEvent & { type: 'state-change' }): void {
     const circuit = core.peek(key ?? target);
     if (circuit === undefined) return;
