@@ -96,3 +96,25 @@ it('lets observeOnly instances follow the fleet, refuse nothing, and open no cir
   await redis.exchanges(setup.prefix, 1);
   expect(untripping.snapshot('k').state).toBe('closed');
 });
+
+it.each([undefined, 'key'])(
+  'a majority that tripped on unrecognised errors opens the rest only once their calls fail too (key: %s)',
+  async (key) => {
+    const prefix = `majority-${key}`;
+    const [last, ...majority] = await Promise.all(
+      [0, 1, 2].map(() => start({ port: redis.port, prefix, breaker: { openFor: '10m' } })),
+    );
+    last.drive(20, key);
+    await redis.exchanges(prefix);
+    await Promise.all(majority.map((app) => app.play('U'.repeat(30), key)));
+    await eventually(() => expect(last.snapshot(key).fleet?.open).toBe(2));
+    await redis.exchanges(prefix, 4);
+    expect(last.history().changes).toEqual([]);
+
+    last.drive(0);
+    await redis.exchanges(prefix);
+    await last.play('U', key);
+    await eventually(() => expect(last.snapshot(key).lastTrip?.rule).toBe('fleet'));
+  },
+  60_000,
+);

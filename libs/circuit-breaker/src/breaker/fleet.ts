@@ -1,3 +1,4 @@
+import type { CountedKind } from '../circuit/permit.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitEntry } from './circuit-entry.js';
@@ -9,7 +10,7 @@ export interface Fleet {
   /** Not called for the keys and targets that a breaker-wide override or gauge moves. */
   changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void;
   /** An attempt failed that counts toward the circuit's present state. `isRepeat`: its call has tried there before. */
-  failed(circuit: CircuitEntry, isRepeat: boolean, now: number): void;
+  failed(circuit: CircuitEntry, kind: CountedKind, isRepeat: boolean, now: number): void;
   /** An operator forced or reset (`undefined`) a circuit through this instance. */
   forced(circuit: CircuitEntry, override: Override | undefined): void;
   /** Asked before a free probe slot is given to a call. */

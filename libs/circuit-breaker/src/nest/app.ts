@@ -15,13 +15,14 @@ const apps = processWide('apps', () => new WeakMap<ModulesContainer, App>());
 /** The library's part of one Nest app. */
 export class App implements OnModuleInit, OnApplicationShutdown {
   readonly registry = new CircuitBreakerRegistry();
-  readonly listing = openApps.add(this.registry, () => suppliedInstances(this.modules));
+  private readonly listing = openApps.add(this.registry, () => suppliedInstances(this.modules));
   mapErrors = true;
   private readonly features = new Set<object>();
   private failure: unknown = undefined;
 
   private constructor(readonly modules: ModulesContainer) {
     this.registry.catalog.isStarting = true;
+    this.registry.catalog.awaitsBootstrap = true;
     apps.set(modules, this);
   }
 
@@ -78,6 +79,12 @@ export class App implements OnModuleInit, OnApplicationShutdown {
     if (problems.found.length === 0) return openApps.initialise(this.listing);
     await this.onApplicationShutdown();
     problems.throwIfAny();
+  }
+
+  /** Called from the outer module, whose hook comes as late in the boot as Nest allows. */
+  finishBoot(): void {
+    this.registry.catalog.awaitsBootstrap = false;
+    openApps.running.add(this.listing);
   }
 
   async onApplicationShutdown(): Promise<void> {

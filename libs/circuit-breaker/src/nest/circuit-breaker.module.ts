@@ -17,7 +17,6 @@ import { App } from './app.js';
 import { addErrorMapping } from './error-mapping.interceptor.js';
 import { breakerProvider, injectedNames, InjectedBreakersModule } from './inject-breaker.decorator.js';
 import { missingModule } from './missing-module.js';
-import { openApps } from './open-apps.js';
 import { APP, FEATURE, OPTIONS, REGISTRY } from './tokens.js';
 
 /** What `useClass` and `useExisting` of `forRootAsync()` name. */
@@ -63,7 +62,7 @@ export function rootMetadata(
     exports: [...exports, appToken, REGISTRY],
   };
   const useFactory = (app: App): OnApplicationBootstrap & OnModuleDestroy => ({
-    onApplicationBootstrap: () => void openApps.running.add(app.listing),
+    onApplicationBootstrap: () => app.finishBoot(),
     onModuleDestroy: () => app.registry.runtime.beginClosing(),
   });
   return { imports: [core], providers: [{ provide: 'circuit breaker hooks', inject: [appToken], useFactory }] };

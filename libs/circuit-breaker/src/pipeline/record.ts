@@ -132,7 +132,7 @@ function recordLateEnd({ core, circuit, permit }: Execution, late: Outcome | und
 /** Lets the result count toward the circuit's state. */
 function judge({ core, circuit, permit }: Execution, counted: CountedKind, value: unknown, now: number): void {
   const isFailure = counted !== 'success' && counted !== 'ignore' && permit!.generation === circuit.generation;
-  if (isFailure) core.runtime.fleet?.failed(circuit, permit!.isRepeat, now);
+  if (isFailure) core.runtime.fleet?.failed(circuit, counted, permit!.isRepeat, now);
   circuit.record(permit!, counted, now, isFailure ? hintsOf(value) : undefined);
   core.wakeWaiters(circuit);
 }

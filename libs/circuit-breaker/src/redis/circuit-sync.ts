@@ -182,6 +182,12 @@ export class CircuitSync {
     return this.verdict?.open?.lease === this.instanceId;
   }
 
+  /** Whether the trip may be due to one caller's bad input. A stated `trip` counts every error, and has no such doubt. */
+  private get isUnsure(): boolean {
+    const { core, lastTrip } = this.circuit;
+    return core.settings.trip === 'self-tuning' && this.traffic.isLastFailureUnknown && lastTrip?.rule !== 'silence';
+  }
+
   /** This instance's part in the circuit, or `undefined` if it is not a caller. */
   private describe(now: number): Caller | undefined {
     const { circuit, traffic } = this;
@@ -190,7 +196,8 @@ export class CircuitSync {
     if (!this.takesPart || this.hasExpired || !(keepsLease || traffic.isCalling(now))) return undefined;
     const gapMs = traffic.expectedGapMs(now) ?? (keepsLease ? 0 : undefined);
     const observeOnly = circuit.core.settings.observeOnly || undefined;
-    if (this.isTripped(now)) return { stance: Stance.tripped, gapMs, isProbing, observeOnly };
+    if (this.isTripped(now))
+      return { stance: Stance.tripped, gapMs, isProbing, observeOnly, isUnsure: this.isUnsure || undefined };
     const counts = traffic.counts(this.clock, now);
     return { stance: this.stanceOn(counts, now), counts, gapMs, observeOnly };
   }

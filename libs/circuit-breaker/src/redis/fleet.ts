@@ -2,8 +2,10 @@ import type { Cluster, Redis } from 'ioredis';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Runtime } from '../breaker/runtime.js';
 import type { Fleet } from '../breaker/fleet.js';
+import type { CountedKind } from '../circuit/permit.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
+import type { Boot } from '../registry/shared-state.js';
 import type { CircuitSync } from './circuit-sync.js';
 import { RedisClock } from './clock.js';
 import { Connection } from './connection.js';
@@ -23,11 +25,11 @@ export class RedisFleet implements Fleet {
   private readonly overrides: OverrideLog;
   private readonly session: Session;
 
-  constructor(runtime: Runtime, client: Redis | Cluster, prefix: string, quorum: Quorum) {
+  constructor(runtime: Runtime, boot: Boot, client: Redis | Cluster, prefix: string, quorum: Quorum) {
     this.circuits = new SyncedCircuits(runtime, this.clock);
     this.overrides = new OverrideLog(runtime, this.clock, (id) => this.circuits.reset(id));
     this.session = new Session(
-      { runtime, quorum, clock: this.clock, circuits: this.circuits, overrides: this.overrides },
+      { runtime, boot, quorum, clock: this.clock, circuits: this.circuits, overrides: this.overrides },
       (listener) => new Connection(client, namespaceOf(prefix), listener),
     );
     // Circuits may have been made, opened or forced while the app's options were still loading.
@@ -53,11 +55,12 @@ export class RedisFleet implements Fleet {
     if (sync?.onStateChange(from, to)) this.reportSoon(sync);
   }
 
-  failed(circuit: CircuitEntry, isRepeat: boolean, now: number): void {
+  failed(circuit: CircuitEntry, kind: CountedKind, isRepeat: boolean, now: number): void {
     const { trip } = circuit.core.settings;
     if (trip === false) return;
     const { traffic } = this.circuits.getOrCreate(circuit, now);
     traffic.recordCall();
+    traffic.isLastFailureUnknown = kind === 'unknown-error';
     // As in the circuit itself, stated rules count attempts, and the self-tuning rule counts calls.
     if (!isRepeat || trip !== 'self-tuning') traffic.recordFailure(now);
   }

@@ -8,6 +8,8 @@ const CONNECT_TIMEOUT_TICKS = 5;
 /** Writes a link's requests, and is told what happens to it. */
 export interface LinkHandler {
   onTick(now: number): void;
+  /** Asked at each tick. The link keeps no connection while there is a reason. */
+  reasonToStayAway(now: number): Error | undefined;
   /** The connection is new, so anything that was sent before may have been lost. */
   onConnected(): void;
   onLost(error: unknown): void;
@@ -80,9 +82,12 @@ export class Link implements ConnectionListener {
   }
 
   private tick(): void {
-    this.handler.onTick(performance.now());
+    const now = performance.now();
+    this.handler.onTick(now);
     if (this.isStopped) return;
-    if (this.connection === undefined) this.connect();
+    const reason = this.handler.reasonToStayAway(now);
+    if (reason !== undefined) this.onError(reason);
+    else if (this.connection === undefined) this.connect();
     else if (this.ticksLeft !== undefined && --this.ticksLeft <= 0) this.onError(new Error('it does not answer'));
     else this.exchangeSoon();
   }

@@ -59,6 +59,8 @@ export interface Caller {
   gapMs?: number;
   /** It has a probe in flight. */
   isProbing?: true;
+  /** It tripped on errors that nobody recognised, so its vote counts only while no caller is healthy. */
+  isUnsure?: true;
   observeOnly?: true;
 }
 

@@ -54,5 +54,5 @@ export function redisState(client: Redis | Cluster, options: RedisStateOptions):
   }
   const { prefix, quorum = {} } = parseOrThrow(schema, options ?? {}, 'redisState()');
   if (prefix === undefined) throw new CircuitBreakerSetupError(MISSING_PREFIX);
-  return { join: (runtime) => new RedisFleet(runtime, client, prefix, quorum) };
+  return { join: (runtime, boot) => new RedisFleet(runtime, boot, client, prefix, quorum) };
 }

@@ -1,5 +1,6 @@
 import type { Runtime } from '../breaker/runtime.js';
 import { show } from '../errors/wording.js';
+import type { Boot } from '../registry/shared-state.js';
 import type { RedisClock } from './clock.js';
 import type { Connection, ConnectionListener } from './connection.js';
 import { Link, type LinkHandler } from './link.js';
@@ -21,11 +22,14 @@ const LEAVE_TIMEOUT_MS = 50;
 /** The same, while an override or reset has yet to be delivered. */
 const DELIVERY_TIMEOUT_MS = 500;
 const MIN_PAUSE_MS = 4;
+/** A boot that takes longer may have failed, and then nobody would ever close its connections. */
+const LONGEST_BOOT_MS = 60_000;
 
 const NOTHING_READ: Position = { epoch: '', cursor: 0, logVersion: 0, logSize: 0 };
 
-export interface SessionParts {
+interface SessionParts {
   readonly runtime: Runtime;
+  readonly boot: Boot;
   readonly quorum: Quorum;
   readonly clock: RedisClock;
   readonly circuits: SyncedCircuits;
@@ -35,6 +39,7 @@ export interface SessionParts {
 /** This instance's side of the exchanges: what it sends, and what it does with each reply. */
 export class Session implements LinkHandler {
   readonly link: Link;
+  private readonly startedAt = performance.now();
   private position = NOTHING_READ;
   private answered = 0;
   /** When the last request that Redis answered was sent. */
@@ -77,6 +82,12 @@ export class Session implements LinkHandler {
     this.parts.circuits.tick(this.link.status === 'up', now);
   }
 
+  reasonToStayAway(now: number): Error | undefined {
+    const { boot, overrides } = this.parts;
+    const isAbandoned = boot.awaitsBootstrap && now - this.startedAt > LONGEST_BOOT_MS && !overrides.hasUnsent;
+    return isAbandoned ? new Error('the app has not finished its boot') : undefined;
+  }
+
   onConnected(): void {
     // Read every override again, to find out whether Redis has lost any.
     this.position = { ...this.position, logVersion: 0 };
@@ -101,7 +112,7 @@ export class Session implements LinkHandler {
   }
 
   createRequest(now: number): Request {
-    const { quorum, clock, circuits, overrides } = this.parts;
+    const { boot, quorum, clock, circuits, overrides } = this.parts;
     const reports = clock.isSynced ? circuits.takeReports(this.areRoutineReportsDue, now) : [];
     this.areRoutineReportsDue = false;
     if (!circuits.hasUrgentReports) this.answered = this.position.cursor;
@@ -112,7 +123,8 @@ export class Session implements LinkHandler {
       answered: this.answered,
       entries: overrides.nextBatch(),
       reports,
-      isLeaving: this.finishLeaving !== undefined,
+      // An app follows the fleet while it boots, but is no member and has no vote, since the boot may fail.
+      isLeaving: this.finishLeaving !== undefined || boot.awaitsBootstrap,
     };
   }
 
@@ -150,7 +162,7 @@ export class Session implements LinkHandler {
         circuits.receive(verdict, pooledCounts, reportedIds.has(verdict.id), now);
     }
 
-    if (request.isLeaving && !overrides.hasUnsent) this.finishLeaving?.();
+    if (request.isLeaving && this.finishLeaving !== undefined && !overrides.hasUnsent) this.finishLeaving();
     else if (wasWiped || overrides.hasUnsent || circuits.hasUrgentReports || cursor < header.latest)
       this.link.exchangeSoon();
     if (this.finishLeaving !== undefined) return 0;

@@ -6,6 +6,8 @@ import { CALLER_TIMEOUT_MS, TICK_MS, type Counts } from './protocol.js';
 export class Traffic {
   /** The number of failures since the last success. */
   streak = 0;
+  /** The latest failure was an error that nobody recognised. */
+  isLastFailureUnknown = false;
   private streakAt = 0;
   // The circuit's totals at the last sample.
   private offered = 0;

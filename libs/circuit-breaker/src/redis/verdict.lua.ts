@@ -37,7 +37,7 @@ local function callersOf(record)
 end
 
 local function countVotes(callers)
-  local count = { callers = 0, votes = 0, tripped = 0, severity = 0, deadline = now }
+  local count = { callers = 0, votes = 0, unsure = 0, healthy = 0, tripped = 0, severity = 0, deadline = now }
   for _, caller in pairs(callers) do
     count.callers = count.callers + 1
     count.severity = math.max(count.severity, SEVERITY[caller.stance])
@@ -45,6 +45,8 @@ local function countVotes(callers)
       count.votes, count.deadline = count.votes + 1, math.max(count.deadline, caller.deadline)
     end
     if caller.stance == '${Stance.tripped}' then count.tripped = count.tripped + 1 end
+    if caller.stance == '${Stance.healthy}' then count.healthy = count.healthy + 1 end
+    if caller.isUnsure then count.unsure = count.unsure + 1 end
   end
   return count
 end
@@ -131,10 +133,13 @@ local function decide(id, record, report)
       record.asking, record.askedAt = recordChange(id, count.severity == VOTE), now
     end
     record.concern = count.severity
-    local quorum = quorumOf(count.callers + advancePoll(record, callers))
-    if count.votes >= quorum then
+    local unknown = advancePoll(record, callers)
+    local quorum = quorumOf(count.callers + unknown)
+    -- Errors that nobody recognises may be one caller's bad input, so they count only while no instance's calls succeed.
+    local votes = count.votes - (count.healthy + unknown > 0 and count.unsure or 0)
+    if votes >= quorum then
       record.asking = nil
-      record.open = { since = now, failedProbes = 0, votes = count.votes, quorum = quorum, turns = {} }
+      record.open = { since = now, failedProbes = 0, votes = votes, quorum = quorum, turns = {} }
       record.open.observeOnly = observeOnly or nil
       startRound(id, record.open, count.deadline)
     end

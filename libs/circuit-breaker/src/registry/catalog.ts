@@ -15,6 +15,8 @@ export class Catalog {
   isLenient = false;
   /** The app's options have yet to be applied. Until then breakers run on what is known, and checks wait. */
   isStarting = false;
+  /** Nest has yet to finish the app's boot, which may still fail. */
+  awaitsBootstrap = false;
 
   private readonly observers: ((core: BreakerCore) => void)[] = [];
   /** Removed breakers, for as long as some code holds on to one. */

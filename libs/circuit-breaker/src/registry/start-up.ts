@@ -70,7 +70,7 @@ export function startUp(
   catalog.commit(layers);
   catalog.isStarting = false;
 
-  runtime.fleet = sharedState?.join(runtime);
+  runtime.fleet = sharedState?.join(runtime, catalog);
   if (live !== undefined) runtime.cleanups.add(live.watch());
   return { mapErrors };
 }

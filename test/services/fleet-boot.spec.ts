@@ -1,0 +1,57 @@
+import { afterEach, expect, it, jest } from '@jest/globals';
+import { Test } from '@nestjs/testing';
+import { Redis } from 'ioredis';
+import { redisState } from 'nestjs-firebreak/redis';
+import { outcomeOf, play } from '../support/calls.js';
+import { eventually } from '../support/fleet/eventually.js';
+import { closedAfterTest, registryOf, root } from '../nest/support.js';
+import { QUICK, skip, useApps, useRedis } from './fleet.js';
+
+const redis = useRedis();
+const start = useApps();
+afterEach(() => void jest.restoreAllMocks());
+
+/** A Nest app that has reached Redis, and has yet to be initialised. */
+async function compile(prefix: string, onModuleInit = async () => {}) {
+  const client = new Redis({ host: '127.0.0.1', port: redis.port, lazyConnect: true, connectionName: prefix });
+  const imports = [root({ breakers: { api: QUICK }, sharedState: redisState(client, { prefix }) })];
+  const providers = [{ provide: 'database', useValue: { onModuleInit } }];
+  const app = await Test.createTestingModule({ imports, providers }).compile();
+  const breaker = closedAfterTest(registryOf(app)).get('api');
+  await eventually(() => expect(breaker.snapshot().fleet?.connected).toBe(true));
+  return { app, breaker };
+}
+
+const failing = () => Promise.reject(new Error('no database'));
+const members = (prefix: string) => redis.admin.hlen(`${prefix}:v1:{fleet}:instances`);
+const connections = async (prefix: string) =>
+  String(await redis.admin.client('LIST')).split(` name=${prefix} `).length - 1;
+
+it('failed boots are no members of the fleet, and cannot outvote a running instance', async () => {
+  const running = await start({ port: redis.port, prefix: 'failed' });
+  running.drive(20);
+  for (const { app, breaker } of [await compile('failed', failing), await compile('failed', failing)]) {
+    await play(breaker, 'FFF');
+    expect([breaker.state, (await outcomeOf(app.init())).message]).toEqual(['open', 'no database']);
+  }
+  await redis.exchanges('failed', 4);
+  expect([await members('failed'), running.history().changes]).toEqual([1, []]);
+});
+
+it('an app follows overrides while it boots, and becomes a member when it has booted', async () => {
+  (await start({ port: redis.port, prefix: 'booting' })).control('forceOpen');
+  const { app, breaker } = await compile('booting');
+  await eventually(() => expect(breaker.state).toBe('forced-open'));
+  expect(await members('booting')).toBe(1);
+  await closedAfterTest(app).init();
+  await eventually(async () => expect(await members('booting')).toBe(2));
+});
+
+it('a boot that has not finished in a minute gives up its connections, and takes them again if it does', async () => {
+  const { app } = await compile('slow');
+  expect(await connections('slow')).toBe(2);
+  skip(60_000);
+  await eventually(async () => expect(await connections('slow')).toBe(0));
+  await closedAfterTest(app).init();
+  await eventually(async () => expect(await members('slow')).toBe(1));
+});
