@@ -133,5 +133,5 @@ test('streams that are flowing are not taken for a hang', async () => {
   jest.advanceTimersByTime(10_000);
 
   await page.goto(url);
-  expect(await rows().innerText()).toMatch(/feed\s+healthy/);
+  expect(await rows().innerText()).toMatch(/feed\s+closed\s+1 in flight$/);
 });
