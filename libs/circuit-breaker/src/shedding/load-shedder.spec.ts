@@ -104,3 +104,15 @@ it('stops following the event loop after one turn without a request', () => {
   shedder.endTurn(2);
   expect(shedder.isFollowingTurns).toBe(false);
 });
+
+it.each([
+  [true, 0.2],
+  [false, 0.05],
+])('a batch job that takes 50 ms of each turn starts no shedding (keep-alive %p, load %d)', (keepAlive, load) => {
+  expect(refused(simulate({ keepAlive, load: () => load, seconds: 60, backgroundMs: 50 }))).toBe(0);
+});
+
+it('heavy handlers that first wait for I/O are shed too, when each request has a new connection', () => {
+  const requests = after(20, simulate({ keepAlive: false, load: () => 1.5, seconds: 50, cpuMs: 50, ioMs: 30 }));
+  expect(p99(requests)).toBeLessThan(500);
+});

@@ -17,7 +17,9 @@ const MOST_CARRIED_MS = 25;
 
 /** A sweep must be this long to begin shedding. A process that is always busy but answers promptly is keeping up. */
 const LONG_SWEEP_MS = 250;
-/** So must the time without rest. At half of capacity, random arrivals almost never make 50 requests in a row. */
+/** One with fewer requests than this has no queue to speak of, and may be long with work that no refusal would spare. */
+const LONG_SWEEP_REQUESTS = 20;
+/** The time without rest must be long too. At half of capacity, random arrivals almost never make 50 requests in a row. */
 const BUSY_MS = 1000;
 const BUSY_REQUESTS = 50;
 /** Handlers that wait for I/O leave gaps even under overload, so a loop that works this share of the time has no rest. */
@@ -68,6 +70,7 @@ export class LoadShedder {
   private activeMsAtRest = 0;
   private sweepStartedAt = 0;
   private lastSweepMs = 0;
+  private requestsInSweep = 0;
   private admittedInSweep = 0;
   /** The cost of the refusals since the last admission, if this sweep has any. */
   private refusingMs: number | undefined = undefined;
@@ -83,6 +86,7 @@ export class LoadShedder {
     const spell = this.spell!;
     this.hasRequest = true;
     spell.requests++;
+    this.requestsInSweep++;
     this.noteEvent(now);
     this.period = this.period === undefined ? this.beginIfBehind(spell, now) : this.review(this.period, now);
     if (this.period === undefined) return true;
@@ -117,10 +121,21 @@ export class LoadShedder {
     const activeMs = this.activeMs();
     this.isFollowingTurns = true;
     this.beginSweep(now, 0);
-    if (spell !== undefined && activeMs - spell.activeMsAtStart >= BUSY_SHARE * (now - spell.startedAt)) return;
+    const workedMs = activeMs - this.activeMsAtRest;
+    if (spell !== undefined && activeMs - spell.activeMsAtStart >= BUSY_SHARE * (now - spell.startedAt)) {
+      // Handlers that had waited for I/O may have run all this while, and kept this sweep's requests waiting.
+      if (this.period === undefined) this.sweepStartedAt -= workedMs;
+      return;
+    }
     // Whatever the loop has done since the last request may have been one stall, which has only just ended.
-    const stallMs = activeMs - this.activeMsAtRest;
-    this.spell = { startedAt: now, activeMsAtStart: activeMs, requests: 0, lastEventAt: now, longestGapMs: 0, stallMs };
+    this.spell = {
+      startedAt: now,
+      activeMsAtStart: activeMs,
+      requests: 0,
+      lastEventAt: now,
+      longestGapMs: 0,
+      stallMs: workedMs,
+    };
   }
 
   private noteEvent(now: number): void {
@@ -138,14 +153,15 @@ export class LoadShedder {
   private beginSweep(now: number, lastSweepMs: number): void {
     this.sweepStartedAt = now;
     this.lastSweepMs = lastSweepMs;
-    this.admittedInSweep = 0;
+    this.requestsInSweep = this.admittedInSweep = 0;
     this.refusingMs = undefined;
   }
 
   private beginIfBehind({ startedAt, requests, stallMs }: BusySpell, now: number): Period | undefined {
     const sweepMs = now - this.sweepStartedAt;
     const graceMs = BUSY_MS + CATCH_UP_RATIO * Math.min(stallMs, LONGEST_STALL_MS);
-    if (sweepMs < LONG_SWEEP_MS || requests < BUSY_REQUESTS || now - startedAt < graceMs) return undefined;
+    if (sweepMs < LONG_SWEEP_MS || this.requestsInSweep < LONG_SWEEP_REQUESTS) return undefined;
+    if (requests < BUSY_REQUESTS || now - startedAt < graceMs) return undefined;
     // The time that others took before shedding began must not count against a request of high priority.
     this.beginSweep(now, sweepMs);
     return this.beginPeriod(now, (now - startedAt) / requests);
