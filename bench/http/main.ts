@@ -8,8 +8,9 @@ import { startClients, type Client, type Send } from './clients.js';
 
 const AT_ONCE = 16;
 const REQUESTS_IN_TURN = 160;
-const WARM_UP_MS = 12_000;
-const MEASURE_MS = 22_000;
+/** V8 optimises a function after so many calls, however long they take. */
+const WARM_UP_ROUNDS = 200;
+const MEASURED_ROUNDS = 200;
 const ROWS = ['plain', 'control', 'protected'] as const;
 
 interface Turn {
@@ -30,9 +31,9 @@ async function takeTurn(send: Send): Promise<Turn> {
   return { wallMs: performance.now() - startedAt, cpuMs: (user + system) / 1000 };
 }
 
-async function playRounds(client: Client, forMs: number): Promise<Round[]> {
+async function playRounds(client: Client, count: number): Promise<Round[]> {
   const rounds: Round[] = [];
-  for (const endsAt = performance.now() + forMs; performance.now() < endsAt;) {
+  while (rounds.length < count) {
     const round: Partial<Round> = {};
     for (const row of shuffle(ROWS)) round[row] = await takeTurn(client[row]);
     rounds.push(round as Round);
@@ -64,9 +65,9 @@ const [port] = await once(server, 'message');
 const { clients, counted } = await startClients(`http://127.0.0.1:${port}/products/1`);
 const table: Record<string, object> = {};
 for (const [name, client] of Object.entries(clients)) {
-  await playRounds(client, WARM_UP_MS);
+  await playRounds(client, WARM_UP_ROUNDS);
   const before = counted();
-  const rounds = await playRounds(client, MEASURE_MS);
+  const rounds = await playRounds(client, MEASURED_ROUNDS);
   equal(
     counted() - before,
     rounds.length * REQUESTS_IN_TURN,

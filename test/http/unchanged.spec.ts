@@ -33,6 +33,37 @@ describe.each([
     expect(plain.status).toBe(201);
   });
 
+  it.each([
+    [
+      'baseURL, params and auth',
+      (url) => ({ baseURL: `${url}/v1/`, url: '/a', params: { b: [1] }, auth: { username: 'u', password: 'p' } }),
+    ],
+    [
+      'a proxy',
+      (url) => ({ url: `${url}/a`, proxy: { protocol: 'http', host: '127.0.0.1', port: new URL(url).port } }),
+    ],
+    ['a form', (url) => ({ url, method: 'PUT', data: new URLSearchParams({ a: 'é' }), maxRedirects: 0 })],
+    [
+      'a Blob and a progress listener',
+      (url) => ({ url, method: 'PUT', data: new Blob(['abc']), onUploadProgress() {} }),
+    ],
+  ])('axios sends %s as without the module, in every attempt', async (_what, config) => {
+    const { url, visits } = await dependency(status(503));
+    for (const axios of [plainAxios.create({ proxy: false }), (await app({ defaults })).axios])
+      await expect(axios(config(url))).rejects.toThrow(AxiosError);
+    const [plain, ...attempts] = visits.map(({ url, response, body }) => [url, response.req.rawHeaders, body]);
+    expect(attempts).toEqual(defaults.retry ? [plain, plain] : [plain]);
+  });
+
+  it.each(CLIENTS)('%s sends a FormData that can be parsed, in every attempt', async (_client, send) => {
+    const { url, visits } = await dependency(status(503));
+    const body = new FormData();
+    body.append('name', 'é');
+    await send(await app({ defaults }), url, { method: 'PUT', body });
+    const forms = await Promise.all(visits.map(({ body, headers }) => new Response(body, { headers }).formData()));
+    expect(new Set(forms.map((form) => form.get('name')))).toEqual(new Set(['é']));
+  });
+
   it("fetch keeps the spelling of headers, and a Request's referrer", async () => {
     const { url, visits } = await dependency();
     for (const send of [fetch, (await app({ defaults })).fetch]) {
