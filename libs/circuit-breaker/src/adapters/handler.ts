@@ -33,7 +33,7 @@ function handle(request: HandlerRequest, execution: Execution): Observable<unkno
   const scope = new Scope(execution, execution.scope);
   responseEnd.then(() => scope.close());
   // Nest runs the handler in the async context in which `handle()` was called.
-  return scope.run(() => request.handle());
+  return scope.run(() => request.handle(), execution);
 }
 
 /** Unsubscribing does not stop an async handler, so it keeps its bulkhead slot and its scope until it really answers. */

@@ -13,29 +13,29 @@ export type Divert = (execution: Execution, result: unknown) => (() => unknown) 
 /** A thenable that never settles, and keeps nothing. */
 const NEVER = { then(): void {} };
 
-/** One call whose work returns a Promise. */
+/**
+ * One call whose work returns a Promise.
+ *
+ * V8 finds an error's async callers by following a chain of promises, so the work's promise is chained to the caller's,
+ * and a good value takes that way. Any other outcome settles the caller's promise directly, and the chain never does.
+ */
 export class PromiseCall implements Adapter {
   readonly isStream = false;
   /** What the caller gets in place of the Promise, if a stream has taken the call over. */
   stream: unknown = undefined;
   private resolve!: (value: unknown) => void;
-  private isSettled = false;
+  private reject!: (error: unknown) => void;
+  /** It is `NEVER` while the work's promise is being handled, until that gives the caller a value. */
+  private chained: unknown = undefined;
 
   constructor(private readonly divert: Divert = refuseObservable) {}
 
   start(invocation: Invocation): Promise<unknown> {
-    let reject!: (error: unknown) => void;
-    const promise = new Promise((resolveCall, rejectCall) => {
-      this.resolve = resolveCall;
-      reject = rejectCall;
+    const promise = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
     });
-    runPipeline(new Execution(invocation, this)).then(({ kind, value, isThrown }) => {
-      this.isSettled = true;
-      if (isThrown) return reject(value);
-      // The work returned a stream, so the attempt was withdrawn, and its value opens the call again as one.
-      if (kind === 'withdrawn') value = this.stream = (value as () => unknown)();
-      this.resolve(value);
-    });
+    runPipeline(new Execution(invocation, this)).then(PromiseCall.deliver, this);
     return promise;
   }
 
@@ -63,22 +63,27 @@ export class PromiseCall implements Adapter {
       result = Promise.reject(error);
     }
 
-    const settle = (value: unknown, isThrown: boolean): unknown => {
-      if (!future.isResolved)
-        future.resolve(isThrown ? classifyError(execution, value) : classifyValue(execution, value));
+    const settle = (value: unknown, isThrown = false): unknown => {
+      this.chained = NEVER;
+      if (!future.isResolved) future.resolve((isThrown ? classifyError : classifyValue)(execution, value));
       // A user's `classify` may have cancelled the call just now.
       if (lateEnd !== undefined) endLate(lateEnd, value, isThrown);
-      return this.isSettled ? undefined : NEVER;
+      const { chained } = this;
+      this.chained = undefined;
+      return chained;
     };
-    // V8 finds an error's async callers by following a chain of promises. The last `then` only links the work's promise
-    // to the caller's for that: it runs when the caller's has settled already, or never.
     Promise.resolve(result)
-      .then(
-        (value) => settle(value, false),
-        (error: unknown) => settle(error, true),
-      )
+      .then(settle, (error: unknown) => settle(error, true))
       .then(this.resolve);
     return future;
+  }
+
+  private static deliver({ kind, value, isThrown }: Outcome, call: PromiseCall): void {
+    if (isThrown) call.reject(value);
+    // The work returned a stream, so the attempt was withdrawn, and its value opens the call again as one.
+    else if (kind === 'withdrawn') call.resolve((call.stream = (value as () => unknown)()));
+    else if (call.chained === NEVER) call.chained = value;
+    else call.resolve(value);
   }
 }
 

@@ -76,7 +76,8 @@ export class CircuitEntry extends Circuit {
   /** The calls that wait to be admitted here. Those of a pool wait at the breaker's own circuit. */
   waitQueue(kind: 'brief' | 'patient'): WaitQueue {
     const nextChanceMs = (now: number): number => this.core.representative(this, now).nextChanceMs(now);
-    return ((this.queues ??= {})[kind] ??= new WaitQueue(this.core.timers, nextChanceMs));
+    const isLastFirst = (now: number): boolean => kind === 'brief' && this.core.representative(this, now).isOverloaded;
+    return ((this.queues ??= {})[kind] ??= new WaitQueue(this.core.timers, nextChanceMs, isLastFirst));
   }
 
   get hasWaiters(): boolean {

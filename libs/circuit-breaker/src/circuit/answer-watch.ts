@@ -1,5 +1,5 @@
 import { isAnswer, type OutcomeKind } from '../classify/outcome-kind.js';
-import { Baseline, MARGIN_MS } from './baseline.js';
+import { Baseline, MARGIN_MS, UNKNOWN_MS } from './baseline.js';
 import type { CountedKind, Permit } from './permit.js';
 import { QueueDetector } from './queue-detector.js';
 import { SilenceDetector } from './silence.js';
@@ -8,27 +8,29 @@ import { VainWaits } from './vain-waits.js';
 /** Follows how long a circuit's calls are out, to tell a hang or a growing queue from answers that are merely slow. */
 export class AnswerWatch {
   readonly silence = new SilenceDetector();
+  /** Calls that wait for their answer. Unlike a breaker's count, it leaves out streams that are flowing. */
+  inFlight = 0;
+  private started = 0;
+  private startedAt = 0;
+  private heardAt = -Infinity;
   /** Most circuits serve one method, and need no map. */
   private first: Baseline | undefined = undefined;
   private others: Map<string, Baseline> | undefined = undefined;
-  private queue: QueueDetector | undefined = undefined;
+  /** One for each method whose answers are slower than usual. */
+  private queues: Map<Baseline, QueueDetector> | undefined = undefined;
   private vainWaits: VainWaits | undefined = undefined;
-  /** Calls that wait for their answer. Unlike a breaker's count, it leaves out streams that are flowing. */
-  inFlight = 0;
-  private heardAt = -Infinity;
 
-  /** The mean latency over all methods. */
+  /** The usual mean latency over all methods. */
   get meanMs(): number {
     const baselines = this.first === undefined ? [] : [this.first, ...(this.others?.values() ?? [])];
     const answers = baselines.reduce((sum, each) => sum + each.answers, 0);
-    return (
-      baselines.reduce((sum, each) => sum + each.answers * Math.min(each.meanMs, each.usualMs), 0) / (answers || 1)
-    );
+    const sumMs = baselines.reduce((sum, each) => sum + each.answers * Math.min(each.meanMs, each.usualMs), 0);
+    return sumMs / (answers || 1);
   }
 
-  /** The latest answer was slower than usual. */
+  /** Whether the latest answers of some method were slower than usual. */
   get isSlow(): boolean {
-    return this.queue !== undefined;
+    return [...(this.queues?.values() ?? [])].some((queue) => queue.timelyInARow === 0);
   }
 
   baselineOf(method: string): Baseline {
@@ -39,35 +41,52 @@ export class AnswerWatch {
     return baseline;
   }
 
-  noteStart(permit: Permit, isWatched: boolean): void {
+  noteStart(permit: Permit, isWatched: boolean, now: number): void {
     permit.baseline = this.baselineOf(permit.method);
-    permit.baseline.noteStart();
-    this.inFlight++;
+    permit.isEarly = permit.baseline.noteStart();
+    permit.number = ++this.started;
+    permit.inFlightBefore = this.inFlight++;
+    this.startedAt = now;
     if (isWatched) this.silence.noteStart(permit);
   }
 
   /** An attempt has ended, or its stream has given a first value. */
   noteEnd(permit: Permit, kind: OutcomeKind, counted: CountedKind, isUsual: boolean, now: number): void {
-    permit.baseline!.noteEnd();
+    if (permit.isEarly) permit.baseline!.noteEarlyEnd();
     this.inFlight--;
     if (isAnswer(kind)) return this.noteAnswer(permit, permit.latencyMs!, isUsual, now);
     this.silence.noteEnd(permit, counted, now);
     if (counted === 'failure' || counted === 'unknown-error') this.forgetVainWaits(now);
   }
 
-  noteAnswer(permit: Permit, latencyMs: number, isUsual: boolean, now: number): void {
-    permit.baseline!.noteAnswer(latencyMs, isUsual && !this.queue?.rises, now);
+  noteAnswer({ baseline }: Permit, latencyMs: number, isUsual: boolean, now: number): void {
+    baseline!.noteAnswer(latencyMs, isUsual && !this.queues?.get(baseline!)?.rises, now);
     this.silence.noteAnswer();
     this.forgetVainWaits(now);
   }
 
   /** Whether this answer shows a queue that keeps growing. */
   isQueueGrowing(permit: Permit): boolean {
-    if (!permit.baseline!.isTrusted || permit.latencyMs! <= permit.baseline!.usualMs + MARGIN_MS) {
-      this.queue = undefined;
-      return false;
+    const baseline = permit.baseline!;
+    let queue = this.queues?.get(baseline);
+    if (baseline.isTrusted && permit.latencyMs! > baseline.usualMs + MARGIN_MS) {
+      if (queue === undefined)
+        (this.queues ??= new Map()).set(baseline, (queue = new QueueDetector(permit, this.inFlight)));
+      return queue.record(permit, this.inFlight);
     }
-    return (this.queue ??= new QueueDetector(permit, this.inFlight)).record(permit, this.inFlight);
+    if (queue?.isEndedByTimelyAnswer()) this.queues!.delete(baseline);
+    if (this.queues?.size === 0) this.queues = undefined;
+    return false;
+  }
+
+  /**
+   * Whether a call that has been out for far too long shows that the dependency hangs: calls still come and most of
+   * them pile up too, or nothing has answered for a minute. Otherwise it is a long poll, or was lost in a blip.
+   */
+  showsHang(permit: Permit, waitedMs: number, now: number): boolean {
+    const areCallsComing = now - this.startedAt < waitedMs / 2;
+    const arePilingUp = 2 * (this.inFlight - 1 - permit.inFlightBefore) >= this.started - permit.number;
+    return (areCallsComing && arePilingUp) || (waitedMs >= UNKNOWN_MS && this.heardAt <= permit.startedAt);
   }
 
   /** Whether a call that its caller gave up shows a hang: callers have now waited `limitMs` in all, with no answer. */
@@ -79,7 +98,7 @@ export class AnswerWatch {
   /** The circuit's state has changed, so what was suspected no longer counts. */
   restart(isClosed: boolean, now: number): void {
     this.silence.noteAnswer();
-    this.queue = undefined;
+    this.queues = undefined;
     if (isClosed) this.forgetVainWaits(now);
   }
 

@@ -99,7 +99,7 @@ export abstract class Circuit {
       return isAwaited ? 4 * Math.max(PROBE_MS, this.probes.overdueAt - now) : 0;
     }
     const { stepMs } = this.answers.silence;
-    return this.recovery?.maxWaitMs?.(waiting) ?? (stepMs === undefined ? 0 : 8 * stepMs);
+    return this.recovery?.maxWaitMs?.(waiting, now) ?? (stepMs === undefined ? 0 : 8 * stepMs);
   }
 
   /** The time until a waiting call should ask again, unless another call ends first. */
@@ -110,6 +110,12 @@ export abstract class Circuit {
     return this.retryAfterMs(now) ?? Math.min(POLL_MS, untilOverdueMs, this.recovery?.nextSlotMs?.(now) ?? POLL_MS);
   }
 
+  /** Whether the newest waiting call should go first, since the oldest would be admitted only to give up. */
+  get isOverloaded(): boolean {
+    return this.recovery?.isAtLimit ?? false;
+  }
+
+  /** A call was refused. */
   noteRefusal(): void {
     this.recovery?.noteRefusal?.();
   }
@@ -117,7 +123,7 @@ export abstract class Circuit {
   /** The attempt's work starts. `isWatched` is false where no wait is too long, as for a feed that may start quietly. */
   start(permit: Permit, isWatched: boolean, now: number): void {
     permit.startedAt = now;
-    this.answers.noteStart(permit, isWatched && permit.generation === this.generation);
+    this.answers.noteStart(permit, isWatched && permit.generation === this.generation, now);
   }
 
   /** An attempt that started has ended, or given a stream's first value. Says how its wait counts, and records none. */
@@ -266,7 +272,7 @@ export abstract class Circuit {
   private startLimiting(permit: Permit, now: number): void {
     const [value, threshold] = [Math.round(permit.latencyMs!), Math.round(lateMsOf(permit))];
     this.lastTrip = { rule: 'queueing', value, threshold, at: Date.now() };
-    this.startOutage(now);
+    this.startOutage(now).queued = permit.timeoutMs === Infinity ? this.answers.inFlight : 0;
     this.enter('recovering', now);
   }
 

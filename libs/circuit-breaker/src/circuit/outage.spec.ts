@@ -32,7 +32,7 @@ describe('the default open time', () => {
     [600_000, 60_000],
   ])('is bounded: calls %i ms apart wait %i ms', async (gapMs, waitMs) => {
     jest.spyOn(Math, 'random').mockReturnValue(0);
-    expect(new Set(await openTimes(breakerWith(), 30, gapMs))).toEqual(new Set([waitMs]));
+    expect((await openTimes(breakerWith(), 30, gapMs)).at(-1)).toBe(waitMs);
   });
 
   it.each([

@@ -6,6 +6,8 @@ const SHORTEST_MS = 250;
 /** Neither a self-tuned open time nor a dependency's Retry-After keeps a circuit open for longer than this. */
 export const LONGEST_OPEN_MS = 60_000;
 const JITTER = 0.2;
+/** Traffic is judged from this far back at most, or an idle hour before the trip would make it look quiet. */
+const LOOK_BACK_MS = 10_000;
 
 /** One outage, from the trip until the circuit closes, across failed probes and failed recoveries. */
 export class Outage {
@@ -19,6 +21,8 @@ export class Outage {
   isHang = false;
   /** Answers had become slow before a trip, so load is the likely cause. */
   isOverload = false;
+  /** Calls in flight when a queue was noticed, if they had no timeout. A cut in the load is measured from there. */
+  queued = 0;
   private openings = 0;
   /** Calls offered since `countedSince`, which is before the trip, so that the first wait knows the traffic too. */
   private calls: number;
@@ -35,7 +39,7 @@ export class Outage {
     unansweredCalls: number,
   ) {
     this.calls = window.calls + unansweredCalls;
-    this.countedSince = trippedAt - window.ageMs(trippedAt);
+    this.countedSince = trippedAt - Math.min(window.ageMs(trippedAt), LOOK_BACK_MS);
     this.lostCalls = Math.max(1, unansweredCalls + window.failures - usualFailureRate * window.calls);
   }
 

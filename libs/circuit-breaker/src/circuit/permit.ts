@@ -18,6 +18,11 @@ export class Permit {
   isNested = false;
   /** Set when the work starts. */
   baseline: Baseline | undefined = undefined;
+  /** Its number among the circuit's calls, and how many were in flight when it started. */
+  number = 0;
+  inFlightBefore = 0;
+  /** It is one of its method's first calls. */
+  isEarly = false;
   /** Set when the attempt ends, or when a stream gives its first value. */
   latencyMs: number | undefined = undefined;
   /** The work ran to its end, and was not cancelled or refused. */

@@ -1,6 +1,6 @@
 import type { Permit } from './permit.js';
 
-/** An answer is late beyond twice the slowest usual one plus this much. A short queue keeps a dependency busy. */
+/** An answer is late beyond twice a usual slow one plus this much. A short queue keeps a dependency busy. */
 const ALLOWED_QUEUE_MS = 100;
 
 /** A round has at least this many answers, from calls that began over at least this share of their latency. */
@@ -8,6 +8,7 @@ const ROUND_ANSWERS = 4;
 const ROUND_SHARE = 1 / 8;
 /** So many rounds in a row must each raise the lowest latency. */
 const RISING_ROUNDS = 3;
+const TIMELY_TO_END = 8;
 /** The latency must grow by this share of the time that passes, as it does with a fifth more load than capacity. */
 const SLOWEST_GROWTH = 0.2;
 
@@ -32,6 +33,7 @@ interface Round {
 export class QueueDetector {
   /** Rounds in a row that were worse than the one before. */
   rises = 0;
+  timelyInARow = 0;
   private origin: Round;
   private previous: Round;
   private lowestMs = Infinity;
@@ -41,8 +43,14 @@ export class QueueDetector {
     this.origin = this.previous = { at: startedAt, lowestMs: latencyMs!, inFlight };
   }
 
-  /** Notes an answer, and returns whether the lowest latency and the calls in flight have doubled in a steady rise. */
+  /** Some answers come from a cache, so it takes several timely ones in a row to end the run. */
+  isEndedByTimelyAnswer(): boolean {
+    return ++this.timelyInARow >= TIMELY_TO_END;
+  }
+
+  /** Notes a slow answer, and returns whether the lowest latency and the calls in flight have doubled in a steady rise. */
   record(permit: Permit, inFlight: number): boolean {
+    this.timelyInARow = 0;
     const { previous } = this;
     const at = permit.startedAt;
     if (at <= previous.at) return false;

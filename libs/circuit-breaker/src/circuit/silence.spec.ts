@@ -134,3 +134,11 @@ it('learns the latency of each method, so that a slow one is not overdue beside 
   }
   expect(breaker.snapshot()).toMatchObject({ state: 'closed', inFlight: 30, queued: 0 });
 });
+
+it('does not count long polls as hangs while the calls after them are answered', async () => {
+  const { breaker, call, traffic } = await warmedUp();
+  const polls = Array.from({ length: 30 }, () => call(after(45_000)));
+  await traffic(after(40), 500, 100);
+  expect(new Set(await Promise.all(polls))).toEqual(new Set(['ok']));
+  expect(breaker.snapshot()).toMatchObject({ state: 'closed', window: { failures: 0 }, totals: { opens: 0 } });
+});

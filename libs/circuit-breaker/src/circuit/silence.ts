@@ -45,9 +45,15 @@ export class SilenceDetector {
   /** Whether a silence begins now. */
   begins(now: number): boolean {
     if (this.watchedCount < OVERDUE_CALLS || this.stepMs !== undefined) return false;
-    const overdue = this.watched.slice(0, this.watchedCount).filter((permit) => isOverdue(permit, now));
-    if (overdue.length < OVERDUE_CALLS) return false;
-    this.stepMs = Math.max(...overdue.map(hangMsOf)) / STEPS;
+    let [overdue, hangMs] = [0, 0];
+    for (let index = 0; index < this.watchedCount; index++) {
+      const permit = this.watched[index]!;
+      if (!isOverdue(permit, now)) continue;
+      overdue++;
+      hangMs = Math.max(hangMs, hangMsOf(permit));
+    }
+    if (overdue < OVERDUE_CALLS) return false;
+    this.stepMs = hangMs / STEPS;
     this.steps = 0;
     this.mayTest = true;
     return true;

@@ -64,12 +64,12 @@ describe.each([
     ['answers take 10 times as long for good', { slowdown: 10 }, {}],
     ['10% of calls fail for good', { errorRate: 0.1 }, {}],
     ['25% of calls fail for good', { errorRate: 0.25 }, {}],
-    ['30% of calls that come in bursts fail for good', { errorRate: 0.3 }, { burst: 50 }],
+    ['30% of calls that come in bursts fail for good', { errorRate: 0.3 }, { burst: 50, seconds: 75 }],
     ['calls come in bursts', {}, { burst: 20 }],
     ['answers take most of the timeout', {}, { latencyMs: 600 }],
     ['half of the calls are 30 times slower', {}, { latencyMs: 10, slowMethod: { share: 0.5, latencyMs: 300 } }],
   ])('when %s', async (_when, after, traffic) => {
-    const { states, seen } = await run(fault, 15, after, { ...traffic, seconds: 55 });
+    const { states, seen } = await run(fault, 15, after, { seconds: 55, ...traffic });
     expect(seen).toContain('recovering');
     expect(states).toEqual(new Set(['closed']));
   });

@@ -37,7 +37,7 @@ export async function withoutEcho<Answer>(sent: Promise<Answer>, attempt: Execut
   if (httpStatusOf(Object(result)) !== GATEWAY_TIMEOUT) return sent;
   if (attempt.cancellation === undefined && performance.now() < dueAt - EARLY_MS) return sent;
   for (let waitedMs = 0; attempt.cancellation === undefined && waitedMs < LATE_MS; waitedMs += POLL_MS) {
-    await new Promise<void>((resolve) => attempt.core.timers.set(POLL_MS, performance.now(), resolve));
+    await new Promise<void>((resolve) => attempt.core.timers.set(POLL_MS, performance.now(), () => resolve()));
   }
   if (!attempt.cancellation?.isThrown) return sent;
   discard(result);

@@ -9,7 +9,7 @@ export interface Waiter extends Linked<Waiter> {
   giveUp(): void;
 }
 
-/** Calls that wait for one thing, first in, first out. */
+/** Calls that wait for one thing, first in, first out unless `isLastFirst` says otherwise. */
 export class WaitQueue {
   private readonly waiters = new LinkedList<Waiter>();
   private timer: Timer | undefined = undefined;
@@ -20,6 +20,7 @@ export class WaitQueue {
   constructor(
     private readonly timers: Timers,
     private readonly nextChanceMs: (now: number) => number = () => Infinity,
+    private readonly isLastFirst: (now: number) => boolean = () => false,
   ) {}
 
   get size(): number {
@@ -43,7 +44,7 @@ export class WaitQueue {
     let now: number;
     try {
       do now = Math.max(notBefore, performance.now());
-      while (this.waiters.first?.tryPass(now));
+      while ((this.isLastFirst(now) ? this.waiters.last : this.waiters.first)?.tryPass(now));
     } finally {
       this.isDraining = false;
     }

@@ -1,5 +1,11 @@
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 
+/** An attempt of another call, inside which a call runs. */
+interface OuterAttempt {
+  readonly cancellation: unknown;
+  readonly history: AttemptHistory | undefined;
+}
+
 /** What the attempts of one call with `retry` or `hedge` have done so far. */
 export class AttemptHistory {
   /** Attempts that have begun. */
@@ -8,8 +14,17 @@ export class AttemptHistory {
   readonly tried: CircuitEntry[] = [];
   /** The number of the attempt in which a call with `idempotent: false` has started. */
   committedAttempt: number | undefined = undefined;
+  /** A hedged attempt has given the call its outcome, while others were still running. */
+  hasWinner = false;
   private commits = 0;
   private inner: Set<AttemptHistory> | undefined = undefined;
+
+  /** The attempts around the call that may be repeated themselves. One that was over before the call began is not among them. */
+  readonly outerAttempts: readonly OuterAttempt[];
+
+  constructor(around: readonly OuterAttempt[]) {
+    this.outerAttempts = around.length === 0 ? around : around.filter((outer) => outer.history && !outer.cancellation);
+  }
 
   /** The calls inside the attempts that have retried without success. */
   get retriedInside(): Set<AttemptHistory> {
@@ -23,7 +38,8 @@ export class AttemptHistory {
 
   /** Only one attempt may do what must happen once, and not one that was given up and replaced. */
   mayCommit(attempt: number, isGivenUp: boolean): boolean {
-    return this.committedAttempt === undefined ? !isGivenUp || this.count === 1 : this.committedAttempt === attempt;
+    if (this.committedAttempt !== undefined) return this.committedAttempt === attempt;
+    return !isGivenUp || (attempt === this.count && !this.hasWinner);
   }
 
   commit(attempt: number): void {

@@ -1,4 +1,5 @@
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { Pool } from '../breaker/pool.js';
 import { retryAfterMs } from '../breaker/take-snapshot.js';
 import { Permit } from '../circuit/permit.js';
 import { CircuitOpenError } from '../errors/errors.js';
@@ -36,16 +37,17 @@ export function withCircuit(execution: Execution, next: Next, isAskingAgain = fa
   const isAdmitted = askOnArrival(execution, home);
   if (execution.retryReason !== undefined && !isAskingAgain) recordRetry(execution);
 
-  const result = isAdmitted ? next(execution) : waitOrRefuse(execution, home, next);
-  return result.then((outcome) => {
-    recordOutcome(execution, outcome);
-    if (outcome.kind === 'withdrawn') {
-      if (outcome === ASK_CIRCUIT_AGAIN) return withCircuit(execution, next, true);
-      // The call will be made afresh, and gets its turn back.
-      core.pool?.turnTo(execution.circuit);
-    }
-    return outcome.refusal === undefined ? outcome : paceRefusal(execution, outcome);
-  });
+  execution.afterCircuit = next;
+  return (isAdmitted ? next(execution) : waitOrRefuse(execution, home, next)).then(conclude, execution);
+}
+
+function conclude(outcome: Outcome, execution: Execution): Outcome | Future<Outcome> {
+  recordOutcome(execution, outcome);
+  if (outcome.refusal !== undefined) return paceRefusal(execution, outcome);
+  if (outcome === ASK_CIRCUIT_AGAIN) return withCircuit(execution, execution.afterCircuit!, true);
+  // The call will be made afresh, and gets its turn back.
+  if (outcome.kind === 'withdrawn') execution.core.pool?.turnTo(execution.circuit);
+  return outcome;
 }
 
 /** Those who are waiting go first. */
@@ -55,10 +57,15 @@ function askOnArrival(execution: Execution, home: CircuitEntry): boolean {
 }
 
 function ask(execution: Execution, home: CircuitEntry, now: number, when: Occasion): boolean {
-  const { pool, root, settings } = execution.core;
-  if (pool === undefined || home !== root) return askCircuit(execution, home, now, when);
+  const { pool, root } = execution.core;
+  return pool !== undefined && home === root
+    ? askPool(execution, pool, now, when)
+    : askCircuit(execution, home, now, when);
+}
+
+function askPool(execution: Execution, pool: Pool, now: number, when: Occasion): boolean {
   if (pool.place(execution.history?.tried, (target) => askCircuit(execution, target, now, when), now)) return true;
-  execution.useCircuit(settings.observeOnly ? pool.next() : root);
+  execution.useCircuit(execution.core.settings.observeOnly ? pool.next() : execution.core.root);
   return false;
 }
 
@@ -69,13 +76,12 @@ function askCircuit(execution: Execution, circuit: CircuitEntry, now: number, wh
   permit.startedAt = now;
   // After an outage every waiting call may be a repeat. If none of them counted, a relapse would go unnoticed.
   permit.isRepeat = execution.history !== undefined && when !== 'patient' && execution.history.tried.includes(circuit);
-  permit.isNested =
-    execution.outerScope !== undefined && execution.outerAttempts.some((outer) => isAdmittedBy(outer, circuit));
+  permit.isNested = execution.outerScope !== undefined && isInsideCallOf(circuit, execution);
   return circuit.admit(permit, now, when === 'last-chance' || execution.core.settings.observeOnly);
 }
 
-function isAdmittedBy(attempt: Execution, circuit: CircuitEntry): boolean {
-  return attempt.circuit === circuit && attempt.permit!.generation === circuit.generation;
+function isInsideCallOf(circuit: CircuitEntry, { outerAttempts }: Execution): boolean {
+  return outerAttempts.some((outer) => outer.circuit === circuit && outer.permit!.generation === circuit.generation);
 }
 
 /** A call waits briefly while the circuit is unsure, or as long as `waitWhileOpen` says. */
@@ -93,7 +99,7 @@ function waitOrRefuse(execution: Execution, home: CircuitEntry, next: Next): Fut
   const isGone = (): boolean => core.peek(home.id) !== home;
 
   let isAdmitted = false;
-  const conclude = (): Future<Outcome> => {
+  const endWait = (): Future<Outcome> => {
     if (execution.cancellation !== undefined) return Future.of(execution.cancellation);
     if (!isAdmitted && isGone()) return Future.of(ASK_CIRCUIT_AGAIN);
     // A job that is sent into a silence now would only hold up the app's closing.
@@ -101,12 +107,12 @@ function waitOrRefuse(execution: Execution, home: CircuitEntry, next: Next): Fut
     isAdmitted ||= hasLastChance && ask(execution, home, execution.now, 'last-chance');
     return isAdmitted ? next(execution) : Future.of(refusal(execution, home));
   };
-  if (!mayQueue(execution) || waitMs === 0 || isHopeless(execution.now)) return conclude();
+  if (!mayQueue(execution) || waitMs === 0 || isHopeless(execution.now)) return endWait();
   const queue = home.waitQueue(kind);
-  if (core.root.counts.queued >= MOST_WAITING || (!isPatient && queue.size >= MOST_BRIEF)) return conclude();
+  if (core.root.counts.queued >= MOST_WAITING || (!isPatient && queue.size >= MOST_BRIEF)) return endWait();
   const tryPass = (now: number): boolean =>
     isGone() || (isAdmitted = ask(execution, home, now, kind)) || isHopeless(now);
-  return waitInQueue(execution, queue, waitMs, tryPass).then(conclude);
+  return waitInQueue(execution, queue, waitMs, tryPass).then(endWait);
 }
 
 function refusal({ core, now }: Execution, home: CircuitEntry): Outcome {

@@ -102,10 +102,13 @@ export class Execution extends AsyncResource {
   isFallback = false;
   /** Set inside the deadline policy. */
   deadline: Deadline | undefined = undefined;
-  /** When a call with `waitWhileOpen` stops waiting. */
+  /** When a call with `waitWhileOpen` stops waiting. 0 for any other. */
   waitsUntil: number;
 
   permit: Permit | undefined = undefined;
+  /** The steps inside the circuit, for an attempt that has to ask it again. */
+  afterCircuit: Next | undefined = undefined;
+  timeout: Timer | undefined = undefined;
   /** The bulkhead in which this attempt holds a slot. */
   slot: Bulkhead | undefined = undefined;
   /** The scope that the call was made in, and the one that its own work runs in. */
@@ -133,7 +136,7 @@ export class Execution extends AsyncResource {
     this.now = parent?.now ?? performance.now();
     this.circuit = parent?.circuit ?? this.core.root;
     this.outerScope = parent === undefined ? Scope.current() : parent.outerScope;
-    this.waitsUntil = parent?.waitsUntil ?? this.now + this.settings.waitWhileOpenMs;
+    this.waitsUntil = parent?.waitsUntil ?? (this.settings.waitWhileOpenMs && this.now + this.settings.waitWhileOpenMs);
   }
 
   get signal(): AbortSignal {
@@ -211,13 +214,13 @@ export class Execution extends AsyncResource {
   }
 
   /** Calls `callback` in the caller's context, `ms` after `now`. */
-  setTimer(ms: number, callback: () => void): Timer {
-    return this.core.timers.set(ms, this.now, () => this.runInAsyncScope(callback));
+  setTimer(ms: number, callback: (execution: Execution) => void): Timer {
+    return this.core.timers.set(ms, this.now, callback, this);
   }
 
   /** Protected calls that `code` makes are inside this attempt. */
   inScope<T>(code: (execution: Execution) => T): T {
-    return this.scope === undefined ? code(this) : this.scope.run(() => code(this));
+    return this.scope === undefined ? code(this) : this.scope.run(code, this);
   }
 
   /** Tells of a fault beside the call, such as a user's callback that threw. */

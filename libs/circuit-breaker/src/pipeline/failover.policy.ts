@@ -9,7 +9,7 @@ const MOST_MOVES = 3;
 
 /** Moves a request that provably never left to another target of its pool. Only an adapter that knows the request can tell. */
 export function withFailover(execution: Execution, next: Next): Future<Outcome> {
-  execution.history ??= new AttemptHistory();
+  execution.history ??= new AttemptHistory(execution.outerAttempts);
 
   function moveIfUnsent(outcome: Outcome, moves: number): Outcome | Future<Outcome> {
     const isUnsent = outcome.isThrown && execution.invocation.options.wasNeverSent!(outcome.value);

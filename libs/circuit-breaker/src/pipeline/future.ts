@@ -1,17 +1,23 @@
-type Step<T, Next> = (value: T) => Next | Future<Next>;
+type Step<T, Next, Context> = (value: T, context: Context) => Next | Future<Next>;
 
 /**
  * A value that may be yet to come. It is a Promise without rejection whose callbacks run at once, not in a later job.
- * That keeps a synchronous Observable synchronous, and makes a policy cost a quarter of what a Promise would.
+ * That keeps a synchronous Observable synchronous, and makes a policy much cheaper than a Promise would.
  * It can be awaited. A callback runs in the async context of whoever resolves it.
  */
 export class Future<T> {
   isResolved = false;
-  private value: T | undefined = undefined;
+  /** Until the future is resolved, this holds the context for its step. */
+  private value: unknown;
+  private step: Step<never, unknown, never> | undefined;
   /** The futures that `then` has returned, as a list. */
   private firstDependent: Future<unknown> | undefined = undefined;
   private nextDependent: Future<unknown> | undefined = undefined;
-  private step: Step<never, unknown> | undefined = undefined;
+
+  constructor(step?: Step<never, unknown, never>, context?: unknown) {
+    this.step = step;
+    this.value = context;
+  }
 
   static of<T>(value: T): Future<T> {
     const future = new Future<T>();
@@ -33,24 +39,29 @@ export class Future<T> {
     for (let each = this.firstDependent; each !== undefined; each = each.nextDependent) each.follow(value);
   }
 
-  then<Next>(step: Step<T, Next>): Future<Next> {
-    const dependent = new Future<Next>();
-    dependent.step = step;
+  /** `context` is passed on to `step`. A policy that every call uses is spared a closure by that. */
+  then<Next>(step: Step<T, Next, never>): Future<Next>;
+  then<Next, Context>(step: Step<T, Next, Context>, context: Context): Future<Next>;
+  then<Next>(step: Step<T, Next, never>, context?: unknown): Future<Next> {
+    const dependent = new Future<Next>(step, context);
     if (this.isResolved) dependent.follow(this.value);
-    else this.append(dependent);
+    else if (this.firstDependent === undefined) this.firstDependent = dependent;
+    else this.firstDependent.append(dependent);
     return dependent;
   }
 
-  private append(dependent: Future<unknown>): void {
-    let last = this.firstDependent;
-    if (last === undefined) return void (this.firstDependent = dependent);
-    while (last.nextDependent !== undefined) last = last.nextDependent;
-    last.nextDependent = dependent;
+  private append(sibling: Future<unknown>): void {
+    if (this.nextDependent === undefined) this.nextDependent = sibling;
+    else this.nextDependent.append(sibling);
   }
 
   private follow(input: unknown): void {
-    const result = this.step!(input as never) as T | Future<T>;
-    if (result instanceof Future) result.then((value) => this.resolve(value));
+    const result = this.step!(input as never, this.value as never) as T | Future<T>;
+    if (result instanceof Future) result.then(resolveTo, this);
     else this.resolve(result);
   }
+}
+
+function resolveTo<T>(value: T, future: Future<T>): void {
+  future.resolve(value);
 }

@@ -12,7 +12,7 @@ export function withHedge(execution: Execution, next: Next): Future<Outcome> {
   const { core, settings } = execution;
   const { afterMs, attempts } = settings.hedge!;
   if (execution.history === undefined) core.budget.noteCall(execution.now);
-  const history = (execution.history ??= new AttemptHistory());
+  const history = (execution.history ??= new AttemptHistory(execution.outerAttempts));
 
   const result = new Future<Outcome>();
   const running = new Set<Execution>();
@@ -50,6 +50,7 @@ export function withHedge(execution: Execution, next: Next): Future<Outcome> {
     }
 
     winner = attempt;
+    history.hasWinner = running.size > 0 && execution.cancellation === undefined;
     timer?.cancel();
     for (const loser of [...running]) loser.cancel(new Outcome('cancelled', undefined, true));
     // The dependency's own failure tells the caller more than the refusal of a hedge.

@@ -68,15 +68,19 @@ describe.each(Object.entries(WAYS_WITHOUT_SIGNALS))('work that cannot be stopped
   });
 
   it.each([
-    [10, 10_000],
-    [0, 60_000],
-  ])('still opens the circuit when it hangs after %i answers, within %i ms', async (answers, withinMs) => {
+    ['keep coming after 10 answers', 10, 200, 10_000],
+    ['come all at once after 10 answers', 10, 0, 60_000],
+    ['come all at once from boot', 0, 0, 60_000],
+  ])('still opens the circuit when calls that hang %s', async (_, answers, gapMs, withinMs) => {
     const work = jest.fn(succeed);
     const { call, breaker } = setUp(work);
     for (let calls = 0; calls < answers; calls++) await call();
     work.mockImplementation(never);
-    for (let calls = 0; calls < 30; calls++) void call();
-    await pass(withinMs);
+    for (let calls = 0; calls < 30; calls++) {
+      void call();
+      await pass(gapMs);
+    }
+    await pass(withinMs - 30 * gapMs);
     expect(breaker.snapshot().totals.opens).toBe(1);
   });
 

@@ -77,6 +77,20 @@ describe.each(WAYS)('through $name', (way) => {
     expect([result, charge.mock.calls.length]).toEqual(['ok', 1]);
   });
 
+  it('clean-up that must happen once still runs after a deadline has ended a later attempt', async () => {
+    const { charge: release, pay: cleanUp } = payment(way);
+    const work = jest.fn(after(500, cleanUp)).mockImplementationOnce(fail);
+    await settled(rig(way, { retry, deadline: 200 }).call(work));
+    expect([work.mock.calls.length, release.mock.calls.length]).toEqual([2, 1]);
+  });
+
+  it('a hedge that has lost the race does not pay', async () => {
+    const { charge, pay } = payment(way);
+    const work = jest.fn(after(500, pay)).mockImplementationOnce(after(150));
+    expect(await settled(rig(way, { hedge: { after: 100 } }).call(work))).toBe('ok');
+    expect([work.mock.calls.length, charge.mock.calls.length]).toEqual([2, 0]);
+  });
+
   it('a payment beside a call, and not inside it, leaves it its retries', async () => {
     const work = jest.fn(after(50, fail));
     const result = rig(way, { retry }).call(work);

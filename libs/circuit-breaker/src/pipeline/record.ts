@@ -45,16 +45,20 @@ export function recordOutcome(execution: Execution, outcome: Outcome): void {
   const now = performance.now();
   const counted = weigh(outcome.kind, permit, settings, core.settings, circuit.answers, now);
   circuit.measure(permit, outcome.kind, counted, now);
-  if (outcome.streamEnd === undefined) return recordEnd(execution, outcome, counted, now);
+  if (outcome.streamEnd === undefined) recordEnd(execution, outcome, counted, now);
+  else recordFirstValue(execution, outcome, counted, now);
+}
 
+function recordFirstValue(execution: Execution, first: Outcome, counted: CountedKind, now: number): void {
+  const { core, circuit, settings, permit } = execution;
   // A stream may live for hours, and must not hold a probe's slot for that long.
-  if (circuit.isRationing) judge(execution, counted, outcome.value, now);
+  if (circuit.isRationing) judge(execution, counted, first.value, now);
   core.wakeWaiters(circuit);
   circuit.counts.addFlowing(1);
-  outcome.streamEnd.then((end) => {
+  first.streamEnd!.then((end) => {
     circuit.counts.addFlowing(-1);
     const endedAt = performance.now();
-    recordEnd(execution, end, weigh(end.kind, permit, settings, core.settings, circuit.answers, endedAt), endedAt);
+    recordEnd(execution, end, weigh(end.kind, permit!, settings, core.settings, circuit.answers, endedAt), endedAt);
   });
 }
 
@@ -89,7 +93,7 @@ function recordEnd(execution: Execution, outcome: Outcome, counted: CountedKind,
   judge(execution, counted, value, now);
   if (circuit.id !== undefined && circuit.counts.inFlight === 0) core.keys?.rest(circuit);
   // The caller gave up on work that then got its answer, which shows how long the dependency really takes.
-  if (kind === 'deadline' || kind === 'cancelled') outcome.lateEnd?.then((late) => recordLateEnd(execution, late));
+  if (kind === 'deadline' || kind === 'cancelled') outcome.lateEnd?.then(recordLateEnd, execution);
 }
 
 function recordSuccess(execution: Execution, isClientError: boolean, now: number): void {
@@ -122,7 +126,7 @@ function recordLatency({ core, circuit, permit }: Execution, now: number): numbe
   return latencyMs;
 }
 
-function recordLateEnd({ core, circuit, permit }: Execution, late: Outcome | undefined): void {
+function recordLateEnd(late: Outcome | undefined, { core, circuit, permit }: Execution): void {
   if (late === undefined || !isAnswer(late.kind)) return;
   const now = performance.now();
   circuit.answers.noteAnswer(permit!, now - permit!.startedAt, circuit.outage === undefined, now);

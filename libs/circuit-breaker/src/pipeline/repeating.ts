@@ -9,7 +9,7 @@ export function mayRepeat(execution: Execution): boolean {
   if (!settings.idempotent || history!.forbidsAnother) return false;
   if (execution.cancellation !== undefined || core.runtime.isClosing) return false;
   // An outer attempt that has timed out may be retried itself, and the two would multiply.
-  const isAbandoned = execution.outerAttempts.some((outer) => outer.cancellation && outer.history);
+  const isAbandoned = history!.outerAttempts.some((outer) => outer.cancellation);
   return !isAbandoned && (invocation.options.canRepeat?.() ?? !hasOneShotArgument(invocation.args));
 }
 

@@ -13,7 +13,7 @@ import { sleep } from './wait.js';
 /** Makes further attempts after a failure. */
 export function withRetry(execution: Execution, next: Next): Future<Outcome> {
   const { core, invocation, now } = execution;
-  execution.history = new AttemptHistory();
+  execution.history = new AttemptHistory(execution.outerAttempts);
   core.budget.noteCall(now);
   const { successes } = (core.peek(invocation.key) ?? core.root).counts;
   return next(execution.fork()).then((outcome) => {
@@ -24,7 +24,7 @@ export function withRetry(execution: Execution, next: Next): Future<Outcome> {
 
 async function retry(execution: Execution, next: Next, first: Outcome, planner: RetryPlanner): Promise<Outcome> {
   const history = execution.history!;
-  const outerHistories = execution.outerAttempts.flatMap((outer) => outer.history ?? []);
+  const outerHistories = history.outerAttempts.map((outer) => outer.history!);
   let outcome = first;
   do {
     const plan = planner.plan(outcome);

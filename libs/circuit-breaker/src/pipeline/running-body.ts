@@ -6,7 +6,7 @@ import type { Execution } from './execution.js';
 import type { Outcome } from './outcome.js';
 
 /** Aborts the attempt's signal if a deadline around it ends before the body of its answer has. */
-export function bindRunningBody(execution: Execution, outcome: Outcome): Outcome {
+export function bindRunningBody(outcome: Outcome, execution: Execution): Outcome {
   const { controller } = execution;
   const body = controller === undefined || outcome.isThrown ? undefined : runningBodyOf(outcome.value);
   if (body === undefined) return outcome;

@@ -30,8 +30,8 @@ export class Scope<Owner> {
     return scope as Scope<Owner> | undefined;
   }
 
-  run<T>(work: () => T): T {
-    return nesting.storage.run(this, work);
+  run<T>(work: (owner: Owner) => T, owner: Owner): T {
+    return nesting.storage.run(this, work, owner);
   }
 
   close(): void {

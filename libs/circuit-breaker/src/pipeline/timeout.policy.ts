@@ -1,3 +1,4 @@
+import { UNKNOWN_MS } from '../circuit/baseline.js';
 import { classifyTimeout } from './classify.js';
 import type { Execution, Next } from './execution.js';
 import type { Future } from './future.js';
@@ -9,30 +10,42 @@ import { recordHang } from './record.js';
  * unseen while its caller rolled back or tried again. Such work is awaited, and if it hangs it counts against the circuit.
  */
 export function withTimeout(execution: Execution, next: Next): Future<Outcome> {
-  const { core, settings, invocation } = execution;
-  const { timeoutMs } = settings;
-  let timer = execution.setTimer(timeoutMs, () => {
-    if (applies(execution)) return execution.cancel(classifyTimeout(execution, timeoutMs));
-    if (!invocation.options.skipsDefaultTimeout)
-      core.runtime.log.noTimeout(core.name, invocation.config.method, timeoutMs);
-    watchForHang(timeoutMs);
-  });
-
-  function watchForHang(waitedMs: number): void {
-    execution.now = performance.now();
-    if (execution.permit!.baseline!.isHung(waitedMs)) recordHang(execution);
-    else timer = execution.setTimer(timeoutMs, () => watchForHang(waitedMs + timeoutMs));
-  }
-
+  const { timeoutMs } = execution.settings;
+  execution.timeout = execution.setTimer(timeoutMs, onTimeout);
   const result = next(execution);
   // Only now is it known whether the work has taken the signal.
   if (applies(execution)) execution.permit!.timeoutMs = timeoutMs;
-  return result.then((outcome) => {
-    timer.cancel();
-    return outcome;
-  });
+  return result.then(clearTimer, execution);
 }
 
 function applies({ settings, canStop, invocation }: Execution): boolean {
   return !settings.isTimeoutDefault || (canStop && !invocation.options.skipsDefaultTimeout);
+}
+
+function clearTimer(outcome: Outcome, execution: Execution): Outcome {
+  execution.timeout!.cancel();
+  return outcome;
+}
+
+function onTimeout(execution: Execution): void {
+  const { core, invocation } = execution;
+  const { timeoutMs } = execution.settings;
+  if (applies(execution)) return execution.cancel(classifyTimeout(execution, timeoutMs));
+  if (!invocation.options.skipsDefaultTimeout)
+    core.runtime.log.noTimeout(core.name, invocation.config.method, timeoutMs);
+  watchForHang(execution, timeoutMs);
+}
+
+/** With stated options every call that hangs counts. With self-tuned ones the other calls must bear that out. */
+function watchForHang(execution: Execution, waitedMs: number): void {
+  const { core, circuit, settings } = execution;
+  const permit = execution.permit!;
+  const now = (execution.now = performance.now());
+  const isHung = waitedMs >= Math.max(permit.baseline!.overdueMs, permit.baseline!.hangMs);
+  if (isHung && (!core.settings.mayWait || circuit.answers.showsHang(permit, waitedMs, now))) recordHang(execution);
+  else if (!isHung || waitedMs < UNKNOWN_MS) {
+    execution.timeout = execution.setTimer(settings.timeoutMs, () =>
+      watchForHang(execution, waitedMs + settings.timeoutMs),
+    );
+  }
 }

@@ -21,7 +21,7 @@ export function runWork(execution: Execution): Future<Outcome> {
   execution.onStart?.();
   const fault = execution.core.drawFault?.(execution.circuit);
   const result = fault === undefined ? invoke(execution) : inflict(fault, execution);
-  return execution.outerScope === undefined ? result : result.then((outcome) => bindRunningBody(execution, outcome));
+  return execution.outerScope === undefined ? result : result.then(bindRunningBody, execution);
 }
 
 function invoke(execution: Execution): Future<Outcome> {
@@ -29,17 +29,24 @@ function invoke(execution: Execution): Future<Outcome> {
   const followsWork =
     (execution.history ?? execution.deadline ?? execution.slot) !== undefined || shieldsInnerCalls(execution);
   const isTracked = core.tracksInnerCalls && !invocation.options.isInnermost;
-  if (!followsWork && !circuit.isRationing && !isTracked) return adapter.run(execution, invocation.work);
+  const needsScope = followsWork || circuit.isRationing || isTracked;
+  if (!needsScope) return adapter.run(execution, invocation.work);
 
   // This attempt needs to know which protected calls run inside it.
-  const scope = (execution.scope = new Scope(execution, execution.outerScope));
-  return adapter.run(execution, invocation.work).then((outcome) => {
-    const close = (): void => scope.close();
-    if (!followsWork) close();
-    else if (mayRunOnUnseen(execution, outcome)) whenConvenient(close, UNSEEN_WORK_MS);
-    else outcome.afterWorkStops(close);
-    return outcome;
-  });
+  execution.scope = new Scope(execution, execution.outerScope);
+  return adapter.run(execution, invocation.work).then(followsWork ? closeScopeAfterWork : closeScope, execution);
+}
+
+function closeScope(outcome: Outcome, { scope }: Execution): Outcome {
+  scope!.close();
+  return outcome;
+}
+
+function closeScopeAfterWork(outcome: Outcome, execution: Execution): Outcome {
+  const close = (): void => execution.scope!.close();
+  if (mayRunOnUnseen(execution, outcome)) whenConvenient(close, UNSEEN_WORK_MS);
+  else outcome.afterWorkStops(close);
+  return outcome;
 }
 
 /** A Promise inside a stream runs on when the stream is stopped, and could yet pay beside the next attempt. */

@@ -7,7 +7,7 @@ export interface Linked<T> {
 export class LinkedList<T extends Linked<T>> {
   first: T | undefined = undefined;
   size = 0;
-  private last: T | undefined = undefined;
+  last: T | undefined = undefined;
 
   append(member: T): void {
     member.previous = this.last;

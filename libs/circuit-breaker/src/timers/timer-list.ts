@@ -1,3 +1,4 @@
+import type { AsyncResource } from 'node:async_hooks';
 import { LinkedList, type Linked } from './linked-list.js';
 import { afterMicrotasks, afterRealTime, areTimersFake } from './real-time.js';
 
@@ -5,7 +6,7 @@ import { afterMicrotasks, afterRealTime, areTimersFake } from './real-time.js';
 const BLOCKED_MS = 20;
 const LONGEST_GRACE_MS = 1000;
 
-/** One wait. Its callback runs from a shared Node timer, so it must restore its own async context and not throw. */
+/** One wait. Its callback must not throw. It runs from a shared Node timer, or else in `context`, which it also gets. */
 export class Timer implements Linked<Timer> {
   previous: Timer | undefined = undefined;
   next: Timer | undefined = undefined;
@@ -13,7 +14,8 @@ export class Timer implements Linked<Timer> {
   constructor(
     private list: TimerList | undefined,
     readonly dueAt: number,
-    private readonly callback: () => void,
+    private readonly callback: (context: never) => void,
+    private readonly context: AsyncResource | undefined,
   ) {}
 
   cancel(): void {
@@ -23,7 +25,9 @@ export class Timer implements Linked<Timer> {
 
   fire(): void {
     this.cancel();
-    this.callback();
+    const { callback, context } = this;
+    if (context === undefined) callback(undefined as never);
+    else context.runInAsyncScope(callback as () => void, undefined, context);
   }
 }
 
@@ -51,8 +55,8 @@ export class TimerList {
     private readonly owner: TimerListOwner,
   ) {}
 
-  add(now: number, callback: () => void): Timer {
-    const timer = new Timer(this, now + this.ms, callback);
+  add(now: number, callback: (context: never) => void, context: AsyncResource | undefined): Timer {
+    const timer = new Timer(this, now + this.ms, callback, context);
     this.timers.append(timer);
     if (this.handle === undefined) this.arm(timer.dueAt, this.ms);
     else if (this.isResting) this.handle.ref();

@@ -1,3 +1,4 @@
+import type { AsyncResource } from 'node:async_hooks';
 import { TimerList, type Timer, type TimerListOwner } from './timer-list.js';
 
 export type { Timer };
@@ -25,12 +26,17 @@ export class Timers implements TimerListOwner {
     return !this.isClosed && this.lists.size <= MOST_KEPT_LISTS;
   }
 
-  set(ms: number, now: number, callback: () => void): Timer {
+  set<Context extends AsyncResource>(
+    ms: number,
+    now: number,
+    callback: (context: Context) => void,
+    context?: Context,
+  ): Timer {
     let list = this.latest?.ms === ms ? this.latest : this.byLength.get(ms);
     // A test that installs or removes fake timers needs a list on the new clock.
     if (list === undefined || list.setTimeout !== setTimeout) list = this.openList(ms);
     if (list !== this.latest) this.latest = list;
-    return list.add(now, callback);
+    return list.add(now, callback, context);
   }
 
   /**

@@ -64,11 +64,14 @@ describe('an adaptive recovery', () => {
     expect(breaker.state).toBe('closed');
   });
 
-  it('closes after 30 s without traffic, unless a failure is outstanding', async () => {
+  it('closes after 30 s without traffic, counted from the last failure', async () => {
     const [idle, failed] = [await recovering(), await recovering()];
+    await pass(10_000);
     await play(failed, 'U');
-    await pass(30_000);
+    await pass(20_000);
     expect([idle.state, failed.state]).toEqual(['closed', 'recovering']);
+    await pass(10_000);
+    expect(failed.state).toBe('closed');
   });
 
   it('bears a stray failure, and opens again when failures pile up', async () => {
@@ -103,10 +106,10 @@ describe('an adaptive recovery', () => {
     expect(work).toHaveBeenCalledTimes(1);
   });
 
-  it('lets a call wait for a slot for 5 s at most', async () => {
+  it('lets a call wait for a slot for 10 s at most', async () => {
     const breaker = await recovering({});
     const calls = Array.from({ length: 5 }, () => outcomeOf(breaker.execute(never)));
-    await pass(4999);
+    await pass(9999);
     expect(breaker.snapshot().queued).toBe(1);
     await pass(1);
     expect(await calls[4]).toMatchObject({ code: 'CIRCUIT_OPEN', state: 'recovering' });
@@ -128,11 +131,12 @@ describe('an adaptive recovery', () => {
 
   it('gets back the slots of calls that never settle after 60 s', async () => {
     const breaker = await recovering({ openFor: 250, timeout: false });
-    // An outstanding failure keeps it from closing meanwhile.
-    await play(breaker, 'U');
     for (let call = 0; call < 4; call++) void breaker.execute(never);
-    await pass(59_990);
-    expect(await burst(breaker, 10)).toBe(0);
+    // Refused calls keep it from closing meanwhile.
+    for (let round = 0; round < 3; round++) {
+      await pass(19_990);
+      expect(await burst(breaker, 10)).toBe(0);
+    }
     expect(await burst(breaker, 10)).toBe(4);
   });
 

@@ -25,8 +25,10 @@ const CALM_ANSWERS = 12;
 const CALM_MS = 2000;
 const IDLE_MS = 30_000;
 
-/** How long a call may wait for a slot, and how many may wait for each slot once the dependency is at its limit. */
-const WAIT_MS = 5000;
+/** How long a call may wait for a slot, or eight usual latencies if that is longer. */
+const WAIT_MS = 10_000;
+/** A backlog that lasts this long while calls keep coming is no batch, and then only so many may wait for each slot. */
+const BACKLOG_MS = 5000;
 const WAITING_PER_SLOT = 10;
 
 /** Calls in the running share that `admission` reports. */
@@ -38,7 +40,10 @@ class Cuts {
   failures = 0;
   worstLatencyMs = 0;
 
-  constructor(readonly fromLimit: number) {}
+  constructor(
+    readonly fromLimit: number,
+    readonly since: number,
+  ) {}
 }
 
 /**
@@ -60,6 +65,9 @@ export class AdaptiveRecovery implements Recovery {
   private calmAnswers = 0;
   private hadOverlap = false;
   private isRefusing = false;
+  private backlogSince: number;
+  private failedAt = -Infinity;
+  private isLoadCleared = false;
   private offered = 0;
   private share = 1;
 
@@ -71,14 +79,18 @@ export class AdaptiveRecovery implements Recovery {
     this.slots = new ConcurrencyLimit(limit, turnMs, now);
     this.errorFloor = outage.usualFailureRate;
     this.calmSince = now;
-    if (outage.isOverload) this.startAimd(now);
+    this.backlogSince = now;
+    if (outage.isOverload) this.startAimd(now, outage.queued);
   }
 
   admit(permit: Permit, now: number): boolean {
     this.hadOverlap ||= this.slots.inFlight(now) > 0;
     const isAdmitted = this.slots.take(permit, this.wasCongested, now);
     if (isAdmitted) this.noteOffer(1);
-    else this.endCalm(now);
+    else {
+      if (now - this.calmSince > CALM_MS) this.backlogSince = now;
+      this.endCalm(now);
+    }
     return isAdmitted;
   }
 
@@ -93,7 +105,8 @@ export class AdaptiveRecovery implements Recovery {
 
   isOver(now: number): boolean {
     const calmMs = now - this.calmSince;
-    if (this.calmAnswers < CALM_ANSWERS) return calmMs >= IDLE_MS && this.excess === 0;
+    if (this.isLoadCleared) return true;
+    if (this.calmAnswers < CALM_ANSWERS) return Math.min(calmMs, now - this.failedAt) >= IDLE_MS;
     if (this.wasCongested) return calmMs >= 2 * this.settlingMs;
     // A caller that waits for each answer builds no queue, so more time would show nothing new.
     return !this.hadOverlap || calmMs >= CALM_MS;
@@ -103,9 +116,14 @@ export class AdaptiveRecovery implements Recovery {
     return { share: this.share, limit: Number(this.slots.limit.toPrecision(3)) };
   }
 
-  maxWaitMs(waiting: number): number {
-    const isAtLimit = this.isRefusing && this.wasCongested;
-    return isAtLimit && waiting >= WAITING_PER_SLOT * this.slots.limit ? 0 : Math.max(WAIT_MS, 2 * this.slots.turnMs);
+  get isAtLimit(): boolean {
+    return this.isRefusing && this.wasCongested;
+  }
+
+  maxWaitMs(waiting: number, now: number): number {
+    if (waiting > 0) this.isRefusing ||= now - this.backlogSince >= BACKLOG_MS;
+    const isFull = this.isAtLimit && waiting >= WAITING_PER_SLOT * this.slots.limit;
+    return isFull ? 0 : Math.max(WAIT_MS, 4 * this.slots.turnMs);
   }
 
   nextSlotMs(now: number): number {
@@ -131,6 +149,7 @@ export class AdaptiveRecovery implements Recovery {
     // Errors overtake the answers that are still to come, so calls in flight raise the bar.
     const congestion = Math.floor(CONGESTION + (0.3 + 2 * this.errorFloor) * this.slots.inFlight(now));
     const threshold = 3 * congestion;
+    this.failedAt = now;
     if (++this.excess >= threshold) return { rule: 'recoveryFailures', value: this.excess, threshold };
     if (this.cuts !== undefined) this.adjust(this.cuts, 'failure', permit, now);
     else if (this.excess >= congestion) {
@@ -163,29 +182,31 @@ export class AdaptiveRecovery implements Recovery {
     this.timelyInARow = sign === 'timely' ? this.timelyInARow + 1 : 0;
     if (sign !== 'timely') this.congestedAt = now;
 
-    if (slots.limit < cuts.fromLimit / 3) this.reviewCuts(cuts, permit, now);
-    else if (now - this.congestedAt >= this.settlingMs && this.timelyInARow >= CONGESTION) this.startSlowly();
-    else if (slots.limit > cuts.fromLimit) this.cuts = new Cuts(slots.limit);
+    if (slots.limit < cuts.fromLimit / 3) this.reviewCuts(cuts, sign, permit, now);
+    if (this.cuts !== cuts) return;
+    if (now - this.congestedAt >= this.settlingMs && this.timelyInARow >= CONGESTION) this.startSlowly();
+    else if (slots.limit > cuts.fromLimit) this.cuts = new Cuts(slots.limit, now);
   }
 
   /** The limit has fallen to a third. If that has not helped, load is not the cause, and things are as they will be. */
-  private reviewCuts({ failures, calls, worstLatencyMs }: Cuts, permit: Permit, now: number): void {
-    const { slots } = this;
-    if (failures / calls >= OVERLOAD_FAILURE_RATE || slots.latencyMs < 0.7 * worstLatencyMs) {
-      this.cuts = new Cuts(slots.limit);
-      return;
-    }
-    this.errorFloor = Math.max(this.errorFloor, failures / calls);
-    if (this.lateInARow > 0) {
+  private reviewCuts(cuts: Cuts, sign: keyof typeof CHANGE, permit: Permit, now: number): void {
+    // Only a call that began after the earlier queue had drained can tell.
+    if (sign === 'timely' || permit.startedAt < cuts.since + cuts.worstLatencyMs || cuts.calls < STEPS) return;
+    const failureRate = cuts.failures / cuts.calls;
+    if (failureRate >= OVERLOAD_FAILURE_RATE || this.slots.latencyMs < 0.7 * cuts.worstLatencyMs) {
+      this.cuts = new Cuts(this.slots.limit, now);
+    } else if (sign === 'late') {
       permit.baseline!.accept(now);
-      slots.turnMs = Math.max(slots.turnMs, slots.latencyMs);
+      this.isLoadCleared = true;
+    } else {
+      this.errorFloor = Math.max(this.errorFloor, failureRate);
+      this.startSlowly();
     }
-    this.startSlowly();
   }
 
-  private startAimd(now: number): void {
+  private startAimd(now: number, inFlightBefore = 0): void {
     this.slots.limit = Math.min(this.slots.limit, this.slots.usedAt(now));
-    this.cuts = new Cuts(this.slots.limit);
+    this.cuts = new Cuts(Math.max(this.slots.limit, inFlightBefore), now);
     this.congestedAt = now;
     this.endCalm(now);
   }

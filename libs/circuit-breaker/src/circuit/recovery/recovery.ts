@@ -10,6 +10,9 @@ export interface Admission {
 
 /** Lets traffic back in after the probes. One instance serves one stay in `recovering`. */
 export interface Recovery {
+  /** The dependency cannot take all the calls that are offered. */
+  readonly isAtLimit?: boolean;
+
   admit(permit: Permit, now: number): boolean;
 
   /** Returns a trip to open the circuit again. */
@@ -21,7 +24,7 @@ export interface Recovery {
   admission(now: number): Admission;
 
   /** How long a call that found no slot may wait for one, behind `waiting` others. */
-  maxWaitMs?(waiting: number): number;
+  maxWaitMs?(waiting: number, now: number): number;
 
   /** The time until a call may be admitted though no other has ended. */
   nextSlotMs?(now: number): number;
