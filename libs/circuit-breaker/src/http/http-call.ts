@@ -2,10 +2,10 @@ import { PromiseCall } from '../adapters/promise.js';
 import type { CallConfig } from '../breaker/call-config.js';
 import { hintsOf } from '../classify/failure-hints.js';
 import { discard, hasUnreadBody } from '../classify/unread-body.js';
+import { AbortLinks } from '../pipeline/abort-links.js';
 import { Execution, Invocation, type InvocationOptions } from '../pipeline/execution.js';
 import { Scope } from '../pipeline/scope.js';
 import { commitAttempts, superseded } from '../pipeline/work.js';
-import { AbortLinks } from './abort-links.js';
 import { dueAtOf, timeLeft, withoutEcho } from './deadline-header.js';
 import { isIdempotent, type Changes, type OutboundRequest } from './outbound-request.js';
 import { unwatchRedirects, watchRedirects } from './redirect-watch.js';
@@ -78,16 +78,7 @@ export class HttpCall<Answer> implements InvocationOptions {
     this.hasStarted = true;
     // A signal is the dearest part of a call, so the request keeps its caller's unless something else may stop it.
     if (!mayBeStopped(execution)) return this.send(execution, execution, undefined);
-    return this.send(execution, execution, execution.signal).then((answer) => {
-      const { request } = this;
-      // The pipeline lets go of the caller's signal when the headers arrive.
-      if (request.signal !== undefined && request.bodyOf(answer) !== undefined) {
-        const links = new AbortLinks(execution.controller!);
-        links.follow(request.signal);
-        links.releaseAfter(request.bodyOf(answer));
-      }
-      return unlessLateEventStream(answer, execution);
-    });
+    return this.send(execution, execution, execution.signal).then((answer) => unlessLateEventStream(answer, execution));
   }
 
   /** A method on the same breaker has been admitted and will be counted, so the request only takes its target and limits. */

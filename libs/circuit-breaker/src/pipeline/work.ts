@@ -21,7 +21,7 @@ export function runWork(execution: Execution): Future<Outcome> {
   execution.onStart?.();
   const fault = execution.core.drawFault?.(execution.circuit);
   const result = fault === undefined ? invoke(execution) : inflict(fault, execution);
-  return execution.outerScope === undefined ? result : result.then(bindRunningBody, execution);
+  return (execution.outerScope ?? execution.invocation.signal) ? result.then(bindRunningBody, execution) : result;
 }
 
 function invoke(execution: Execution): Future<Outcome> {

@@ -1,7 +1,9 @@
 import { finished, isReadable, type Readable } from 'node:stream';
-import { unwatchAbort, watchAbort } from '../pipeline/abort-watch.js';
-import { bindToOuterDeadlines } from '../pipeline/cancellation.policy.js';
-import type { Execution } from '../pipeline/execution.js';
+import { unwatchAbort, watchAbort } from './abort-watch.js';
+import { bindToOuterDeadlines } from './cancellation.policy.js';
+import type { Execution } from './execution.js';
+
+const releaseWhenCollected = new FinalizationRegistry<AbortLinks>((links) => links.release());
 
 /** Passes aborts on to one request. It holds nothing but the controller, so an unread answer can still be collected. */
 export class AbortLinks {
@@ -22,9 +24,12 @@ export class AbortLinks {
   }
 
   /** Keeps the links until the body has been read, cancelled or lost. */
-  releaseAfter(body: Readable | ReadableStream | undefined): void {
+  releaseAfter(body: object | undefined): void {
     // Both functions take a web stream too, and do not lock it.
-    if (body !== undefined && isReadable(body as Readable)) finished(body as Readable, () => this.release());
+    const isOpen = body !== undefined && isReadable(body as Readable);
+    if (isOpen) finished(body as Readable, () => this.release());
+    // An SDK's own kind of stream does not show its end.
+    else if (isOpen === null) releaseWhenCollected.register(body!, this);
     else this.release();
   }
 
