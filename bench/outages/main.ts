@@ -18,7 +18,7 @@ const BUSY = 20;
 
 const { values } = parseArgs({
   options: {
-    seed: { type: 'string', default: '2000' },
+    seed: { type: 'string', default: '5000' },
     seeds: { type: 'string', default: '3' },
     random: { type: 'string', default: '54' },
     well: { type: 'string', default: '180' },

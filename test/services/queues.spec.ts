@@ -1,4 +1,4 @@
-// docs/queues.md shows OrdersService as a recipe: change them together.
+// docs/queues.md shows the `watch` calls of OrdersService as a recipe: change them together.
 import { BullModule, InjectQueue } from '@nestjs/bullmq';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Queue, Worker } from 'bullmq';
