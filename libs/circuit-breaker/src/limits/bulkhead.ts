@@ -20,6 +20,8 @@ export class Bulkhead {
     return this.running >= this.settings.maxConcurrent;
   }
 
+  readonly hasRoom = (): boolean => !this.isFull;
+
   /** Without settings, everyone who waits is let through. */
   configure(settings: BulkheadSettings | undefined): void {
     this.settings = settings ?? UNLIMITED;

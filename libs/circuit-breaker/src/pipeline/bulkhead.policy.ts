@@ -9,7 +9,7 @@ import { ASK_CIRCUIT_AGAIN, isStillAdmitted, mayQueue, waitInQueue } from './wai
 export function withBulkhead(execution: Execution, next: Next): Future<Outcome> {
   const bulkhead = execution.circuit.bulkhead!;
   // A call inside another shares its slot, or the two could deadlock.
-  if (execution.outerAttempts.some(({ slot }) => slot === bulkhead)) return next(execution);
+  if (execution.outerScope !== undefined && isInsideSlotOf(bulkhead, execution)) return next(execution);
 
   const { queue, settings } = bulkhead;
   if (!bulkhead.isFull) queue.drain();
@@ -17,7 +17,7 @@ export function withBulkhead(execution: Execution, next: Next): Future<Outcome> 
   if (isFree || execution.core.settings.observeOnly) return runInSlot(execution, bulkhead, next);
   if (queue.size >= settings.maxQueued || !mayQueue(execution)) return Future.of(refusal(execution));
 
-  return waitInQueue(execution, queue, settings.queueTimeoutMs, () => !bulkhead.isFull).then((hasSlot) => {
+  return waitInQueue(execution, queue, settings.queueTimeoutMs, bulkhead.hasRoom).then((hasSlot) => {
     if (!hasSlot) return execution.cancellation ?? refusal(execution);
     return isStillAdmitted(execution) ? runInSlot(execution, bulkhead, next) : ASK_CIRCUIT_AGAIN;
   });
@@ -26,13 +26,22 @@ export function withBulkhead(execution: Execution, next: Next): Future<Outcome> 
 function runInSlot(execution: Execution, bulkhead: Bulkhead, next: Next): Future<Outcome> {
   bulkhead.running++;
   execution.slot = bulkhead;
-  return next(execution).then((outcome) => {
-    outcome.afterWorkStops(() => {
-      execution.slot = undefined;
-      bulkhead.release();
-    });
-    return outcome;
-  });
+  return next(execution).then(releaseAfterWork, execution);
+}
+
+function releaseAfterWork(outcome: Outcome, execution: Execution): Outcome {
+  outcome.afterWorkStops(release, execution);
+  return outcome;
+}
+
+function release(execution: Execution): void {
+  const bulkhead = execution.slot!;
+  execution.slot = undefined;
+  bulkhead.release();
+}
+
+function isInsideSlotOf(bulkhead: Bulkhead, { outerAttempts }: Execution): boolean {
+  return outerAttempts.some(({ slot }) => slot === bulkhead);
 }
 
 function refusal({ core }: Execution): Outcome {

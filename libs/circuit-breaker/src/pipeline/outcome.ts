@@ -31,9 +31,9 @@ export class Outcome {
   }
 
   /** Runs `then` once the work has really stopped. */
-  afterWorkStops(then: () => void): void {
-    if (this.streamEnd !== undefined) this.streamEnd.then((end) => end.afterWorkStops(then));
-    else if (this.lateEnd !== undefined) this.lateEnd.then(then);
-    else then();
+  afterWorkStops<Context>(then: (context: Context) => void, context: Context): void {
+    if (this.streamEnd !== undefined) this.streamEnd.then((end) => end.afterWorkStops(then, context));
+    else if (this.lateEnd !== undefined) this.lateEnd.then(() => then(context));
+    else then(context);
   }
 }

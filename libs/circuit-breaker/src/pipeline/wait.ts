@@ -1,5 +1,7 @@
 // The ways in which a policy waits. Each ends when the call is cancelled, and resumes in the caller's context.
 import { UNCOUNTED } from '../circuit/permit.js';
+import type { Counts } from '../metrics/counts.js';
+import type { Timer } from '../timers/timers.js';
 import type { Waiter, WaitQueue } from '../limits/wait-queue.js';
 import type { Execution } from './execution.js';
 import { Future } from './future.js';
@@ -31,29 +33,49 @@ export function waitInQueue(
   tryPass: (now: number) => boolean,
 ): Future<boolean> {
   if (execution.cancellation !== undefined) return Future.of(false);
-  const result = new Future<boolean>();
-  const { counts } = execution.circuit;
-  let hasLeft = false;
-  const leave = (hasPassed: boolean, now: number): void => {
-    if (hasLeft) return;
-    hasLeft = true;
-    queue.remove(waiter);
-    counts.addQueued(-1);
-    timer?.cancel();
+  const call = new QueuedCall(execution, queue, tryPass);
+  const giveUp = (): void => call.giveUp();
+  if (maxWaitMs < Infinity) call.timer = execution.setTimer(Math.ceil(maxWaitMs), giveUp);
+  execution.onCancel = giveUp;
+  queue.add(call, execution.now);
+  return call.result;
+}
+
+class QueuedCall implements Waiter {
+  previous: Waiter | undefined = undefined;
+  next: Waiter | undefined = undefined;
+  timer: Timer | undefined = undefined;
+  readonly result = new Future<boolean>();
+  private readonly counts: Counts;
+
+  constructor(
+    private readonly execution: Execution,
+    private readonly queue: WaitQueue,
+    private readonly mayPass: (now: number) => boolean,
+  ) {
+    this.counts = execution.circuit.counts;
+    this.counts.addQueued(1);
+  }
+
+  tryPass(now: number): boolean {
+    if (!this.mayPass(now)) return false;
+    this.leave(true, now);
+    return true;
+  }
+
+  giveUp(): void {
+    this.leave(false, performance.now());
+  }
+
+  private leave(hasPassed: boolean, now: number): void {
+    const { execution, result } = this;
+    if (result.isResolved) return;
+    this.queue.remove(this);
+    this.counts.addQueued(-1);
+    this.timer?.cancel();
     execution.now = now;
     execution.runInAsyncScope(result.resolve, result, hasPassed);
-  };
-  const waiter: Waiter = {
-    previous: undefined,
-    next: undefined,
-    tryPass: (now) => tryPass(now) && (leave(true, now), true),
-    giveUp: () => leave(false, performance.now()),
-  };
-  const timer = maxWaitMs === Infinity ? undefined : execution.setTimer(Math.ceil(maxWaitMs), waiter.giveUp);
-  execution.onCancel = waiter.giveUp;
-  counts.addQueued(1);
-  queue.add(waiter, execution.now);
-  return result;
+  }
 }
 
 /** While an attempt waited for a limit, its circuit may have opened, or its target may have left the pool. */

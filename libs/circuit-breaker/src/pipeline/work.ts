@@ -37,15 +37,18 @@ function invoke(execution: Execution): Future<Outcome> {
   return adapter.run(execution, invocation.work).then(followsWork ? closeScopeAfterWork : closeScope, execution);
 }
 
-function closeScope(outcome: Outcome, { scope }: Execution): Outcome {
-  scope!.close();
+function closeScope(outcome: Outcome, execution: Execution): Outcome {
+  closeScopeOf(execution);
   return outcome;
 }
 
+function closeScopeOf({ scope }: Execution): void {
+  scope!.close();
+}
+
 function closeScopeAfterWork(outcome: Outcome, execution: Execution): Outcome {
-  const close = (): void => execution.scope!.close();
-  if (mayRunOnUnseen(execution, outcome)) whenConvenient(close, UNSEEN_WORK_MS);
-  else outcome.afterWorkStops(close);
+  if (mayRunOnUnseen(execution, outcome)) whenConvenient(closeScopeOf.bind(undefined, execution), UNSEEN_WORK_MS);
+  else outcome.afterWorkStops(closeScopeOf, execution);
   return outcome;
 }
 

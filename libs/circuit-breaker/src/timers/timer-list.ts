@@ -1,6 +1,6 @@
 import type { AsyncResource } from 'node:async_hooks';
 import { LinkedList, type Linked } from './linked-list.js';
-import { afterMicrotasks, afterRealTime, areTimersFake } from './real-time.js';
+import { afterRealTime, areTimersFake } from './real-time.js';
 
 /** A Node timer that fires later than this shows that the event loop was blocked. */
 const BLOCKED_MS = 20;
@@ -48,7 +48,6 @@ export class TimerList {
   private handle: NodeJS.Timeout | undefined = undefined;
   private handleDueAt = 0;
   private isResting = false;
-  private isRestPending = false;
 
   constructor(
     readonly ms: number,
@@ -64,12 +63,13 @@ export class TimerList {
     return timer;
   }
 
+  /** Starting a Node timer costs more than the rest of a call, so an empty list keeps it, without a reference. */
   remove(timer: Timer): void {
     this.timers.remove(timer);
-    if (this.timers.size > 0 || this.isRestPending) return;
-    if (this.isFake) return this.retire();
-    this.isRestPending = true;
-    afterMicrotasks(this.restIfEmpty);
+    if (this.timers.size > 0) return;
+    if (this.isFake || this.handle === undefined || !this.owner.mayKeepEmptyList) return this.retire();
+    this.handle.unref();
+    this.isResting = true;
   }
 
   /** From now on the list keeps no process alive. */
@@ -93,15 +93,6 @@ export class TimerList {
     this.handle = undefined;
     this.owner.retire(this);
   }
-
-  /** Starting a Node timer costs more than the rest of a call, so an empty list keeps it, without a reference. */
-  private readonly restIfEmpty = (): void => {
-    this.isRestPending = false;
-    if (this.timers.size > 0) return;
-    if (this.handle === undefined || !this.owner.mayKeepEmptyList) return this.retire();
-    this.handle.unref();
-    this.isResting = true;
-  };
 
   /** Answers that arrived while this process was busy are read first, so that its own delay times nothing out. */
   private readonly onHandle = (): void => {
