@@ -27,10 +27,10 @@ export class AbortLinks {
   releaseAfter(body: object | undefined): void {
     // Both functions take a web stream too, and do not lock it.
     const isOpen = body !== undefined && isReadable(body as Readable);
+    if (isOpen === false) return this.release();
+    // Nobody may read it, and an SDK's own kind of stream does not show its end.
+    releaseWhenCollected.register(body!, this);
     if (isOpen) finished(body as Readable, () => this.release());
-    // An SDK's own kind of stream does not show its end.
-    else if (isOpen === null) releaseWhenCollected.register(body!, this);
-    else this.release();
   }
 
   release(): void {

@@ -21,7 +21,7 @@ const ENDS = {
   fail,
   notFound: () => Promise.reject(httpError(404)),
   refused: () => Promise.reject(Object.assign(new Error('refused'), { code: 'ECONNREFUSED' })),
-  busy: async () => new Response('', { status: 503, headers: { 'retry-after': '0.02' } }),
+  busy: async () => new Response(null, { status: 503, headers: { 'retry-after': '0.02' } }),
 };
 
 const ms = fc.constantFrom(0, 10, 20, 50, 120);
