@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { Shop } from './support/shop.js';
 import { until } from './support/until.js';

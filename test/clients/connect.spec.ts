@@ -2,10 +2,9 @@ import { create, createFileRegistry } from '@bufbuild/protobuf';
 import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
 import { createClient, type CallOptions } from '@connectrpc/connect';
 import { createConnectTransport } from '@connectrpc/connect-node';
-import { afterEach, beforeEach, expect, it } from '@jest/globals';
+import { afterEach, beforeEach, expect, it } from 'vitest';
 import { startLoopback, stoppedUrl, type Loopback } from '../support/loopback.js';
 import { kindOf, retryAfterMsOf } from './kind-of.js';
-import { shareErrorsWithNode } from './node-errors.js';
 
 const proto = create(FileDescriptorProtoSchema, {
   name: 'test.proto',
@@ -14,8 +13,6 @@ const proto = create(FileDescriptorProtoSchema, {
   service: [{ name: 'Dependency', method: [{ name: 'Ask', inputType: '.Nothing', outputType: '.Nothing' }] }],
 });
 const service = createFileRegistry(proto, () => undefined).getService('Dependency')!;
-
-shareErrorsWithNode();
 
 let server: Loopback;
 beforeEach(async () => void (server = await startLoopback()));

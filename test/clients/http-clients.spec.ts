@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import axios from 'axios';
 import got from 'got';
 import ky from 'ky';
@@ -9,7 +9,6 @@ import { request } from 'undici';
 import { breakerWith } from '../support/calls.js';
 import { startLoopback, stoppedUrl, type Loopback } from '../support/loopback.js';
 import { kindOf, retryAfterMsOf } from './kind-of.js';
-import { shareErrorsWithNode } from './node-errors.js';
 
 const openai = (url: string, options = {}) =>
   new OpenAI({ apiKey: 'none', baseURL: new URL(url).origin, maxRetries: 0 }).get(url, options);
@@ -28,8 +27,6 @@ const CLIENTS: Record<string, (url: string) => Promise<unknown>> = {
   'openapi-fetch': (url) => createClient().GET(url, { parseAs: 'text' }),
   openai,
 };
-
-shareErrorsWithNode();
 
 let server: Loopback;
 beforeEach(async () => void (server = await startLoopback()));

@@ -1,10 +1,14 @@
-import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { install } from '@sinonjs/fake-timers';
 import { chunk, range } from 'es-toolkit';
-import { breakerWith, outcomeOf, pass } from '../support/calls.js';
+import { breakerWith, outcomeOf } from '../support/calls.js';
+import { allClocksBut } from '../support/clocks.js';
 import { Dependency } from './dependency.js';
 
-beforeEach(() => void jest.useFakeTimers());
-afterEach(() => void jest.useRealTimers());
+// Vitest's own clock scans every timer at each step, which is too slow for thousands.
+let clock;
+beforeEach(() => void (clock = install({ toFake: allClocksBut() })));
+afterEach(() => void clock.uninstall());
 
 const ROWS = 10_000;
 const OUTAGE_MS = 60_000;
@@ -24,8 +28,8 @@ async function importRows(api, batchSize, { rows = ROWS, beforeRow = (_started) 
     tookMs = performance.now() - startedAt;
   })();
   while (tookMs === undefined) {
-    // Jest's asynchronous way to move the clock takes a turn of the real event loop for each timer.
-    jest.advanceTimersToNextTimer();
+    // The asynchronous way to move the clock takes a turn of the real event loop for each timer.
+    clock.next();
     for (let jobs = 0; jobs < 20; jobs++) await undefined;
   }
   return { failed, tookMs, totals: breaker.snapshot().totals };
@@ -80,7 +84,7 @@ describe('a row that always fails', () => {
     const breaker = breakerWith({ waitWhileOpen: '10m', retry: true });
     const send = (row) => outcomeOf(breaker.execute(({ signal }) => api.call(row, signal)));
     const calls = [];
-    for (const row of range(200)) await pass((calls.push(send(row)), 10));
+    for (const row of range(200)) await clock.tickAsync((calls.push(send(row)), 10));
     // No row succeeded during its first attempt, which therefore did not count.
     expect([await calls[50], tries(api), api.done.length]).toEqual([api.poison.get(50), 4, 199]);
   });

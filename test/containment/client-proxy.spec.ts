@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import { Controller } from '@nestjs/common';
 import { ClientProxyFactory, EventPattern, MessagePattern, RpcException, Transport } from '@nestjs/microservices';
 import { Test } from '@nestjs/testing';

@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import { credentials, loadPackageDefinition, Metadata, Server, ServerCredentials, status } from '@grpc/grpc-js';
 import { loadSync } from '@grpc/proto-loader';
 import { ClientsModule, Transport } from '@nestjs/microservices';

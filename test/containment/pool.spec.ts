@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import { Controller, Get, Injectable, UseInterceptors } from '@nestjs/common';
 import { once } from 'node:events';
 import { Agent, createServer, get } from 'node:http';

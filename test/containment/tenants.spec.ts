@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import { Controller, Get, Inject, Injectable, Scope } from '@nestjs/common';
 import { REQUEST } from '@nestjs/core';
 import { AsyncLocalStorage } from 'node:async_hooks';

@@ -1,3 +1,4 @@
+import { describe, expect, test } from 'vitest';
 import { Inject, Injectable, SetMetadata } from '@nestjs/common';
 import { APP_GUARD, NestFactory, Reflector } from '@nestjs/core';
 import { CircuitBreakerModule } from 'nestjs-firebreak';
@@ -30,7 +31,7 @@ test.each([
   [{ guards: [AdminGuard], public: true }, 'contradict each other'],
   [{ public: true, path: '/' }, 'expected a plain path of its own'],
   [{ public: true, path: 'admin/:id' }, 'expected a plain path of its own'],
-])('the options %p fail the boot', (options, cause) => {
+])('the options %o fail the boot', (options, cause) => {
   expect(() => CircuitBreakerDashboardModule.forRoot(options)).toThrow(cause);
 });
 

@@ -1,3 +1,4 @@
+import { describe, expect, test } from 'vitest';
 import { play } from '../support/calls.js';
 import { PLATFORMS, startDashboard } from '../support/dashboard.js';
 
@@ -21,7 +22,7 @@ describe.each(PLATFORMS)('on %s', (_name, adapter) => {
     }
   });
 
-  test.each([undefined, 'false'])('controls are off when the option is %p', async (controls) => {
+  test.each([undefined, 'false'])('controls are off when the option is %o', async (controls) => {
     const { control, registry, view } = await startDashboard({ adapter, dashboard: { public: true, controls } });
     expect((await control('force-open', payments)).status).toBe(403);
     expect(registry.get('payments').state).toBe('closed');

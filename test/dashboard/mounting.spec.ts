@@ -1,10 +1,11 @@
+import { describe, expect, test } from 'vitest';
 import { ValidationPipe, VersioningType } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { CircuitBreakerInterceptor } from 'nestjs-firebreak';
 import { setImmediate } from 'node:timers/promises';
 import { map } from 'rxjs';
 import { eventsOf, openStream, PLATFORMS, startDashboard } from '../support/dashboard.js';
-import { FastifyAdapter } from '../support/fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 
 /** Follows the page's links as a browser would, and uses each route of the API. */
 async function expectToWork(page: string) {

@@ -1,4 +1,4 @@
-import { jest } from '@jest/globals';
+import { afterEach, describe, expect, it, vi } from 'vitest';
 import { HttpModule, HttpService } from '@nestjs/axios';
 import { Controller, Get, Res, UseInterceptors } from '@nestjs/common';
 import { CallTimeoutError, CircuitBreakerInterceptor } from 'nestjs-firebreak';
@@ -8,13 +8,13 @@ import OpenAI from 'openai';
 import { firstValueFrom } from 'rxjs';
 import { root, serve } from '../nest/support.js';
 import { never, outcomeOf } from '../support/calls.js';
-import { FastifyAdapter } from '../support/fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { until } from '../support/until.js';
 import { app, CLIENTS, dependency, hangs, status, streams } from './support.js';
 
 const deadlineHeader = 'x-deadline-ms';
 
-afterEach(() => void jest.restoreAllMocks());
+afterEach(() => void vi.restoreAllMocks());
 
 /** Runs `work` inside a deadline that `end()` ends, once the test has seen what it waits for. */
 function within({ registry }, breaker, work) {
@@ -68,7 +68,7 @@ describe.each([
     it('does not count that 504 when it is read before the timer of the deadline has fired', async () => {
       const server = await dependency((response, { headers }) => {
         const now = performance.now.bind(performance);
-        jest.spyOn(performance, 'now').mockImplementation(() => now() + Number(headers[deadlineHeader]));
+        vi.spyOn(performance, 'now').mockImplementation(() => now() + Number(headers[deadlineHeader]));
         status(504)(response);
       });
       const made = await start(server);

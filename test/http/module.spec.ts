@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import { HttpModule, HttpService } from '@nestjs/axios';
 import { Injectable, Module } from '@nestjs/common';
 import axios from 'axios';

@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import plainAxios from 'axios';
 import {
   BulkheadFullError,

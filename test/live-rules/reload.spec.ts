@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { afterEach, describe, expect, it, vi } from 'vitest';
 import { Injectable } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import { execFile } from 'node:child_process';
@@ -14,7 +14,7 @@ import { until } from '../support/until.js';
 const withProbes = (probes) => `breakers:\n  a:\n    probes: ${probes}\n`;
 const probesOf = (registry) => optionsIn(registry).a.probes;
 
-afterEach(() => void jest.useRealTimers());
+afterEach(() => void vi.useRealTimers());
 
 describe('a reload follows', () => {
   it.each([
@@ -135,15 +135,15 @@ it.each([
 });
 
 it('waits for as long as the writer keeps writing', () => {
-  jest.useFakeTimers();
+  vi.useFakeTimers();
   const path = fileWith(withProbes(1));
   const { registry } = following(path, {}, 250);
   writeFileSync(path, withProbes(20));
-  jest.advanceTimersByTime(400);
+  vi.advanceTimersByTime(400);
   writeFileSync(path, `${withProbes(20)}  b:\n`);
-  jest.advanceTimersByTime(300);
+  vi.advanceTimersByTime(300);
   expect(optionsIn(registry)).toEqual({ a: { probes: 1 } });
-  jest.advanceTimersByTime(100);
+  vi.advanceTimersByTime(100);
   expect(optionsIn(registry)).toEqual({ a: { probes: 20 }, b: {} });
 });
 

@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import {
   Catch,
   Controller,
@@ -13,7 +13,7 @@ import {
 } from '@nestjs/common';
 import { APP_FILTER, ApplicationConfig } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
-import { FastifyAdapter } from '../support/fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { CircuitBreaker, CircuitBreakerExceptionFilter, CircuitOpenError, Fallback } from 'nestjs-firebreak';
 import { Refusing, RefusingGuard, refusingRoot } from './refusing.js';
 import { root, serve } from './support.js';

@@ -1,9 +1,9 @@
-import { describe, expect, it, jest } from '@jest/globals';
+import { describe, expect, it, vi } from 'vitest';
 import { Controller, Get, Header, Param, ParseIntPipe, Post, Res, Scope, UseInterceptors } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
 import { ExpressAdapter } from '@nestjs/platform-express';
-import { FastifyAdapter } from '../support/fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
 import { CircuitBreakerInterceptor, CircuitBreakerRegistry, SkipCircuitBreaker } from 'nestjs-firebreak';
 import { NEVER } from 'rxjs';
@@ -180,11 +180,11 @@ it('does not retry a handler whose response has begun', async () => {
 it('has no timeout unless one is set', async () => {
   const Interceptor = CircuitBreakerInterceptor('api');
   const interceptor = (await boot({ providers: [Interceptor] })).get(Interceptor);
-  jest.useFakeTimers();
+  vi.useFakeTimers();
   const context = new ExecutionContextHost([], class Routes {}, never);
   const subscription = interceptor.intercept(context, { handle: () => NEVER }).subscribe({ error() {} });
-  jest.advanceTimersByTime(3_600_000);
-  jest.useRealTimers();
+  vi.advanceTimersByTime(3_600_000);
+  vi.useRealTimers();
   expect(subscription.closed).toBe(false);
   subscription.unsubscribe();
 });

@@ -1,4 +1,4 @@
-import { describe, expect, it, jest } from '@jest/globals';
+import { describe, expect, it, vi } from 'vitest';
 import { Controller, Get, Injectable, Post, Res, Sse, StreamableFile, UseInterceptors } from '@nestjs/common';
 import { APP_GUARD, APP_INTERCEPTOR } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
@@ -9,7 +9,7 @@ import { pipeline } from 'node:stream/promises';
 import { CircuitBreaker, CircuitBreakerInterceptor, Fallback, lastGood, Signal } from 'nestjs-firebreak';
 import { from, map } from 'rxjs';
 import { deferred } from '../support/calls.js';
-import { FastifyAdapter } from '../support/fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { startLoopback } from '../support/loopback.js';
 import { until } from '../support/until.js';
 import { boot, closedAfterTest, root, serve } from './support.js';
@@ -281,7 +281,7 @@ it("a caller's short deadline does not erase the last good answer", async () => 
 });
 
 it("a method's deadline binds the methods that it calls", async () => {
-  const work = jest.fn((signal) => once(signal, 'abort'));
+  const work = vi.fn((signal) => once(signal, 'abort'));
 
   @Injectable()
   class Checkout {

@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { afterEach, describe, expect, it, vi } from 'vitest';
 import { Controller, Get, UseInterceptors } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
@@ -10,21 +10,21 @@ import { CircuitBreakerInterceptor, CircuitBreakerRegistry, OverloadedError } fr
 import { firstValueFrom, of } from 'rxjs';
 import { LoadShedder } from '../../libs/circuit-breaker/src/shedding/load-shedder.js';
 import { deferred, outcomeOf } from '../support/calls.js';
-import { FastifyAdapter } from '../support/fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { until } from '../support/until.js';
 import { boot, closedAfterTest, root, serve } from './support.js';
 
 const tripsAtOnce = { trip: { consecutiveFailures: 1 }, openFor: '1h' };
 
 afterEach(() => {
-  jest.restoreAllMocks();
-  jest.useRealTimers();
+  vi.restoreAllMocks();
+  vi.useRealTimers();
 });
 
 /** The rule has its own spec. Here it admits only the given priorities. */
 function overload(...admitted: string[]) {
   const { admit } = LoadShedder.prototype;
-  return jest.spyOn(LoadShedder.prototype, 'admit').mockImplementation(function (now, priorityOf) {
+  return vi.spyOn(LoadShedder.prototype, 'admit').mockImplementation(function (now, priorityOf) {
     admit.call(this, now, () => 'normal');
     return admitted.includes(priorityOf());
   });
@@ -73,7 +73,7 @@ describe.each([
   ['Fastify', FastifyAdapter],
 ])('on %s', (_, Adapter) => {
   it('a shed request gets 503 with Retry-After, is told of, and counts against no circuit', async () => {
-    const work = jest.fn();
+    const work = vi.fn();
     const { request, events, registry } = await start({ adapter: new Adapter(), work });
     overload();
     const response = await request('/');
@@ -140,9 +140,9 @@ it('under fake timers nothing is shed, and no timer is set', async () => {
   const app = await boot({ providers: [Interceptor] });
   const context = new ExecutionContextHost([], class Routes {}, function handler() {});
   overload();
-  jest.useFakeTimers();
+  vi.useFakeTimers();
   expect(await firstValueFrom(app.get(Interceptor).intercept(context, { handle: () => of('ok') }))).toBe('ok');
-  expect(jest.getTimerCount()).toBe(0);
+  expect(vi.getTimerCount()).toBe(0);
 });
 
 it('an app without an HTTP server sheds messages, but never events', async () => {
@@ -182,7 +182,7 @@ describe('a pooled client moves to another instance, and stays there', () => {
       retry: true,
     });
     // The client's clock stands still, so that Retry-After cannot run out on a slow machine.
-    jest.spyOn(performance, 'now').mockReturnValue(performance.now());
+    vi.spyOn(performance, 'now').mockReturnValue(performance.now());
     const answers = [];
     for (let call = 0; call < 3; call++) answers.push(await (await pool.execute(({ target }) => fetch(target))).text());
     return [answers, first.events.filter(({ type }) => type === 'rejected').map(({ reason }) => reason)];

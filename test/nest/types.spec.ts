@@ -1,4 +1,4 @@
-import { expect, it } from '@jest/globals';
+import { expect, it } from 'vitest';
 import { spawnSync } from 'node:child_process';
 
 it("ordinary users' code compiles, and a synchronous method does not", () => {

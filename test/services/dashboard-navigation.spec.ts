@@ -1,3 +1,4 @@
+import { expect, test } from 'vitest';
 import { play } from '../support/calls.js';
 import { page, region, rows, shows } from '../support/chromium.js';
 import { startDashboard } from '../support/dashboard.js';

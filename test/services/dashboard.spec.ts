@@ -1,3 +1,4 @@
+import { expect, test } from 'vitest';
 import { UnauthorizedException } from '@nestjs/common';
 import helmet from 'helmet';
 import { play } from '../support/calls.js';

@@ -1,11 +1,12 @@
 import 'reflect-metadata';
-import { afterAll, afterEach, beforeAll, beforeEach, expect, it, jest } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, it, vi } from 'vitest';
 import { Injectable, type Type } from '@nestjs/common';
 import { Test, type TestingModule } from '@nestjs/testing';
 import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry, type BreakerOptions } from 'nestjs-firebreak';
 import pg, { type PoolClient } from 'pg';
 import { deferred, outcomeOf, pass } from '../support/calls.js';
 import { startPostgres, type PostgresServer } from '../support/postgres-server.js';
+import { allClocksBut } from '../support/clocks.js';
 
 const WRITERS = 30;
 
@@ -27,7 +28,7 @@ afterAll(async () => {
 beforeEach(async () => void (await pool.query('truncate account; insert into account values (1, 100), (2, 100)')));
 
 afterEach(async () => {
-  jest.useRealTimers();
+  vi.useRealTimers();
   await app.close();
 });
 
@@ -129,7 +130,7 @@ it('never abandons a method inside a transaction, however long its row is locked
     }
   }
   const accounts = await boot(Accounts);
-  jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'queueMicrotask'] });
+  vi.useFakeTimers({ toFake: allClocksBut('setImmediate', 'clearImmediate') });
 
   let transfer!: Promise<unknown>;
   await inTransaction('read committed', async (rival) => {

@@ -1,5 +1,5 @@
 // Starts real apps with the dashboard, and closes them after each test.
-import { afterEach } from '@jest/globals';
+import { afterEach } from 'vitest';
 import type { DynamicModule, INestApplication } from '@nestjs/common';
 import { NestFactory, type AbstractHttpAdapter } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
@@ -8,7 +8,8 @@ import { CircuitBreakerDashboardModule, type DashboardOptions, type DashboardVie
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
-import { FastifyAdapter } from './fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { allClocksBut } from './clocks.js';
 
 export const PLATFORMS = [
   ['Express', () => new ExpressAdapter()],
@@ -88,7 +89,7 @@ export async function eventWhere(events: AsyncIterator<DashboardView>, test: (vi
   throw new Error('The stream ended first.');
 }
 
-/** For `jest.useFakeTimers`: fakes the clocks and intervals, and leaves alone what sockets need. */
+/** For `vi.useFakeTimers`: fakes the clocks and intervals, and leaves alone what sockets need. */
 export const CLOCKS_ONLY = {
-  doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate', 'clearImmediate', 'setTimeout', 'clearTimeout', 'hrtime'],
-} as const;
+  toFake: allClocksBut('setImmediate', 'clearImmediate', 'setTimeout', 'clearTimeout', 'hrtime'),
+};

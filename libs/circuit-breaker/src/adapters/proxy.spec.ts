@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import { EventEmitter } from 'node:events';
 import { CircuitBreakerSetupError, CircuitOpenError } from 'nestjs-firebreak';
 import { firstValueFrom, isObservable, of } from 'rxjs';

@@ -1,10 +1,10 @@
-import { jest } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { BulkheadFullError, CircuitBreakerRegistry, RateLimitedError } from 'nestjs-firebreak';
 import { breakerWith, deferred, never, outcomeOf, pass } from '../../../../test/support/calls.js';
 import { pool } from '../../../../test/support/pool.js';
 
-beforeEach(() => void jest.useFakeTimers());
-afterEach(() => void jest.useRealTimers());
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
 
 const call = (breaker, key, work = async () => 'ok') => outcomeOf(breaker.forKey(key).execute(work));
 

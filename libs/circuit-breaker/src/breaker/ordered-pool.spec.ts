@@ -1,10 +1,10 @@
-import { jest } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { CircuitOpenError } from 'nestjs-firebreak';
 import { pass } from '../../../../test/support/calls.js';
 import { brittle, countOf, fails, pool } from '../../../../test/support/pool.js';
 
-beforeEach(() => void jest.useFakeTimers());
-afterEach(() => void jest.useRealTimers());
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
 
 const ordered = { ...brittle, strategy: 'ordered' };
 

@@ -1,9 +1,9 @@
-import { jest } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { deferred, never, pass, play } from '../../../../test/support/calls.js';
 import { answers, brittle, countOf, fails, pool, refuses } from '../../../../test/support/pool.js';
 
-beforeEach(() => void jest.useFakeTimers());
-afterEach(() => void jest.useRealTimers());
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
 
 describe('on defaults, a target that gives no answer', () => {
   /** Whether `a` is open after each call to it. */
@@ -17,7 +17,7 @@ describe('on defaults, a target that gives no answer', () => {
     return states;
   }
 
-  it.each([refuses, never])('is out after 5 calls, and for a second at least (%p)', async (fault) => {
+  it.each([refuses, never])('is out after 5 calls, and for a second at least (%o)', async (fault) => {
     const running = pool({}, { a: fault });
     expect(await opensOver(5, running)).toEqual([false, false, false, false, true]);
     expect(running.breaker.forKey('a').snapshot().retryAfterMs).toBeGreaterThanOrEqual(990);
@@ -51,7 +51,7 @@ describe('on defaults, a target that gives no answer', () => {
     expect(breaker.snapshot().totals).toMatchObject({ timeouts: 6, opens: 0 });
   });
 
-  it.each([refuses, never])('gets under 3%% of 10 s of calls at 100 a second (%p)', async (fault) => {
+  it.each([refuses, never])('gets under 3%% of 10 s of calls at 100 a second (%o)', async (fault) => {
     const { call, seen } = pool({ timeout: 200, retry: true }, { a: fault });
     for (let made = 0; made < 1000; made++) {
       void call();
@@ -74,7 +74,7 @@ describe("a target's Retry-After", () => {
     expect(breaker.forKey('a').state).toBe('half-open');
   });
 
-  it.each([[503], [503, '0'], [429, '3'], [500, '3']])('does nothing for %p with %p', async (...answer) => {
+  it.each([[503], [503, '0'], [429, '3'], [500, '3']])('does nothing for %o with %o', async (...answer) => {
     expect(await pool({}, { a: answers(...answer.slice(0, 2)) }).route(4)).toBe('abca');
   });
 

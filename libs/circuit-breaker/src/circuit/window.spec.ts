@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import { breakerWith, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 import { after, useFakeTimers } from '../../../../test/support/ways.js';
 import { TimeWindow } from './window.js';

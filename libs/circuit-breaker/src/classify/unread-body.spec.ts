@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import { discard, hasUnreadBody, sharesBody, statusOfAnswer } from './unread-body.js';
 
 /** As `undici.request` resolves. */

@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import { toKey } from './key.js';
 
 describe('a key', () => {
@@ -11,11 +12,11 @@ describe('a key', () => {
     [null, undefined],
     [undefined, undefined],
     [NaN, undefined],
-  ])('%p is stored as %p', (key, stored) => {
+  ])('%o is stored as %o', (key, stored) => {
     expect(toKey(key, 'Owner')).toBe(stored);
   });
 
-  it.each([[{}], [['a']], [true], [Symbol('a')], [Promise.resolve('a')]])('%p is refused', (key) => {
+  it.each([[{}], [['a']], [true], [Symbol('a')], [Promise.resolve('a')]])('%o is refused', (key) => {
     expect(() => toKey(key, 'Owner')).toThrow(/^Owner: key is .+: expected text or a number\.$/s);
   });
 

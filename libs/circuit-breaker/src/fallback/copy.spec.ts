@@ -1,3 +1,4 @@
+import { describe, expect, it } from 'vitest';
 import { Agent } from 'node:http';
 import { PassThrough, Readable } from 'node:stream';
 import { runInNewContext } from 'node:vm';
@@ -87,7 +88,7 @@ describe('a copy of an answer', () => {
     { next: '/page/2', [Symbol.iterator]: Array.prototype.values },
     { next() {} },
     { data: 1, request: { id: 1 }, config: { retries: [1] } },
-  ])('is made of %p, which only looks like a stream or a response', (original) => {
+  ])('is made of %o, which only looks like a stream or a response', (original) => {
     const { value } = copyOf(original);
     expect(Object.entries(value)).toEqual(Object.entries(original));
     expect(value).not.toBe(original);

@@ -1,3 +1,4 @@
+import { expect, it } from 'vitest';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { lastGood } from 'nestjs-firebreak';
 import { firstValueFrom, of, throwError } from 'rxjs';

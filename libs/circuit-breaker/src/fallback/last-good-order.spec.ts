@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import { ForbiddenException } from '@nestjs/common';
 import { lastGood } from 'nestjs-firebreak';
 import { concat, defer, lastValueFrom, of, Subject, throwError } from 'rxjs';
@@ -25,7 +25,7 @@ describe.each([
   ],
 ])('lastGood of %s', (_, make) => {
   it.each([httpError(403), httpError(404), new ForbiddenException()])(
-    'serves nothing after %p, until there is a new answer',
+    'serves nothing after %o, until there is a new answer',
     async (no) => {
       const get = make();
       await get(answers('private'));

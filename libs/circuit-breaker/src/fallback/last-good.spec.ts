@@ -1,11 +1,11 @@
-import { jest } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { NotFoundException } from '@nestjs/common';
 import { CircuitBreakerRegistry, CircuitBreakerSetupError, lastGood } from 'nestjs-firebreak';
 import { lastValueFrom, of, throwError } from 'rxjs';
 import { breakerWith, outcomeOf, pass } from '../../../../test/support/calls.js';
 
-beforeEach(() => void jest.useFakeTimers());
-afterEach(() => void jest.useRealTimers());
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
 
 const down = new Error('down');
 
@@ -38,7 +38,7 @@ describe('lastGood', () => {
     expect(await good('a', 'never fetched')).toBe('kept');
   });
 
-  it.each([undefined, null, 0, '', false])('keeps %p like any other answer', async (value) => {
+  it.each([undefined, null, 0, '', false])('keeps %o like any other answer', async (value) => {
     const { good, fail } = cached();
     await good('a', value);
     expect(await fail('a')).toBe(value);
@@ -52,7 +52,7 @@ describe('lastGood', () => {
     expect(await fail('a')).toBe('kept');
     await pass(1);
     expect(await fail('a')).toBe(down);
-    expect(jest.getTimerCount()).toBe(0);
+    expect(vi.getTimerCount()).toBe(0);
   });
 
   it('drops the answer that was used longest ago when it has maxEntries', async () => {
@@ -70,7 +70,7 @@ describe('lastGood', () => {
     expect([await fail(0), await fail(1)]).toEqual([down, 1]);
   });
 
-  it.each([undefined, null, '', NaN])('bypasses the store for the key %p', async (id) => {
+  it.each([undefined, null, '', NaN])('bypasses the store for the key %o', async (id) => {
     const { good, fail } = cached();
     await good(id, "someone's secret");
     expect(await fail(id)).toBe(down);
@@ -134,7 +134,7 @@ describe('lastGood', () => {
     [{ key: String, maxAge: 0 }, /maxAge is 0/],
     [{ key: String, maxAge: '1m', maxEntries: 0 }, /maxEntries is 0: expected a whole number from 1 to 10,000,000/],
     [{ key: String, maxAge: '1m', maxEntry: 5 }, /maxEntries/],
-  ])('refuses the options %p', (options, message) => {
+  ])('refuses the options %o', (options, message) => {
     expect(() => lastGood(options)).toThrow(CircuitBreakerSetupError);
     expect(() => lastGood(options)).toThrow(message);
   });

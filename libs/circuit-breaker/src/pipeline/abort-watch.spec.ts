@@ -1,4 +1,4 @@
-import { expect, it } from '@jest/globals';
+import { expect, it } from 'vitest';
 import { breakerWith, never, outcomeOf } from '../../../../test/support/calls.js';
 import { isAbortSignal } from './abort-watch.js';
 
@@ -16,6 +16,6 @@ it.each([
   [{ aborted: false }, false],
   [new EventTarget(), false],
   [null, false],
-])('knows a signal by its shape, so that a polyfill passes and a request does not: %p', (value, isSignal) => {
+])('knows a signal by its shape, so that a polyfill passes and a request does not: %o', (value, isSignal) => {
   expect(isAbortSignal(value)).toBe(isSignal);
 });

@@ -1,4 +1,4 @@
-import { describe, expect, it, jest } from '@jest/globals';
+import { describe, expect, it, vi } from 'vitest';
 import { NotFoundException } from '@nestjs/common';
 import { CallTimeoutError, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { never, outcomeOf, pass } from '../../../../test/support/calls.js';
@@ -26,14 +26,14 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
   describe('a bug', () => {
     it('falls back, is not retried, and never opens the circuit on the default trip', async () => {
       const { call, breaker } = rig(way, { retry: true }, { fallback: (error) => error });
-      const work = jest.fn(bug);
+      const work = vi.fn(bug);
       for (let calls = 0; calls < 100; calls++) expect(await call(work)).toBeInstanceOf(TypeError);
       expect(work).toHaveBeenCalledTimes(100);
       expect(breaker.snapshot()).toMatchObject({ state: 'closed', totals: { fallbacks: 100, opens: 0 } });
     });
 
     it('is logged, though a fallback hides it', async () => {
-      const logger = { log: jest.fn(), warn: jest.fn(), error: jest.fn() };
+      const logger = { log: vi.fn(), warn: vi.fn(), error: vi.fn() };
       await way.bind(new CircuitBreakerRegistry({ breakers: { test: {} }, logger }), 'test', { fallback: succeed })(
         bug,
       );
@@ -41,14 +41,14 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
     });
   });
 
-  describe.each([new Error('odd'), 'odd', undefined])('the unknown error %p', (error) => {
+  describe.each([new Error('odd'), 'odd', undefined])('the unknown error %o', (error) => {
     const odd = () => Promise.reject(error);
 
     it('opens nothing on the default trip while other calls succeed', async () => {
       const { call, breaker } = rig(way);
       for (let calls = 0; calls < 200; calls++) {
         await call(calls % 5 === 0 ? succeed : odd);
-        jest.advanceTimersByTime(20);
+        vi.advanceTimersByTime(20);
       }
       expect(breaker.snapshot().totals).toMatchObject({ successes: 40, opens: 0 });
     });
@@ -56,7 +56,7 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
     it('opens the circuit when no call succeeds', () => trip(rig(way), odd));
   });
 
-  it.each([bug, fail])('a stated trip counts every error (%p)', async (work) => {
+  it.each([bug, fail])('a stated trip counts every error (%o)', async (work) => {
     const { call, breaker } = rig(way, { trip: { failureRate: '50%' }, minimumCalls: 4 });
     for (const each of [succeed, work, succeed, work]) await call(each);
     expect(breaker.state).toBe('open');
@@ -85,7 +85,7 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
     ['86400', 60_000],
   ])('an open circuit honours Retry-After: %s, up to a minute, and passes the wait on', async (seconds, waitMs) => {
     const throttled = rig(way);
-    const work = jest.fn(() => Promise.reject(httpError(429, { 'retry-after': seconds })));
+    const work = vi.fn(() => Promise.reject(httpError(429, { 'retry-after': seconds })));
     await trip(throttled, work);
     work.mockClear();
     await pass(waitMs - 5000);

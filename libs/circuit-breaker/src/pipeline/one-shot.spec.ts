@@ -1,4 +1,4 @@
-import { describe, expect, it, jest } from '@jest/globals';
+import { describe, expect, it, vi } from 'vitest';
 import { Controller, Get, Post, Put, Req, Res, StreamableFile, UseInterceptors } from '@nestjs/common';
 import { CircuitBreaker, CircuitBreakerInterceptor } from 'nestjs-firebreak';
 import { EventEmitter } from 'node:events';
@@ -6,7 +6,7 @@ import { PassThrough, Readable } from 'node:stream';
 import { defer, lastValueFrom, of } from 'rxjs';
 import { root, serve } from '../../../../test/nest/support.js';
 import { breakerWith, outcomeOf } from '../../../../test/support/calls.js';
-import { FastifyAdapter } from '../../../../test/support/fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { stoppedUrl } from '../../../../test/support/loopback.js';
 import { after, fail } from '../../../../test/support/ways.js';
 
@@ -40,7 +40,7 @@ describe.each([
   ],
 ])('a function that returns %s', (_, call) => {
   async function attemptsWith(argument: unknown, options: object = { retry }, run = fail): Promise<number> {
-    const work = jest.fn(run);
+    const work = vi.fn(run);
     expect(await outcomeOf(call(options, work, argument))).toEqual(new Error('down'));
     return work.mock.calls.length;
   }

@@ -1,10 +1,10 @@
-import { expect, it } from '@jest/globals';
+import { expect, it } from 'vitest';
 import { Redis } from 'ioredis';
 import { redisState } from 'nestjs-firebreak/redis';
 
 const client = new Redis({ lazyConnect: true });
 
-it.each([undefined, {}, 'redis://user:secret@127.0.0.1'])('refuses %p as a client, without repeating it', (value) => {
+it.each([undefined, {}, 'redis://user:secret@127.0.0.1'])('refuses %o as a client, without repeating it', (value) => {
   expect(() => redisState(value)).toThrow(/expected an ioredis client, such as new Redis\(url\)\.$/);
 });
 
@@ -19,7 +19,7 @@ it.each([
   expect(() => redisState(client, { prefix: 'shop', ...options })).toThrow(message);
 });
 
-it.each([3, '3', 0.75, '75%', undefined])('takes a quorum of %p', (quorum) => {
+it.each([3, '3', 0.75, '75%', undefined])('takes a quorum of %o', (quorum) => {
   expect(() => redisState(client, { prefix: 'shop', quorum })).not.toThrow();
 });
 

@@ -1,9 +1,9 @@
-import { jest } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { CircuitBreakerRegistry, CircuitBreakerSetupError } from 'nestjs-firebreak';
 import { deferred, never, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 
-beforeEach(() => void jest.useFakeTimers());
-afterEach(() => void jest.useRealTimers());
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
 
 const LEVELS = { openAt: 100, closeAt: 20, every: 100 };
 
@@ -12,7 +12,7 @@ function queue(options = {}) {
   const breaker = registry.register('queue', options);
   const events = [];
   registry.events$.subscribe((event) => events.push(event));
-  const gauge = jest.fn(() => 0);
+  const gauge = vi.fn(() => 0);
   /** The state of `circuit` after each reading. */
   async function read(levels: unknown[], circuit = breaker) {
     const states = [];
@@ -72,7 +72,7 @@ describe('watch', () => {
   });
 
   it.each([NaN, undefined, null, '', 'many', { waiting: 1 }, () => JSON.parse('{'), () => Promise.reject('gone')])(
-    'reports the reading %p, and changes nothing',
+    'reports the reading %o, and changes nothing',
     async (broken) => {
       const { breaker, gauge, read, eventsOf } = queue();
       breaker.watch(gauge, LEVELS);
@@ -134,7 +134,7 @@ describe('watch', () => {
     breaker.forKey('a').watch(() => 100, LEVELS);
     await pass(0);
     registry.update('queue', { targets: ['b'] });
-    expect(jest.getTimerCount()).toBe(0);
+    expect(vi.getTimerCount()).toBe(0);
     expect(eventsOf('state-change')).toMatchObject([{ target: 'a', to: 'open' }]);
   });
 
@@ -155,12 +155,12 @@ describe('watch', () => {
     await registry.close();
     breaker.watch(gauge, LEVELS)();
     breaker.watch(gauge, LEVELS);
-    expect([jest.getTimerCount(), gauge.mock.calls.length, breaker.state]).toEqual([0, 1, 'open']);
+    expect([vi.getTimerCount(), gauge.mock.calls.length, breaker.state]).toEqual([0, 1, 'open']);
   });
 
   it('does not keep the process alive', () => {
-    jest.useRealTimers();
-    const start = jest.spyOn(globalThis, 'setInterval');
+    vi.useRealTimers();
+    const start = vi.spyOn(globalThis, 'setInterval');
     const stop = queue().breaker.watch(() => 0, LEVELS);
     expect(start.mock.results[0].value.hasRef()).toBe(false);
     stop();
@@ -173,7 +173,7 @@ describe('watch', () => {
     [() => 0, { openAt: 5, every: 0 }, /every is 0/],
     [() => 0, { openAt: 5, closesAt: 1 }, /closesAt.*Did you mean .closeAt/],
     [7, { openAt: 5 }, /the gauge is 7: expected a function/],
-  ])('refuses %p with %j', (gauge, options, message) => {
+  ])('refuses %o with %j', (gauge, options, message) => {
     const watch = () => queue().breaker.watch(gauge, options);
     expect(watch).toThrow(CircuitBreakerSetupError);
     expect(watch).toThrow(message);

@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it } from 'vitest';
 import { simulate, type Request } from '../../../../test/support/simulated-server.js';
 import { LoadShedder } from './load-shedder.js';
 
@@ -108,7 +108,7 @@ it('stops following the event loop after one turn without a request', () => {
 it.each([
   [true, 0.2],
   [false, 0.05],
-])('a batch job that takes 50 ms of each turn starts no shedding (keep-alive %p, load %d)', (keepAlive, load) => {
+])('a batch job that takes 50 ms of each turn starts no shedding (keep-alive %o, load %d)', (keepAlive, load) => {
   expect(refused(simulate({ keepAlive, load: () => load, seconds: 60, backgroundMs: 50 }))).toBe(0);
 });
 

@@ -1,7 +1,7 @@
-import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { afterEach, describe, expect, it, vi } from 'vitest';
 import { Controller, Get } from '@nestjs/common';
 import { ExpressAdapter } from '@nestjs/platform-express';
-import { FastifyAdapter } from '../../../../test/support/fastify.js';
+import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
 import { CircuitBreakerHealthIndicator } from 'nestjs-firebreak/terminus';
 import { compile, registryOf, root, serve } from '../../../../test/nest/support.js';
@@ -18,12 +18,12 @@ function metadata(api) {
 
 async function start(api) {
   const app = await compile(metadata(api));
-  jest.useFakeTimers();
+  vi.useFakeTimers();
   const health = (options?) => app.get(CircuitBreakerHealthIndicator).isHealthy('breakers', options).breakers;
   return { api: registryOf(app).get('api'), health, status: (options?) => health(options).status };
 }
 
-afterEach(() => void jest.useRealTimers());
+afterEach(() => void vi.useRealTimers());
 
 it('is up while all is closed, and degraded while a breaker is not', async () => {
   const { api, health, status } = await start({});
