@@ -39,3 +39,11 @@ it('limits a queue that keeps growing before anything times out, with no trip', 
   expect([opens, lost > 1000]).toEqual([0, true]);
   expect(answersBySecond.slice(20, 35).reduce((sum, count) => sum + count)).toBeGreaterThan(0.9 * 40 * 15);
 });
+
+it.each([2.8, 3.3, 3.6, 3.9, 5])('closes again when it comes back from a blip %d times slower', async (slowdown) => {
+  const at = (second: number) => (second < 30 ? {} : second < 32 ? { errorRate: 1 } : { slowdown });
+  const traffic = { name: '', seconds: 200, rate: 20, burst: 1, instances: 1, latencyMs: 400, timeoutMs: 0 };
+  const { opens, secondsToClose } = await simulate({ ...traffic, at, healedAtSecond: 32 }, NO_TIMEOUT, 1);
+  expect(opens).toBeGreaterThan(0);
+  expect(secondsToClose).toBeLessThan(150);
+});

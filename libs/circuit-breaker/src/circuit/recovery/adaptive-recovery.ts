@@ -54,6 +54,8 @@ export class AdaptiveRecovery implements Recovery {
   private readonly slots: ConcurrencyLimit;
   /** Set during AIMD. Without it, the limit is in slow start. */
   private cuts: Cuts | undefined = undefined;
+  /** Kept through a slow start. Otherwise the limit could sink step by step, and no cut would be reviewed. */
+  private pausedCuts: Cuts | undefined = undefined;
   /** The failure rate that load does not cause. */
   private errorFloor: number;
   /** Failures that successes have not made up for. */
@@ -184,7 +186,7 @@ export class AdaptiveRecovery implements Recovery {
 
     if (slots.limit < cuts.fromLimit / 3) this.reviewCuts(cuts, sign, permit, now);
     if (this.cuts !== cuts) return;
-    if (now - this.congestedAt >= this.settlingMs && this.timelyInARow >= CONGESTION) this.startSlowly();
+    if (now - this.congestedAt >= this.settlingMs && this.timelyInARow >= CONGESTION) this.startSlowly(cuts);
     else if (slots.limit > cuts.fromLimit) this.cuts = new Cuts(slots.limit, now);
   }
 
@@ -206,12 +208,14 @@ export class AdaptiveRecovery implements Recovery {
 
   private startAimd(now: number, inFlightBefore = 0): void {
     this.slots.limit = Math.min(this.slots.limit, this.slots.usedAt(now));
-    this.cuts = new Cuts(Math.max(this.slots.limit, inFlightBefore), now);
+    const isStillCut = this.pausedCuts !== undefined && this.slots.limit < this.pausedCuts.fromLimit;
+    this.cuts = isStillCut ? this.pausedCuts : new Cuts(Math.max(this.slots.limit, inFlightBefore), now);
     this.congestedAt = now;
     this.endCalm(now);
   }
 
-  private startSlowly(): void {
+  private startSlowly(pausedCuts?: Cuts): void {
+    this.pausedCuts = pausedCuts;
     this.slots.limit = Math.max(1, this.slots.limit);
     this.cuts = undefined;
     this.excess = this.lateInARow = 0;
