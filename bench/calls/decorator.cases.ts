@@ -67,7 +67,10 @@ class Service {
   async *generator(): AsyncGenerator<number> {
     yield 1;
   }
+}
 
+@Injectable()
+class KeyedService {
   @CircuitBreaker('bench', { key: (tenant: string) => tenant })
   async keyed(tenant: string): Promise<string> {
     return tenant;
@@ -85,7 +88,10 @@ function plain(options: BreakerOptions, more?: ModuleMetadata): Case {
 
 function keyed(count: number, options: BreakerOptions = {}): Case {
   const tenants = times(count, (index) => `tenant-${index}`);
-  return decorated(options, (service) => (index) => service.keyed(tenants[index % count]!));
+  return async () => {
+    const service = (await boot({ providers: [KeyedService] }, { breakers: { bench: options } })).get(KeyedService);
+    return (index) => service.keyed(tenants[index % count]!);
+  };
 }
 
 function pool(count: number, options: BreakerOptions = {}): Case {
