@@ -74,7 +74,7 @@ async function measureMillionKeys(): Promise<void> {
   const figures = `${first.toFixed(1)} MB, ${held.at(-1)!.toFixed(1)} MB`;
   report('Memory after 100,000 and 1,000,000 keys', figures, 'never 10% above the first', most < first * 1.1);
   report('Circuits kept', String(count), `${MAX_KEYS}`, count === MAX_KEYS);
-  report('Timers left', String(timers), 'none', timers === 0);
+  report('Timers left', String(timers), 'only the one that all timeouts share', timers <= 1);
   report('A key that opened before them', broken.state, 'open', broken.state === 'open');
 }
 

@@ -230,6 +230,7 @@ export abstract class Circuit {
   /** For a circuit that is one of thousands, between its calls. It changes no decision. */
   shrink(): void {
     this.trip.shrink?.();
+    this.answers.silence.shrink();
   }
 
   protected stepSilence(now: number): void {

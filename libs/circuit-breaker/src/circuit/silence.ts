@@ -42,6 +42,11 @@ export class SilenceDetector {
     if (index >= 0 && index < this.watchedCount) this.watched[index] = this.watched[--this.watchedCount]!;
   }
 
+  /** Lets go of the calls that are no longer watched. */
+  shrink(): void {
+    this.watched.length = this.watchedCount;
+  }
+
   /** Whether a silence begins now. */
   begins(now: number): boolean {
     if (this.watchedCount < OVERDUE_CALLS || this.stepMs !== undefined) return false;
