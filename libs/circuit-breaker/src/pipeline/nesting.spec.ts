@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import type { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
 import { BehaviorSubject } from 'rxjs';
 import { breakerWith, play } from '../../../../test/support/calls.js';
 import { processWide } from '../errors/brand.js';
@@ -11,6 +12,13 @@ const { storage } = processWide<{ storage: AsyncLocalStorage<unknown> }>('nestin
 
 it('uses no async context for a call that has no retry, deadline or scarce slot', async () => {
   expect(await breakerWith({ timeout: '1s' }).execute(() => storage.getStore(), { fallback: () => 1 })).toBeUndefined();
+});
+
+it("shows none of a call's arguments when something that it made is logged", async () => {
+  const logged = breakerWith({ retry: true }).wrap(async (_secret: string) =>
+    inspect(Promise.resolve(), { depth: null }),
+  );
+  expect(await logged('hunter2')).not.toContain('hunter2');
 });
 
 it('switches async context off again once a probe has passed, though its stream lives on', async () => {

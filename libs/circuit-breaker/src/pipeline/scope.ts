@@ -14,12 +14,20 @@ const nesting = processWide('nesting', () => ({
 
 /** The extent of one attempt's work. It must be closed: a pooled connection keeps its first caller's context for ever. */
 export class Scope<Owner> {
+  // Node hangs the scope on sockets and promises, so a logged error would print a plain field, and the call's arguments.
+  #owner: Owner | undefined;
+
   constructor(
-    /** `undefined` once the scope is closed. */
-    public owner: Owner | undefined,
+    owner: Owner,
     readonly parent: Scope<Owner> | undefined,
   ) {
+    this.#owner = owner;
     nesting.open++;
+  }
+
+  /** `undefined` once the scope is closed. */
+  get owner(): Owner | undefined {
+    return this.#owner;
   }
 
   /** The innermost open scope around the running code. Skipping closed ones keeps a loop from building a chain. */
@@ -36,7 +44,7 @@ export class Scope<Owner> {
 
   close(): void {
     if (this.owner === undefined) return;
-    this.owner = undefined;
+    this.#owner = undefined;
     if (--nesting.open > 0 || nesting.isSwitchingOff) return;
     nesting.isSwitchingOff = true;
     whenConvenient(switchOffIfUnused, SWITCH_OFF_AFTER_MS);
