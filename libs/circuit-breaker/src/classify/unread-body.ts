@@ -66,7 +66,8 @@ function bodyOf(outcome: unknown): Body | undefined {
     .find((body) => body !== undefined);
 }
 
-function streamOf(value: unknown): Body | undefined {
+/** The body of a Response, of Node's answer or of axios's, if it is a stream. */
+export function streamOf(value: unknown): Body | undefined {
   const answer = value as Answer | null | undefined;
   if (isResponse(value)) return answer?.body ?? undefined;
   if (isIncomingMessage(value)) return answer?.readableEnded ? undefined : (value as Body);

@@ -67,10 +67,6 @@ export class AxiosRequest implements OutboundRequest<AxiosResponse> {
     });
   }
 
-  bodyOf({ data }: AxiosResponse): Readable | ReadableStream | undefined {
-    return typeof (data?.pipe ?? data?.getReader) === 'function' ? data : undefined;
-  }
-
   /** A stream that axios aborts before anyone reads it later passes for an empty body, so it is failed here first. */
   private async openStream(attempt: Config, signal: AbortSignal): Promise<AxiosResponse> {
     let body: Partial<Readable> | undefined = undefined;

@@ -83,10 +83,6 @@ export class FetchRequest implements OutboundRequest<Response> {
     return bytes ? bytes.then((body) => platformFetch(input, { ...init, body })) : platformFetch(input, init);
   }
 
-  bodyOf(response: Response): ReadableStream | undefined {
-    return response.body ?? undefined;
-  }
-
   private get sendsBodyOfRequest(): boolean {
     return (this.init?.body ?? null) === null && (this.request?.body ?? null) !== null;
   }

@@ -1,7 +1,7 @@
 import { PromiseCall } from '../adapters/promise.js';
 import type { CallConfig } from '../breaker/call-config.js';
 import { hintsOf } from '../classify/failure-hints.js';
-import { discard, hasUnreadBody } from '../classify/unread-body.js';
+import { discard, hasUnreadBody, streamOf } from '../classify/unread-body.js';
 import { AbortLinks } from '../pipeline/abort-links.js';
 import { Execution, Invocation, type InvocationOptions } from '../pipeline/execution.js';
 import { Scope } from '../pipeline/scope.js';
@@ -98,7 +98,7 @@ export class HttpCall<Answer> implements InvocationOptions {
     try {
       const answer = await this.send(place, method, controller?.signal, committed.length > 0);
       if (!isSafe && method.cancellation === undefined) followOuterCalls();
-      links?.releaseAfter(request.bodyOf(answer));
+      links?.releaseAfter(streamOf(answer));
       return unlessLateEventStream(answer, method);
     } catch (error) {
       links?.release();

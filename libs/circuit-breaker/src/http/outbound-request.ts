@@ -1,5 +1,3 @@
-import type { Readable } from 'node:stream';
-
 /** How one attempt differs from the request that the caller made. */
 export interface Changes {
   readonly url: URL | undefined;
@@ -25,8 +23,6 @@ export interface OutboundRequest<Answer> {
   keep?(): void;
   /** Makes one attempt. With `needsProof`, it keeps `mayBeRedirected` true to the facts. */
   send(changes: Changes | undefined, needsProof: boolean): Promise<Answer>;
-  /** The answer's body, if it is a stream. */
-  bodyOf(answer: Answer): Readable | ReadableStream | undefined;
 }
 
 const IDEMPOTENT_METHOD = /^(GET|HEAD|OPTIONS|TRACE|QUERY|PUT|DELETE)$/i;

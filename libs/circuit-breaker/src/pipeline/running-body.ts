@@ -1,6 +1,6 @@
 // A call can succeed while its answer is still arriving, as a Response's body or a model's stream does.
 import { isReadable } from 'node:stream';
-import { hasUnreadBody } from '../classify/unread-body.js';
+import { streamOf } from '../classify/unread-body.js';
 import { AbortLinks } from './abort-links.js';
 import type { Execution } from './execution.js';
 import type { Outcome } from './outcome.js';
@@ -19,8 +19,7 @@ export function bindRunningBody(outcome: Outcome, execution: Execution): Outcome
 
 function runningBodyOf(value: unknown): NodeJS.ReadableStream | undefined {
   try {
-    const answer = Object(value);
-    const body = hasUnreadBody(value) ? (answer.body ?? answer.data ?? value) : value;
+    const body = (streamOf(value) ?? value) as NodeJS.ReadableStream;
     // `isReadable` is false for a stream that has ended, and null for what is no stream of Node's or the web's.
     return Symbol.asyncIterator in Object(body) && isReadable(body) !== false ? body : undefined;
   } catch {
