@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { Shop } from './support/shop.js';
+import { skipTime } from './support/skip-time.js';
 import { until } from './support/until.js';
 
 let shop: Shop;
@@ -22,6 +23,7 @@ describe("the sample shop's payments", () => {
     await shop.make('fail', 'payments');
     for (let order = 0; order < 5; order++) await shop.checkOut();
     expect(await shop.health()).toMatchObject({ http: 503, status: 'down' });
+    skipTime(5000);
     await until(async () => (await shop.health()).http === 200);
     expect((await shop.fake('payments')).calls).toBe(5);
   });

@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { Shop } from './support/shop.js';
+import { skipTime } from './support/skip-time.js';
 import { until } from './support/until.js';
 
 const INSTANCES = ['supplier-1', 'supplier-2', 'supplier-3'];
@@ -35,6 +36,7 @@ describe("the sample shop's supplier", () => {
     expect(await shop.health()).toMatchObject({ http: 200, status: 'degraded' });
 
     await shop.make('heal', 'supplier-2');
+    skipTime(5000);
     await until(async () => (await browse(3), (await stateOfSecond()) === 'closed'));
     expect((await shop.health()).status).toBe('up');
     // Every answer was fresh: the cache hid nothing.

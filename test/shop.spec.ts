@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { Shop } from './support/shop.js';
+import { skipTime } from './support/skip-time.js';
 import { until } from './support/until.js';
 
 let shop: Shop;
@@ -39,11 +40,13 @@ describe('the sample shop', () => {
     });
 
     // One probe finds it still down.
+    skipTime(5000);
     await until(isHalfOpen);
     expect((await shop.checkOut()).status).toBe(503);
     expect((await shop.fake('shipping')).calls).toBe(1 + 5 + 1);
 
     await shop.make('heal', 'shipping');
+    skipTime(5000);
     await until(isHalfOpen);
     await until(async () => {
       expect((await shop.checkOut()).status).toBe(201);

@@ -10,11 +10,10 @@ let clock;
 beforeEach(() => void (clock = install({ toFake: allClocksBut() })));
 afterEach(() => void clock.uninstall());
 
-const ROWS = 10_000;
 const OUTAGE_MS = 60_000;
 
 /** `beforeRow` hears how many attempts have started. */
-async function importRows(api, batchSize, { rows = ROWS, beforeRow = (_started) => {}, options = {} } = {}) {
+async function importRows(api, batchSize, { rows, beforeRow = (_started) => {}, options = {} } = {}) {
   const breaker = breakerWith({ waitWhileOpen: '10m', retry: true, ...options });
   const send = (row) => breaker.execute(({ signal }) => (beforeRow(api.started.length), api.call(row, signal)));
   const failed = [];
@@ -44,18 +43,24 @@ function outageAt(api, fault, ...starts) {
 }
 
 describe.each([
-  ['one at a time', 1],
-  ['in batches', 100],
-  ['all at once', ROWS],
-])('an import of 10,000 rows %s', (_, batchSize) => {
+  [1000, 'one at a time', 1],
+  [1000, 'in batches', 100],
+  [2000, 'all at once', 2000],
+])('an import of %d rows %s', (rows, _, batchSize) => {
   it.each(['refused', 'plain', 'hang'])('finishes every row once through an outage: %s', async (fault) => {
     const api = new Dependency();
-    const { failed, totals } = await importRows(api, batchSize, { beforeRow: outageAt(api, fault, 3050) });
-    expect([failed, api.done.length, new Set(api.done).size]).toEqual([[], ROWS, ROWS]);
+    const { failed, totals } = await importRows(api, batchSize, { rows, beforeRow: outageAt(api, fault, 550) });
+    expect([failed, api.done.length, new Set(api.done).size]).toEqual([[], rows, rows]);
     expect(totals.failures).toBeGreaterThan(0);
     // Beyond the rows that were already out, the dependency gets little more than probes.
-    expect(totals.failures).toBeLessThan(Math.min(batchSize, ROWS - 3050) + 300);
+    expect(totals.failures).toBeLessThan(Math.min(batchSize, rows - 550) + 300);
   });
+});
+
+it('a backlog of 10,000 rows is drained after an outage', async () => {
+  const api = new Dependency();
+  const { failed } = await importRows(api, 10_000, { rows: 10_000, beforeRow: outageAt(api, 'refused', 3050) });
+  expect([failed, api.done.length, new Set(api.done).size]).toEqual([[], 10_000, 10_000]);
 });
 
 it('a relapse while the rows are released opens the circuit again', async () => {

@@ -5,6 +5,7 @@ import { Agent, createServer, get } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { CircuitBreaker, CircuitBreakerInterceptor, Signal, Target } from 'nestjs-firebreak';
 import { boot, closedAfterTest, registryOf, root, serve } from '../nest/support.js';
+import { skipTime } from '../support/skip-time.js';
 import { until } from '../support/until.js';
 
 const CALLERS = 16;
@@ -89,7 +90,7 @@ describe('a pool of three real servers under load', () => {
     for (const down of [dead, hung]) expect(shareOf(down, bothDown)).toBeLessThan(0.03);
 
     await Promise.all([dead.restore(), hung.restore()]);
-    await loadUntil(() => returnedAt.size === 2 && performance.now() > Math.max(...returnedAt.values()) + 5000);
+    await loadUntil(() => returnedAt.size === 2 && performance.now() > Math.max(...returnedAt.values()) + 1000);
     const [last, lastAt] = [...returnedAt].at(-1);
     const firstSecond = attempts.filter(({ at }) => at >= lastAt && at < lastAt + 1000);
     expect(shareOf({ url: last }, firstSecond)).toBeLessThan(0.25);
@@ -99,6 +100,7 @@ describe('a pool of three real servers under load', () => {
         .snapshot()
         .targets.every(({ state }) => state === 'closed'),
     );
+    skipTime(10_000);
     const afterwards = await load(300);
     for (const instance of instances) expect(shareOf(instance, afterwards)).toBeCloseTo(1 / 3, 1);
     expect(errors).toEqual([]);

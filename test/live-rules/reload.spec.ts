@@ -7,6 +7,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { rulesFile } from 'nestjs-firebreak/file';
+import { bundled } from '../support/bundled.js';
 import { play } from '../support/calls.js';
 import { fileWith, following, optionsIn, recordingLogger, scratchFolder } from '../support/rules-files.js';
 import { until } from '../support/until.js';
@@ -196,10 +197,7 @@ it('refuses to remove a breaker that a decorator uses, in each of two apps that 
 });
 
 it('does not keep the process alive', async () => {
-  const script = `import { CircuitBreakerRegistry } from 'nestjs-firebreak';
-    import { rulesFile } from 'nestjs-firebreak/file';
-    console.log(new CircuitBreakerRegistry({ rules: rulesFile(process.argv[1], { settleFor: '1m' }) }).has('a'));`;
-  const args = ['--import=tsx', '--input-type=module', '--eval', script, fileWith(withProbes(1))];
+  const args = [bundled('test/live-rules/idle.ts'), fileWith(withProbes(1))];
   const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 50_000 });
   expect(stdout).toContain('true');
 }, 60_000);

@@ -1,10 +1,11 @@
 import { expect, it } from 'vitest';
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { bundled } from '../support/bundled.js';
 import { fileWith } from '../support/rules-files.js';
 
 it('loses no call and leaks nothing in a thousand reloads under load', async () => {
-  const args = ['--expose-gc', '--import=tsx', 'test/live-rules/under-load.ts', fileWith('', 'rules.json')];
+  const args = ['--expose-gc', bundled('test/live-rules/under-load.ts'), fileWith('', 'rules.json')];
   // The process never closes its registry, so it ends only if no timer or watcher was left behind.
   const run = JSON.parse((await promisify(execFile)(process.execPath, args, { timeout: 170_000 })).stdout);
 

@@ -1,10 +1,12 @@
 import { expect, it } from 'vitest';
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
+import { bundled } from '../support/bundled.js';
 
 const LIMIT_MS = 90_000;
+const script = bundled('test/liveness/scenarios.ts');
 
-it.each([
+it.concurrent.each([
   [
     'a pending timeout, deadline or backoff keeps the process alive',
     'waiting',
@@ -19,8 +21,7 @@ it.each([
 ])(
   '%s, with no warning or unhandled error',
   async (_, scenario, outcomes) => {
-    const args = ['--import', 'tsx', 'test/liveness/scenarios.ts', scenario];
-    const { stdout, stderr } = await promisify(execFile)(process.execPath, args, { timeout: LIMIT_MS });
+    const { stdout, stderr } = await promisify(execFile)(process.execPath, [script, scenario], { timeout: LIMIT_MS });
     expect([stdout.trim(), stderr]).toEqual([outcomes, '']);
   },
   LIMIT_MS + 5000,

@@ -6,8 +6,10 @@ import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { bundled } from '../support/bundled.js';
 
 const LIMIT_MS = 90_000;
+const script = bundled('test/liveness/nest-app.ts');
 
 const cleanups: (() => unknown)[] = [];
 afterEach(() => cleanups.splice(0).forEach((cleanup) => cleanup()));
@@ -17,7 +19,7 @@ async function start(scenario: string, ...args: string[]) {
   const dependency = createServer((socket) => socket.on('error', () => {}).on('data', () => dependency.emit('asked')));
   await once(dependency.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${(dependency.address() as AddressInfo).port}`;
-  const child = spawn(process.execPath, ['--import', 'tsx', 'test/liveness/nest-app.ts', scenario, url, ...args], {
+  const child = spawn(process.execPath, [script, scenario, url, ...args], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   cleanups.push(

@@ -13,14 +13,13 @@ const quiet = { logger: false, abortOnError: false } as const;
 const scenarios: Record<string, () => Promise<void>> = {
   /** Prints its URL, and passes each request on to the dependency. Its retries would take days. */
   async serve() {
+    @Controller()
     class Routes {
+      @Get()
       get(): Promise<Response> {
         return breaker.execute(({ signal }) => fetch(dependency, { signal }));
       }
     }
-    // tsx does not compile Nest's kind of decorator in a test file.
-    Get()(Routes.prototype, 'get', Object.getOwnPropertyDescriptor(Routes.prototype, 'get')!);
-    Controller()(Routes);
     const api = { timeout: '2s', retry: { attempts: 100, delay: '1h' } };
     const imports = [CircuitBreakerModule.forRoot({ logger: false, breakers: { api } })];
     const app = await NestFactory.create({ module: class App {}, imports, controllers: [Routes] }, quiet);
