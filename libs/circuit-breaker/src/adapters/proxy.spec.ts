@@ -1,7 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { EventEmitter } from 'node:events';
 import { CircuitBreakerSetupError, CircuitOpenError } from 'nestjs-firebreak';
+import OpenAI from 'openai';
 import { firstValueFrom, isObservable, of } from 'rxjs';
+import { dependency } from '../../../../test/http/support.js';
 import { breakerWith, outcomeOf } from '../../../../test/support/calls.js';
 
 class Sdk extends EventEmitter {
@@ -90,6 +92,16 @@ describe('proxy', () => {
       expect(isObservable(proxy.watch())).toBe(true);
       expect(await proxy.list()).toEqual(['page']);
     }
+  });
+
+  it("gives OpenAI's answers and pages once they are awaited, and leaves the extras to execute()", async () => {
+    const headers = { 'content-type': 'application/json', 'x-request-id': 'r1' };
+    const { url } = await dependency((response) => response.writeHead(200, headers).end('{"data":[{"id":"m"}]}'));
+    const [breaker, { models }] = [breakerWith(), new OpenAI({ baseURL: url, apiKey: 'none', maxRetries: 0 })];
+    const ids = [];
+    for await (const { id } of await breaker.proxy(models, { methods: ['list'] }).list()) ids.push(id);
+    const { request_id } = await breaker.execute(({ signal }) => models.list({ signal }).withResponse());
+    expect([ids, request_id, breaker.snapshot().totals.successes]).toEqual([['m'], 'r1', 2]);
   });
 
   it('takes call options and a key', async () => {
