@@ -45,14 +45,14 @@ export class HttpCall<Answer> implements InvocationOptions {
     const work = (execution: Execution): Promise<Answer> => this.attempt(execution);
     const invocation = new Invocation(config, work, undefined, NO_ARGS, key, request.signal, undefined, this);
 
-    if (Scope.current() !== undefined) {
-      const place = new Execution(invocation, new PromiseCall());
-      const methods = place.outerAttempts.filter(({ core }) => core === config.core);
+    const scope = Scope.current<Execution>();
+    if (scope !== undefined) {
+      const methods = scope.owners().filter(({ core }) => core === config.core);
       // The breaker's `retry` and `hedge` must not repeat an unsafe request by running a method again.
       if (methods.length > 0 && this.mustFinish() && !commitAttempts(methods))
         return Promise.reject(superseded().value);
       const method = methods.find(({ cancellation }) => cancellation === undefined);
-      if (method !== undefined) return this.sendAsPartOf(method, place, methods);
+      if (method !== undefined) return this.sendAsPartOf(method, new Execution(invocation, new PromiseCall()), methods);
     }
 
     const maySendAgain = (config.settings.retry ?? config.settings.hedge ?? config.core.pool) !== undefined;

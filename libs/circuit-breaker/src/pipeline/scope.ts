@@ -38,6 +38,13 @@ export class Scope<Owner> {
     return scope as Scope<Owner> | undefined;
   }
 
+  /** The owners of this scope and of those around it that are still open, innermost first. */
+  owners(): Owner[] {
+    const owners = this.parent?.owners() ?? [];
+    if (this.owner !== undefined) owners.unshift(this.owner);
+    return owners;
+  }
+
   run<T>(work: (owner: Owner) => T, owner: Owner): T {
     return nesting.storage.run(this, work, owner);
   }
