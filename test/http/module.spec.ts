@@ -1,17 +1,23 @@
 import { describe, expect, it } from 'vitest';
 import { HttpModule, HttpService } from '@nestjs/axios';
 import { Injectable, Module } from '@nestjs/common';
+import { LazyModuleLoader } from '@nestjs/core';
 import axios from 'axios';
 import { CircuitOpenError, InjectBreaker } from 'nestjs-firebreak';
 import { CircuitBreakerHttp, CircuitBreakerHttpModule } from 'nestjs-firebreak/http';
 import { CircuitBreakerTester, CircuitBreakerTestingModule } from 'nestjs-firebreak/testing';
 import { firstValueFrom } from 'rxjs';
 import { HostTable } from '../../libs/circuit-breaker/src/http/host-table.js';
-import { boot, compile, registryOf, root, successes } from '../nest/support.js';
+import { boot, closedAfterTest, compile, registryOf, root, successes } from '../nest/support.js';
 import { app, dependency } from './support.js';
 
 const direct = { proxy: false };
 const get = (module, url) => firstValueFrom(module.get(HttpService).get(url, direct));
+
+function warningLogger() {
+  const warnings = [];
+  return { warnings, logger: { log() {}, error() {}, warn: (line) => warnings.push(line) } };
+}
 
 describe.each([
   ['a plain HttpModule', () => HttpModule],
@@ -61,6 +67,96 @@ describe.each([
     @Module({ imports: [httpModule()], providers: [Early] })
     class Feature {}
     expect(successes(await boot({ imports: [Feature, root(), CircuitBreakerHttpModule] }), 'http')).toBe(1);
+  });
+
+  it('runs the interceptors that a constructor adds, and is still protected', async () => {
+    const { url, visits } = await dependency();
+    @Injectable()
+    class Signer {
+      constructor({ axiosRef: { interceptors } }: HttpService) {
+        const id = interceptors.request.use(async (config) => ({ ...config, url: `${config.url}/signed` }));
+        closedAfterTest({ close: () => interceptors.request.eject(id) });
+      }
+    }
+    const module = await boot({ imports: [root(), httpModule(), CircuitBreakerHttpModule], providers: [Signer] });
+    await get(module, url);
+    expect([visits[0].url, successes(module, 'http')]).toEqual(['/signed', 1]);
+  });
+
+  it('is protected by protect() from a factory on, with no warning and no change to the default instance', async () => {
+    const { url } = await dependency();
+    const { logger, warnings } = warningLogger();
+    const useFactory = async (http, service) => {
+      const { axiosRef } = http.protect(service);
+      await axiosRef.get(url, direct);
+      return { axiosRef };
+    };
+    const module = await boot({
+      imports: [root({ logger }), httpModule(), CircuitBreakerHttpModule],
+      providers: [{ provide: 'client', inject: [CircuitBreakerHttp, HttpService], useFactory }],
+    });
+    await module.get('client').axiosRef.get(url, direct);
+    await get(module, url);
+    await axios.get(url, direct);
+    expect([successes(module, 'http'), warnings]).toEqual([3, []]);
+  });
+
+  it('is protected by protect() in a lazily loaded module', async () => {
+    const { url } = await dependency();
+    @Injectable()
+    class Reports {
+      constructor(
+        http: CircuitBreakerHttp,
+        readonly service: HttpService,
+      ) {
+        http.protect(service);
+      }
+    }
+    @Module({ imports: [httpModule()], providers: [Reports] })
+    class Lazy {}
+    const module = await boot({ imports: [root(), CircuitBreakerHttpModule] });
+    const lazy = await module.get(LazyModuleLoader).load(() => Lazy, { logger: false });
+    await firstValueFrom(lazy.get(Reports).service.get(url, direct));
+    expect(successes(module, 'http')).toBe(1);
+  });
+});
+
+describe('an axiosRef that a constructor or a factory keeps', () => {
+  async function keep(httpModule) {
+    @Injectable()
+    class Keeper {
+      readonly axios;
+      constructor(service: HttpService) {
+        this.axios = service.axiosRef;
+      }
+    }
+    @Injectable()
+    class Caller {
+      constructor(readonly service: HttpService) {}
+    }
+    const { logger, warnings } = warningLogger();
+    const factory = { provide: 'client', inject: [HttpService], useFactory: ({ axiosRef }) => axiosRef };
+    const imports = [root({ logger }), httpModule, CircuitBreakerHttpModule];
+    const module = await boot({ imports, providers: [Keeper, Caller, factory] });
+    return { module, warnings, kept: [module.get(Keeper).axios, module.get('client')] };
+  }
+
+  it.each([
+    ['register()', () => HttpModule.register({})],
+    ['registerAsync()', () => HttpModule.registerAsync({ useFactory: async () => ({}) })],
+  ])('is protected if it comes from %s', async (_name, httpModule) => {
+    const { url } = await dependency();
+    const { module, warnings, kept } = await keep(httpModule());
+    for (const each of kept) await each.get(url, direct);
+    expect([successes(module, 'http'), warnings]).toEqual([2, []]);
+  });
+
+  it('is named in a warning if it is the default instance of axios', async () => {
+    const { warnings } = await keep(HttpModule);
+    expect(warnings).toEqual([
+      expect.stringMatching(/^Keeper keeps .*not protected.*protect\(httpService\)\.axiosRef/),
+      expect.stringMatching(/^client keeps/),
+    ]);
   });
 });
 
@@ -129,12 +225,23 @@ describe('CircuitBreakerHttpModule', () => {
     const { http, axios, service, totals } = await app();
     await http.protect(axios).get(url);
     await http.protect(service.axiosRef).get(url);
-    expect(totals('http').successes).toBe(2);
-    expect(() => http.protect(service)).toThrow('expected an axios instance');
+    await firstValueFrom(http.protect(service).get(url));
+    expect(totals('http').successes).toBe(3);
+    expect(() => http.protect({ axiosRef: axios })).toThrow('expected an axios instance');
   });
 });
 
 describe('hosts', () => {
+  it.each([
+    ['1/', 'a.localhost:81'],
+    ['@b.localhost/', 'b.localhost'],
+  ])('tell an address that goes on with %s from the origin before it', async (rest, key) => {
+    const { axios, registry } = await app();
+    const adapter = async (config) => ({ status: 200, headers: {}, config });
+    for (const url of ['http://a.localhost:8', `http://a.localhost:8${rest}`]) await axios.get(url, { adapter });
+    expect(registry.get('http').forKey(key).snapshot().totals.successes).toBe(1);
+  });
+
   const patterns = ['A.localhost', 'a.localhost:81', 'b.localhost:443', '*.localhost', '*.x.localhost', '[::1]:81'];
   const table = new HostTable([...patterns, 'bücher.localhost'].map((pattern) => [pattern, pattern]));
 

@@ -8,6 +8,13 @@ export interface HttpService {
   instance: AxiosInstance;
 }
 
+/** It is known by its shape, so that an app without `@nestjs/axios` need not install it. */
+export function isHttpService(provider: unknown): provider is HttpService {
+  if (!('axiosRef' in Object(Object.getPrototypeOf(Object(provider))))) return false;
+  const { instance, axiosRef } = provider as Partial<HttpService> & { axiosRef: unknown };
+  return instance?.interceptors !== undefined && instance === axiosRef;
+}
+
 /** Where each method of axios takes its config. */
 const CONFIG_INDEX = {
   get: 1,
@@ -28,6 +35,8 @@ const intercepted = processWide('axios-instances', () => new WeakSet<AxiosInstan
 
 /** The axios instances that one app protects. */
 export class AxiosInstances {
+  /** The services that were given a view, each with the instance that it had. */
+  readonly shared = new Map<HttpService, AxiosInstance>();
   private readonly known = new Set<AxiosInstance>();
   private readonly undos: (() => void)[] = [];
 
@@ -58,11 +67,13 @@ export class AxiosInstances {
     const isShared = 'Axios' in instance || intercepted.has(instance);
     if (!isShared) return this.protect(instance);
     this.known.add((service.instance = this.viewOf(instance)));
-    this.undos.push(() => (service.instance = instance));
+    this.shared.set(service, instance);
   }
 
   undo(): void {
     for (const undo of this.undos.splice(0)) undo();
+    for (const [service, instance] of this.shared) service.instance = instance;
+    this.shared.clear();
     this.known.clear();
   }
 

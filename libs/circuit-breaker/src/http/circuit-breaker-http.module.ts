@@ -3,6 +3,7 @@ import {
   Global,
   Inject,
   Module,
+  Optional,
   type ConfigurableModuleAsyncOptions,
   type DynamicModule,
   type OnApplicationShutdown,
@@ -14,8 +15,9 @@ import { providersOf } from '../nest/explorer.js';
 import { missingModule } from '../nest/missing-module.js';
 import { PREPARE, REGISTRY } from '../nest/tokens.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
-import type { HttpService } from './axios-instances.js';
+import { isHttpService } from './axios-instances.js';
 import { CircuitBreakerHttp } from './circuit-breaker-http.js';
+import { keepersOf } from './kept-axios-ref.js';
 import { OTHER_HOSTS, OWNER, type HttpOptions } from './options.js';
 import { Router } from './router.js';
 
@@ -43,13 +45,6 @@ function createHttp(modules: ModulesContainer, registry?: CircuitBreakerRegistry
   return new CircuitBreakerHttp(new Router(registry.catalog, options));
 }
 
-/** It is known by its shape, so that an app without `@nestjs/axios` need not install it. */
-function isHttpService(provider: unknown): provider is HttpService {
-  if (!('axiosRef' in Object(Object.getPrototypeOf(Object(provider))))) return false;
-  const { instance, axiosRef } = provider as Partial<HttpService> & { axiosRef: unknown };
-  return instance?.interceptors !== undefined && instance === axiosRef;
-}
-
 /** Protects every `HttpService` of the app until it closes, and provides `CircuitBreakerHttp`. It is global. */
 @Global()
 @Module({
@@ -67,6 +62,8 @@ export class CircuitBreakerHttpModule implements OnModuleInit, OnApplicationShut
   constructor(
     @Inject(CircuitBreakerHttp) private readonly http: CircuitBreakerHttp,
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
+    // Without it, the boot fails in `createHttp`, which says what to import.
+    @Optional() @Inject(REGISTRY) private readonly registry: CircuitBreakerRegistry,
   ) {
     // A testing module that is only compiled runs no hooks.
     this.protectServices();
@@ -86,10 +83,22 @@ export class CircuitBreakerHttpModule implements OnModuleInit, OnApplicationShut
   /** Protects the services that were still waiting for their options when this module was made. */
   onModuleInit(): void {
     this.protectServices();
+    this.warnOfKeptInstances();
   }
 
   onApplicationShutdown(): void {
     this.http.instances.undo();
+  }
+
+  private warnOfKeptInstances(): void {
+    const keepers = [...this.http.instances.shared].flatMap((each) => keepersOf(this.modules, ...each));
+    for (const name of new Set(keepers)) {
+      this.registry.runtime.log.write(
+        'warn',
+        `${name} keeps an axios instance that is shared beyond this app, so its requests through it are not protected. ` +
+          'Inject CircuitBreakerHttp, and read http.protect(httpService).axiosRef.',
+      );
+    }
   }
 
   private protectServices(): void {

@@ -1,7 +1,7 @@
 import type { AxiosInstance } from 'axios';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
-import { AxiosInstances } from './axios-instances.js';
+import { AxiosInstances, isHttpService } from './axios-instances.js';
 import { FetchRequest } from './fetch-request.js';
 import { HttpCall } from './http-call.js';
 import type { Router } from './router.js';
@@ -46,14 +46,22 @@ export class CircuitBreakerHttp {
     this.instances = new AxiosInstances(router);
   }
 
-  /** Protects the requests of an axios instance until the app closes, and returns it. A second call does nothing. */
-  protect<Instance extends AxiosLike>(instance: Instance): Instance {
-    if (typeof instance?.interceptors?.request?.eject !== 'function') {
+  /**
+   * Protects the requests of an axios instance or an `HttpService` until the app closes, and returns it. A second call
+   * does nothing. A service needs this only in a constructor, a factory or a lazily loaded module.
+   */
+  protect<Client extends AxiosLike | { readonly axiosRef: AxiosLike }>(client: Client): Client {
+    if (isHttpService(client)) this.instances.protectService(client);
+    else if (isAxios(client)) this.instances.protect(client);
+    else {
       throw new CircuitBreakerSetupError(
-        `protect() got ${show(instance)}: expected an axios instance, such as axios.create() or httpService.axiosRef.`,
+        `protect() got ${show(client)}: expected an axios instance, such as axios.create(), or an HttpService.`,
       );
     }
-    this.instances.protect(instance as AxiosLike as AxiosInstance);
-    return instance;
+    return client;
   }
+}
+
+function isAxios(client: unknown): client is AxiosInstance {
+  return typeof (client as Partial<AxiosLike> | undefined)?.interceptors?.request?.eject === 'function';
 }

@@ -16,6 +16,7 @@ export class Router {
   private readonly destinations = new Map<string, Destination>();
   private readonly named: HostTable<Route>;
   private readonly other: Route;
+  private latest: Destination | undefined = undefined;
 
   /** Throws every mistake in the options. */
   constructor(catalog: Catalog, options: unknown) {
@@ -41,6 +42,17 @@ export class Router {
 
   /** `undefined` for what is no HTTP address. */
   find(address: string): Destination | undefined {
+    // Most requests go where the one before went, and comparing the text spares them the pattern and the map.
+    if (this.latest !== undefined && hasOrigin(address, this.latest.origin)) return this.latest;
+    return (this.latest = this.lookUp(address));
+  }
+
+  /** A request to a Unix socket goes there whatever its URL says. */
+  findSocket(path: string): Destination {
+    return { route: this.other, key: toKey(path, OWNER), origin: path };
+  }
+
+  private lookUp(address: string): Destination | undefined {
     // Parsing the URL would be the dearest step of a request, so it is done once for each plainly written origin.
     const origin = PLAIN_ORIGIN.exec(address)?.[0];
     const known = origin === undefined ? undefined : this.destinations.get(origin);
@@ -55,9 +67,8 @@ export class Router {
     if (origin === url.origin) this.destinations.set(url.origin, destination);
     return destination;
   }
+}
 
-  /** A request to a Unix socket goes there whatever its URL says. */
-  findSocket(path: string): Destination {
-    return { route: this.other, key: toKey(path, OWNER), origin: path };
-  }
+function hasOrigin(address: string, origin: string): boolean {
+  return address.startsWith(origin) && (address.length === origin.length || address[origin.length] === '/');
 }
