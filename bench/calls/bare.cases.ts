@@ -1,7 +1,20 @@
 // The same operations with no breaker. A case's overhead is its time less that of its bare twin.
 import { Injectable, Scope } from '@nestjs/common';
-import { firstValueFrom, of } from 'rxjs';
-import { boot, distinctClass, ignore, nextTurn, rotate, times, withBreaks, work, type Case } from './case.js';
+import { firstValueFrom, lastValueFrom, of, range } from 'rxjs';
+import {
+  boot,
+  distinctClass,
+  ignore,
+  nextTurn,
+  notFound,
+  readAll,
+  rotate,
+  times,
+  values,
+  withBreaks,
+  work,
+  type Case,
+} from './case.js';
 
 export const bareCases: Record<string, Case> = {
   promise: () => work,
@@ -9,14 +22,10 @@ export const bareCases: Record<string, Case> = {
   // A refusal has no bare twin, so this is only the caller's `catch`.
   caught: () => withBreaks(() => work().catch(ignore)),
   turn: () => () => work().then(nextTurn),
-  generator() {
-    async function* stream(): AsyncGenerator<number> {
-      yield 1;
-    }
-    return async () => {
-      for await (const value of stream()) void value;
-    };
-  },
+  rejected: () => () => notFound().catch(ignore),
+  generator: () => () => readAll(values(1)),
+  'long generator': () => () => readAll(values(1000)),
+  'long observable': () => () => lastValueFrom(range(1000)),
   async 'request-scoped'() {
     @Injectable({ scope: Scope.REQUEST })
     class Service {

@@ -26,6 +26,25 @@ export async function fail(): Promise<never> {
   throw new Error('down');
 }
 
+/** Errors are made once, since their stack traces would cost more than any breaker. */
+function throwing(fields: object): () => Promise<never> {
+  const error = Object.assign(new Error('The call failed.'), fields);
+  return async () => {
+    throw error;
+  };
+}
+
+export const notFound = throwing({ status: 404 });
+export const reset = throwing({ code: 'ECONNRESET' });
+
+export async function* values(count: number): AsyncGenerator<number> {
+  for (let value = 0; value < count; value++) yield value;
+}
+
+export async function readAll(stream: AsyncIterable<unknown>): Promise<void> {
+  for await (const value of stream) void value;
+}
+
 export function ignore(): void {}
 
 export function times<T>(count: number, make: (index: number) => T): T[] {

@@ -10,13 +10,16 @@ import {
   type BreakerOptions,
 } from 'nestjs-firebreak';
 import { CircuitBreakerPrometheusModule } from 'nestjs-firebreak/prometheus';
-import { firstValueFrom, Observable, of } from 'rxjs';
+import { firstValueFrom, lastValueFrom, Observable, of, range } from 'rxjs';
 import {
   boot,
   distinctClass,
   fail,
   ignore,
   nextTurn,
+  notFound,
+  readAll,
+  reset,
   rotate,
   times,
   withBreaks,
@@ -64,8 +67,24 @@ class Service {
   }
 
   @CircuitBreaker('bench')
-  async *generator(): AsyncGenerator<number> {
-    yield 1;
+  longObservable(): Observable<number> {
+    return range(1000);
+  }
+
+  @CircuitBreaker('bench')
+  async *generator(count: number): AsyncGenerator<number> {
+    for (let value = 0; value < count; value++) yield value;
+  }
+
+  @CircuitBreaker('bench')
+  missing(): Promise<number> {
+    return notFound();
+  }
+
+  @CircuitBreaker('bench')
+  @Fallback(() => 0)
+  failing(): Promise<number> {
+    return reset();
   }
 }
 
@@ -111,9 +130,16 @@ export const decoratorCases: Record<string, Case> = {
   ),
   signal: decorated({}, (service) => () => service.withSignal()),
   observable: decorated({}, (service) => () => firstValueFrom(service.observable())),
-  generator: decorated({}, (service) => async () => {
-    for await (const value of service.generator()) void value;
-  }),
+  'long observable': decorated({}, (service) => () => lastValueFrom(service.longObservable())),
+  generator: decorated({}, (service) => () => readAll(service.generator(1))),
+  'long generator': decorated({}, (service) => () => readAll(service.generator(1000))),
+  'not found': decorated({}, (service) => () => service.missing().catch(ignore)),
+  'fails and falls back': decorated(
+    { trip: { failureCount: 1e6 }, window: '1s' },
+    (service) => () => service.failing(),
+  ),
+  hedge: plain({ hedge: { after: '1s' } }),
+  'rate limit': plain({ rateLimit: { limit: 1e6, per: '100ms' } }),
   lastGood: decorated({}, (service) => (index) => service.remembered(index % 100)),
   'window of 1 s': plain({ trip: { failureRate: '50%' }, window: '1s' }),
   'window of 1 h': plain({ trip: { failureRate: '50%' }, window: '1h' }),

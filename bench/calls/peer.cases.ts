@@ -3,7 +3,19 @@ import * as cockatiel from 'cockatiel';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import Opossum from 'opossum';
-import { fail, ignore, nextTurn, rotate, times, withBreaks, work, type Case, type Operation } from './case.js';
+import {
+  fail,
+  ignore,
+  nextTurn,
+  notFound,
+  reset,
+  rotate,
+  times,
+  withBreaks,
+  work,
+  type Case,
+  type Operation,
+} from './case.js';
 
 const HOUR_MS = 3_600_000;
 
@@ -59,6 +71,12 @@ export const peerCases: Record<string, Case> = {
     return () => breaker.fire().then(nextTurn);
   },
   'opossum, fallback': () => fire(opossum(work).fallback(() => 0)),
+  'opossum, not found'() {
+    const breaker = opossum(notFound, { errorFilter: (error) => error.status === 404 });
+    return () => breaker.fire().catch(ignore);
+  },
+  'opossum, fails and falls back': () =>
+    fire(opossum(reset, { volumeThreshold: 1e9, rollingPercentilesEnabled: false }).fallback(() => 0)),
   'opossum, capacity': () => fire(opossum(work, { capacity: 100_000 })),
   'opossum, 10 breakers': () => rotate(times(10, () => fire(opossum(work)))),
   'opossum, 200 breakers': () => rotate(times(200, () => fire(opossum(work)))),

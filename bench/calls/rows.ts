@@ -74,6 +74,17 @@ export const interfaces: readonly Row[] = [
   { title: '`observe`', ours: ['registry', 'observe'], bare: 'observable', crowded: true },
   { title: '`NestInterceptor`', ours: ['registry', 'interceptor'], bare: 'observable', crowded: true },
   { title: 'async generator method', ours: ['decorator', 'generator'], bare: 'generator', crowded: true },
+  { title: 'async generator of 1,000 values', ours: ['decorator', 'long generator'], bare: 'long generator' },
+  { title: 'Observable of 1,000 values', ours: ['decorator', 'long observable'], bare: 'long observable' },
+  { title: 'a 404', ours: ['decorator', 'not found'], bare: 'rejected', peers: ['opossum, not found'] },
+  {
+    title: 'a failure and its fallback',
+    ours: ['decorator', 'fails and falls back'],
+    bare: 'rejected',
+    peers: ['opossum, fails and falls back'],
+  },
+  { title: '`hedge`', ours: ['decorator', 'hedge'], crowded: true },
+  { title: '`rateLimit`', ours: ['decorator', 'rate limit'], crowded: true },
   {
     title: 'request-scoped provider, made for each call',
     ours: ['decorator', 'request-scoped'],
