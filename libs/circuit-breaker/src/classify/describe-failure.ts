@@ -1,4 +1,4 @@
-import { chainOf, grpcCodeOf, httpStatusOf, nameOf, type ErrorFields } from './error-fields.js';
+import { chainOf, grpcCodeOf, hasStack, httpStatusOf, nameOf, type ErrorFields } from './error-fields.js';
 import { grpcNameOf } from './families/grpc.js';
 
 /** What may be shown of a failure in a snapshot or a log line. */
@@ -20,7 +20,7 @@ export function describeFailure(failure: unknown): FailureDescription {
   try {
     const chain = chainOf(failure);
     // The `name` of a value that is no error is the user's data.
-    const name = chain[0]?.stack === undefined ? undefined : nameOf(chain[0]);
+    const name = hasStack(failure) ? nameOf(chain[0]!) : undefined;
     if (isIdentifier(name)) description.name = name;
     for (const link of chain) {
       const code = codeOf(link);

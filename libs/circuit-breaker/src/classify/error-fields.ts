@@ -2,7 +2,6 @@
 export interface ErrorFields {
   name?: unknown;
   message?: unknown;
-  stack?: unknown;
   code?: unknown;
   errno?: unknown;
   syscall?: unknown;
@@ -52,6 +51,11 @@ export function chainOf(error: unknown): ErrorFields[] {
     // A getter that throws ends the chain.
   }
   return chain;
+}
+
+/** Tells an error from a user's data. Reading `stack` would make V8 format it, which costs more than the whole call. */
+export function hasStack(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && 'stack' in value;
 }
 
 export function httpStatusOf(error: ErrorFields): number | undefined {

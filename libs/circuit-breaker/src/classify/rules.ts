@@ -6,7 +6,8 @@ export type Rule = readonly [kind: OutcomeKind, field: keyof ErrorFields, patter
 
 /** The kind in the first row that matches. */
 export function lookUp(rules: readonly Rule[], error: ErrorFields): OutcomeKind | undefined {
-  return rules.find(([, field, pattern]) => matches(pattern, field === 'name' ? nameOf(error) : error[field]))?.[0];
+  const name = nameOf(error);
+  return rules.find(([, field, pattern]) => matches(pattern, field === 'name' ? name : error[field]))?.[0];
 }
 
 export function matches(pattern: RegExp, value: unknown): boolean {

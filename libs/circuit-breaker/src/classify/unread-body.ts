@@ -1,5 +1,5 @@
 // HTTP answers that resolve before their body is read, and so hold a connection.
-import { chainOf, httpStatusOf, type ErrorFields } from './error-fields.js';
+import { chainOf, hasStack, httpStatusOf, type ErrorFields } from './error-fields.js';
 import { isHttpAnswer, isIncomingMessage, isResponse } from './http-answer.js';
 
 interface Answer {
@@ -57,13 +57,13 @@ export function discard(outcome: unknown): void {
 }
 
 function bodyOf(outcome: unknown): Body | undefined {
-  const isError = (outcome as Partial<Error> | null | undefined)?.stack !== undefined;
-  if (!isError && !isHttpAnswer(outcome)) return undefined;
+  if (!hasStack(outcome) && !isHttpAnswer(outcome)) return undefined;
   // An error may hold the Response as its `cause` or, as ky's does, as `response`. That of axios may hold a stream.
-  return chainOf(outcome)
-    .flatMap((link) => [link, link.response])
-    .map(streamOf)
-    .find((body) => body !== undefined);
+  for (const link of chainOf(outcome)) {
+    const body = streamOf(link) ?? streamOf(link.response);
+    if (body !== undefined) return body;
+  }
+  return undefined;
 }
 
 /** The body of a Response, of Node's answer or of axios's, if it is a stream. */

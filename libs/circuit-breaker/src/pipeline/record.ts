@@ -113,7 +113,7 @@ function recordFailure(execution: Execution, { kind, value }: Outcome, counted: 
     circuit.counts.add('timeouts');
     core.meter.timedOut();
   }
-  circuit.lastFailure = core.root.lastFailure = { ...describeFailure(value), at: Date.now() };
+  circuit.lastFailure = core.root.lastFailure = Object.assign(describeFailure(value), { at: Date.now() });
   if (kind === 'bug') core.runtime.log.bug(core.name, invocation.config.method, value);
   if (core.runtime.isObserved) core.emit(circuit, { type: 'failure', latencyMs, error: value, timedOut });
 }
