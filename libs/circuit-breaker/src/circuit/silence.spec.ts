@@ -51,6 +51,19 @@ describe('when a dependency stops answering', () => {
     expect([breaker.state, vi.getTimerCount()]).toEqual(['closed', 0]);
   });
 
+  it('a call that is given up early does not hide the overdue ones behind newer ones', async () => {
+    const { breaker, call } = await warmedUp();
+    const caller = new AbortController();
+    for (const signal of [undefined, undefined, caller.signal, undefined]) void call(never, { signal });
+    await pass(120);
+    void call(never);
+    caller.abort();
+    await pass(20);
+    const work = vi.fn(never);
+    for (let made = 0; made < 3; made++) void call(work);
+    expect([work.mock.calls.length, breaker.snapshot().queued]).toEqual([1, 2]);
+  });
+
   it('a held call leaves with its signal or its deadline', async () => {
     const { call, traffic } = await warmedUp();
     await traffic(never, 30);

@@ -1,3 +1,4 @@
+import { MARGIN_MS } from './baseline.js';
 import type { CountedKind, Permit, Trip } from './permit.js';
 
 /** This many overdue calls with no answer since make a silence. One or two may just be slow. */
@@ -19,7 +20,7 @@ export class SilenceDetector {
   stepMs: number | undefined = undefined;
   /** Calls offered since the last answer. */
   calls = 0;
-  /** The first `watchedCount` entries began after the last answer, and are in flight or were overdue when they ended. */
+  /** The first `watchedCount` entries began after the last answer, oldest first. Each is in flight, or ended overdue. */
   private readonly watched: Permit[] = [];
   private watchedCount = 0;
   private steps = 0;
@@ -39,7 +40,7 @@ export class SilenceDetector {
     if (isOverdue(permit, now)) return;
     if (kind !== 'ignore' && kind !== 'timeout') return this.noteAnswer();
     const index = this.watched.indexOf(permit);
-    if (index >= 0 && index < this.watchedCount) this.watched[index] = this.watched[--this.watchedCount]!;
+    if (index >= 0 && index < this.watchedCount) this.watched.copyWithin(index, index + 1, this.watchedCount--);
   }
 
   /** Lets go of the calls that are no longer watched. */
@@ -50,7 +51,13 @@ export class SilenceDetector {
   /** Whether a silence begins now. */
   begins(now: number): boolean {
     if (this.watchedCount < OVERDUE_CALLS || this.stepMs !== undefined) return false;
-    let [overdue, hangMs] = [0, 0];
+    // No call is overdue sooner than this, so a burst is not searched for each of its calls.
+    return now - this.watched[OVERDUE_CALLS - 1]!.startedAt >= MARGIN_MS && this.beginIfOverdue(now);
+  }
+
+  private beginIfOverdue(now: number): boolean {
+    let overdue = 0;
+    let hangMs = 0;
     for (let index = 0; index < this.watchedCount; index++) {
       const permit = this.watched[index]!;
       if (!isOverdue(permit, now)) continue;
