@@ -13,6 +13,7 @@ it.concurrent.each([
     'CALL_TIMEOUT CALL_TIMEOUT retried CALL_TIMEOUT',
   ],
   ['an idle or open breaker lets the process end', 'idle', 'left ok down down open'],
+  ['so does a call to which no timeout applies', 'unstoppable', '0 1'],
   [
     'a closed registry lets it end, once every call has settled',
     'closed',

@@ -40,6 +40,14 @@ const scenarios: Record<string, () => Promise<unknown[]>> = {
     return [await cancelled, ...(await Promise.all(calls)), breaker.state];
   },
 
+  async unstoppable() {
+    const breaker = registryWith({}).get('test');
+    const held = (): number => process.getActiveResourcesInfo().filter((type) => type === 'Timeout').length;
+    const before = held();
+    void breaker.wrap(never)();
+    return [held() - before, breaker.snapshot().inFlight];
+  },
+
   async closed() {
     const registry = registryWith({
       timeout: '1h',

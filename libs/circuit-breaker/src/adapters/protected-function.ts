@@ -5,7 +5,7 @@ import { toKey } from '../config/key.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import type { FallbackPolicy } from '../fallback/fallback.js';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
-import { Invocation, type Execution, type Work } from '../pipeline/execution.js';
+import { Invocation, type Execution, type InvocationOptions, type Work } from '../pipeline/execution.js';
 import { isGenerator, ProtectedGenerator } from './generator.js';
 import { observe, type HeadStart } from './observable.js';
 import { alsoIterable, PromiseOrObservable } from './promise-or-observable.js';
@@ -48,6 +48,7 @@ export function disguise<Wrapper extends object>(wrapper: Wrapper, fn: { name: s
 /** A function behind a breaker. Decorators, `wrap` and `proxy` all call through one. */
 export class ProtectedFunction {
   private readonly work: Work;
+  private readonly options: InvocationOptions;
 
   constructor(
     private readonly config: CallConfig,
@@ -56,6 +57,7 @@ export class ProtectedFunction {
     private readonly fallback: FallbackPolicy | undefined,
   ) {
     const { fn, signalIndex, targetIndex } = signature;
+    this.options = { lacksSignal: signalIndex === undefined };
     this.work =
       signalIndex === undefined && targetIndex === undefined
         ? ({ invocation }) => Reflect.apply(fn, invocation.self, invocation.args)
@@ -74,7 +76,7 @@ export class ProtectedFunction {
     const passed = signalIndex === undefined ? undefined : args[signalIndex];
     const signal = passed !== undefined && isAbortSignal(passed) ? passed : undefined;
     const work = kind === 'promise' || isStream(kind) ? this.work : this.learnKind;
-    const invocation = new Invocation(config, work, self, args, key, signal, this.fallback);
+    const invocation = new Invocation(config, work, self, args, key, signal, this.fallback, this.options);
     if (isStream(kind)) return openStream(kind, invocation);
 
     const call = new PromiseCall(this.divert);

@@ -2,7 +2,7 @@ import { Observable, type Subscriber, type Subscription } from 'rxjs';
 import { isRetriable } from '../classify/outcome-kind.js';
 import { discard, hasUnreadBody } from '../classify/unread-body.js';
 import { classifyError, classifyTimeout, classifyValue } from '../pipeline/classify.js';
-import type { Execution } from '../pipeline/execution.js';
+import type { Cancellable, Execution } from '../pipeline/execution.js';
 import { Future } from '../pipeline/future.js';
 import { Outcome } from '../pipeline/outcome.js';
 import type { Timer } from '../timers/timers.js';
@@ -15,7 +15,7 @@ export interface StreamOutput {
 }
 
 /** One subscription to a stream's source. Its outcome is decided at the first value. */
-export class StreamAttempt {
+export class StreamAttempt implements Cancellable {
   /** The source gives a value only when it is asked for one, and then calls `expectValue`. */
   isPulled = false;
   private readonly result = new Future<Outcome>();
@@ -35,14 +35,7 @@ export class StreamAttempt {
 
   run(makeSource: () => Observable<unknown>): Future<Outcome> {
     const { execution } = this;
-    execution.onCancel = (cancellation, isForced) => {
-      if (!execution.shouldStop(isForced)) return;
-      // A caller who leaves after a value has had an answer.
-      const { kind } = this.first ?? cancellation;
-      // Aborting would cut off the body of a Response that `firstValueFrom` has just handed over.
-      const mayAbort = cancellation.isThrown || execution.controller === undefined || !hasUnreadBody(this.latest);
-      this.end(new Outcome(kind, cancellation.value, cancellation.isThrown), mayAbort);
-    };
+    execution.awaited = this;
     // Unlike the result of `source.subscribe()`, this can stop a source that is still emitting inside `subscribe`.
     const source = new Observable((inner) => {
       this.subscription = inner;
@@ -57,6 +50,16 @@ export class StreamAttempt {
       }),
     );
     return this.result;
+  }
+
+  cancel(cancellation: Outcome, isForced: boolean): void {
+    const { execution } = this;
+    if (!execution.shouldStop(isForced)) return;
+    // A caller who leaves after a value has had an answer.
+    const { kind } = this.first ?? cancellation;
+    // Aborting would cut off the body of a Response that `firstValueFrom` has just handed over.
+    const mayAbort = cancellation.isThrown || execution.controller === undefined || !hasUnreadBody(this.latest);
+    this.end(new Outcome(kind, cancellation.value, cancellation.isThrown), mayAbort);
   }
 
   /** For work that goes on after its subscription ends. Call the result once, when it has stopped. */

@@ -6,7 +6,7 @@ export interface Waiter extends Linked<Waiter> {
   /** Takes what the call waits for, if it can. If so, it leaves the queue and goes on. */
   tryPass(now: number): boolean;
   /** Leaves the queue with nothing. */
-  giveUp(): void;
+  cancel(): void;
 }
 
 /** Calls that wait for one thing, first in, first out unless `isLastFirst` says otherwise. */
@@ -71,7 +71,7 @@ export class WaitQueue {
       // A closed app fires its timers early when the process is about to exit.
       const isExiting = this.timers.isClosed && performance.now() + 2 < dueAt;
       if (!isExiting) return this.drain(dueAt);
-      while (this.waiters.first !== undefined) this.waiters.first.giveUp();
+      while (this.waiters.first !== undefined) this.waiters.first.cancel();
     });
   }
 

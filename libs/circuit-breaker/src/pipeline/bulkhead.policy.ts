@@ -5,6 +5,15 @@ import { Future } from './future.js';
 import { Outcome } from './outcome.js';
 import { ASK_CIRCUIT_AGAIN, isStillAdmitted, mayQueue, waitInQueue } from './wait.js';
 
+/** What a queued attempt needs in order to go on. It is less than half the size of a closure. */
+class Queued {
+  constructor(
+    readonly execution: Execution,
+    readonly bulkhead: Bulkhead,
+    readonly next: Next,
+  ) {}
+}
+
 /** Limits the calls in flight. A slot is held until the work itself stops, even if its caller has gone. */
 export function withBulkhead(execution: Execution, next: Next): Future<Outcome> {
   const bulkhead = execution.circuit.bulkhead!;
@@ -17,10 +26,13 @@ export function withBulkhead(execution: Execution, next: Next): Future<Outcome> 
   if (isFree || execution.core.settings.observeOnly) return runInSlot(execution, bulkhead, next);
   if (queue.size >= settings.maxQueued || !mayQueue(execution)) return Future.of(refusal(execution));
 
-  return waitInQueue(execution, queue, settings.queueTimeoutMs, bulkhead.hasRoom).then((hasSlot) => {
-    if (!hasSlot) return execution.cancellation ?? refusal(execution);
-    return isStillAdmitted(execution) ? runInSlot(execution, bulkhead, next) : ASK_CIRCUIT_AGAIN;
-  });
+  const turn = waitInQueue(execution, queue, settings.queueTimeoutMs, bulkhead.hasRoom);
+  return turn.then(leaveQueue, new Queued(execution, bulkhead, next));
+}
+
+function leaveQueue(hasSlot: boolean, { execution, bulkhead, next }: Queued): Outcome | Future<Outcome> {
+  if (!hasSlot) return execution.cancellation ?? refusal(execution);
+  return isStillAdmitted(execution) ? runInSlot(execution, bulkhead, next) : ASK_CIRCUIT_AGAIN;
 }
 
 function runInSlot(execution: Execution, bulkhead: Bulkhead, next: Next): Future<Outcome> {

@@ -1,6 +1,6 @@
 import { CallTimeoutError } from '../errors/errors.js';
 import { classifyError } from './classify.js';
-import type { Deadline, Execution, Next } from './execution.js';
+import { OnCancel, type Deadline, type Execution, type Next } from './execution.js';
 import type { Future } from './future.js';
 import { Outcome } from './outcome.js';
 
@@ -34,7 +34,7 @@ export function withDeadline(execution: Execution, next: Next): Future<Outcome> 
     const outcome = isCallers ? new Outcome('ignore', error, true) : classifyError(execution, error);
     end(outcome.kind === 'timeout' ? new Outcome('deadline', error, true) : outcome);
   };
-  execution.onCancel = end;
+  execution.awaited = new OnCancel(end);
   responseEnd?.then((error) => error && end(new Outcome(isCallers ? 'ignore' : 'cancelled', error, true)));
   if (deadlineMs === 0) expire();
   const timer = deadlineMs < Infinity ? execution.setTimer(deadlineMs, expire) : undefined;

@@ -25,6 +25,16 @@ export interface Adapter {
   run(execution: Execution, work: Work): Future<Outcome>;
 }
 
+/** What an execution is waiting for: a queue, a backoff, a fork or the work. */
+export interface Cancellable {
+  cancel(cancellation: Outcome, isForced: boolean): void;
+}
+
+/** Not an object literal: V8 may come to make those in its old space, where each would keep a finished call alive. */
+export class OnCancel implements Cancellable {
+  constructor(readonly cancel: Cancellable['cancel']) {}
+}
+
 /** What an adapter that knows more of its work than a method's can tell the pipeline. */
 export interface InvocationOptions {
   /** Whether `retry` and `hedge` may run the work again. Default: unless an argument can be read only once. */
@@ -33,6 +43,8 @@ export interface InvocationOptions {
   wasNeverSent?(error: unknown): boolean;
   /** The default timeout does not apply, even though the work can be stopped. A hang still counts. */
   readonly skipsDefaultTimeout?: boolean;
+  /** The work has no way to read the attempt's signal. */
+  readonly lacksSignal?: boolean;
   /** Whether work that has started is left to finish when a deadline around it ends. Default: unless it is idempotent. */
   mustFinish?(): boolean;
   /** The work makes no protected calls, so `tracksInnerCalls` need not slow it down. */
@@ -79,10 +91,10 @@ const NONE: readonly never[] = [];
 /**
  * A call on its way through the pipeline. A cancelled execution stays cancelled, so a policy that must go on after
  * its inner part has timed out, such as retry or fallback, passes a fork inward: retry makes one for each attempt.
- * Cancellations travel inward through `onCancel`, and outcomes travel outward through the futures of the policies.
+ * Cancellations travel inward to what it has as `awaited`, and outcomes travel outward through the futures of the policies.
  * It is an `AsyncResource` so that whatever wakes it can return to its caller's context.
  */
-export class Execution extends AsyncResource {
+export class Execution extends AsyncResource implements Cancellable {
   readonly core: BreakerCore;
   readonly settings: CallSettings;
   /** The last reading of the monotonic clock. Whatever waits refreshes it. */
@@ -118,8 +130,8 @@ export class Execution extends AsyncResource {
   cancellation: Outcome | undefined = undefined;
   /** Without force, work that cannot be stopped or must not be is left to finish. */
   isCancelledByForce = false;
-  /** Set by whatever the execution is waiting for: a queue, a backoff, a fork or the work. */
-  onCancel: ((cancellation: Outcome, isForced: boolean) => void) | undefined = undefined;
+  /** What a cancellation is passed on to. */
+  awaited: Cancellable | undefined = undefined;
   /** Made when `signal` is first read: it costs several times the rest of a call. */
   controller: AbortController | undefined = undefined;
   private abortReason: { readonly reason: unknown } | undefined = undefined;
@@ -178,7 +190,7 @@ export class Execution extends AsyncResource {
     fork.onStart = this.onStart;
     fork.onValue = this.onValue;
     fork.deadline = this.deadline;
-    this.onCancel = (cancellation, isForced) => fork.cancel(cancellation, isForced);
+    this.awaited = fork;
     return fork;
   }
 
@@ -200,7 +212,8 @@ export class Execution extends AsyncResource {
     if (this.isCancelledByForce) return;
     this.cancellation = cancellation;
     this.isCancelledByForce = isForced;
-    if (this.onCancel !== undefined) this.runInAsyncScope(this.onCancel, undefined, cancellation, isForced);
+    const { awaited } = this;
+    if (awaited !== undefined) this.runInAsyncScope(awaited.cancel, awaited, cancellation, isForced);
   }
 
   /** Whether a cancellation should stop the running work. */
@@ -214,8 +227,8 @@ export class Execution extends AsyncResource {
   }
 
   /** Calls `callback` in the caller's context, `ms` after `now`. */
-  setTimer(ms: number, callback: (execution: Execution) => void): Timer {
-    return this.core.timers.set(ms, this.now, callback, this);
+  setTimer(ms: number, callback: (execution: Execution) => void, keepsAlive = true): Timer {
+    return this.core.timers.set(ms, this.now, callback, this, keepsAlive);
   }
 
   /** Protected calls that `code` makes are inside this attempt. */

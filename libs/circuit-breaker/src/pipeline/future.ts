@@ -36,7 +36,14 @@ export class Future<T> {
     if (this.isResolved) return;
     this.isResolved = true;
     this.value = value;
-    for (let each = this.firstDependent; each !== undefined; each = each.nextDependent) each.follow(value);
+    let dependent = this.firstDependent;
+    this.firstDependent = undefined;
+    while (dependent !== undefined) {
+      const { nextDependent } = dependent;
+      dependent.nextDependent = undefined;
+      dependent.follow(value);
+      dependent = nextDependent;
+    }
   }
 
   /** `context` is passed on to `step`. A policy that every call uses is spared a closure by that. */
@@ -44,10 +51,14 @@ export class Future<T> {
   then<Next, Context>(step: Step<T, Next, Context>, context: Context): Future<Next>;
   then<Next>(step: Step<T, Next, never>, context?: unknown): Future<Next> {
     const dependent = new Future<Next>(step, context);
+    this.add(dependent);
+    return dependent;
+  }
+
+  private add(dependent: Future<unknown>): void {
     if (this.isResolved) dependent.follow(this.value);
     else if (this.firstDependent === undefined) this.firstDependent = dependent;
     else this.firstDependent.append(dependent);
-    return dependent;
   }
 
   private append(sibling: Future<unknown>): void {
@@ -55,13 +66,12 @@ export class Future<T> {
     else this.nextDependent.append(sibling);
   }
 
+  /** If the step returns a future, this one follows that, with no step left. */
   private follow(input: unknown): void {
-    const result = this.step!(input as never, this.value as never) as T | Future<T>;
-    if (result instanceof Future) result.then(resolveTo, this);
-    else this.resolve(result);
+    const { step } = this;
+    const result = (step === undefined ? input : step(input as never, this.value as never)) as T | Future<T>;
+    if (!(result instanceof Future)) return this.resolve(result);
+    this.step = undefined;
+    result.add(this);
   }
-}
-
-function resolveTo<T>(value: T, future: Future<T>): void {
-  future.resolve(value);
 }

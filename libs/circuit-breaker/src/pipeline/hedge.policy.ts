@@ -2,7 +2,7 @@ import { isRetriable } from '../classify/outcome-kind.js';
 import { discard } from '../classify/unread-body.js';
 import type { Timer } from '../timers/timers.js';
 import { AttemptHistory } from './attempt-history.js';
-import type { Execution, Next } from './execution.js';
+import { OnCancel, type Execution, type Next } from './execution.js';
 import { Future } from './future.js';
 import { Outcome } from './outcome.js';
 import { isCircuitShut, mayRepeat } from './repeating.js';
@@ -22,15 +22,17 @@ export function withHedge(execution: Execution, next: Next): Future<Outcome> {
 
   function start(attempt: Execution): void {
     running.add(attempt);
-    execution.onCancel = (cancellation, isForced) => {
-      timer?.cancel();
-      for (const each of winner ? [winner] : [...running]) each.cancel(cancellation, isForced);
-    };
+    execution.awaited = new OnCancel(cancel);
     attempt.onStart = () => {
       execution.onStart?.();
       if (history.count < attempts) timer = attempt.setTimer(afterMs, hedge);
     };
     next(attempt).then((outcome) => finish(attempt, outcome));
+  }
+
+  function cancel(cancellation: Outcome, isForced: boolean): void {
+    timer?.cancel();
+    for (const each of winner ? [winner] : [...running]) each.cancel(cancellation, isForced);
   }
 
   function hedge(): void {

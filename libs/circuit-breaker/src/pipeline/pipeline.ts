@@ -5,13 +5,13 @@ import { withBulkhead } from './bulkhead.policy.js';
 import { withCancellation } from './cancellation.policy.js';
 import { withCircuit } from './circuit.policy.js';
 import { hasDeadline, withDeadline } from './deadline.policy.js';
-import type { Next } from './execution.js';
+import type { Execution, Next } from './execution.js';
 import { withFailover } from './failover.policy.js';
 import { withFallback } from './fallback.policy.js';
 import { withHedge } from './hedge.policy.js';
 import { withRateLimit, withRateLimitAfterBulkhead } from './rate-limit.policy.js';
 import { withRetry } from './retry.policy.js';
-import { withTimeout } from './timeout.policy.js';
+import { mayTimeOut, withTimeout } from './timeout.policy.js';
 import { runWork } from './work.js';
 
 export const runPipeline: Next = (execution) =>
@@ -45,3 +45,11 @@ const rateLimitAgain: Next = (execution) =>
 
 const timeout: Next = (execution) =>
   execution.settings.timeoutMs < Infinity ? withTimeout(execution, runWork) : runWork(execution);
+
+/** Whether a policy may answer the caller while the first attempt's work is still running. */
+export function mayOvertakeWork(execution: Execution): boolean {
+  const { invocation, outerScope, settings } = execution;
+  return (
+    (invocation.signal ?? outerScope ?? settings.hedge) !== undefined || mayTimeOut(execution) || hasDeadline(execution)
+  );
+}

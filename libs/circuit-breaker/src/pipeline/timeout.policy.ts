@@ -11,11 +11,17 @@ import { recordHang } from './record.js';
  */
 export function withTimeout(execution: Execution, next: Next): Future<Outcome> {
   const { timeoutMs } = execution.settings;
-  execution.timeout = execution.setTimer(timeoutMs, onTimeout);
+  execution.timeout = execution.setTimer(timeoutMs, onTimeout, mayTimeOut(execution));
   const result = next(execution);
   // Only now is it known whether the work has taken the signal.
   if (applies(execution)) execution.permit!.timeoutMs = timeoutMs;
   return result.then(clearTimer, execution);
+}
+
+/** Whether the timeout may end the attempt. If not, its timer only watches for a hang, and keeps no process alive. */
+export function mayTimeOut({ settings, adapter, invocation: { options } }: Execution): boolean {
+  if (!settings.isTimeoutDefault) return settings.timeoutMs < Infinity;
+  return !options.skipsDefaultTimeout && (adapter.isStream || !options.lacksSignal);
 }
 
 function applies({ settings, canStop, invocation }: Execution): boolean {
@@ -44,8 +50,7 @@ function watchForHang(execution: Execution, waitedMs: number): void {
   const isHung = waitedMs >= Math.max(permit.baseline!.overdueMs, permit.baseline!.hangMs);
   if (isHung && (!core.settings.mayWait || circuit.answers.showsHang(permit, waitedMs, now))) recordHang(execution);
   else if (!isHung || waitedMs < UNKNOWN_MS) {
-    execution.timeout = execution.setTimer(settings.timeoutMs, () =>
-      watchForHang(execution, waitedMs + settings.timeoutMs),
-    );
+    const lookAgain = (): void => watchForHang(execution, waitedMs + settings.timeoutMs);
+    execution.timeout = execution.setTimer(settings.timeoutMs, lookAgain, false);
   }
 }

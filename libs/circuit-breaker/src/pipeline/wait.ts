@@ -3,7 +3,7 @@ import { UNCOUNTED } from '../circuit/permit.js';
 import type { Counts } from '../metrics/counts.js';
 import type { Timer } from '../timers/timers.js';
 import type { Waiter, WaitQueue } from '../limits/wait-queue.js';
-import type { Execution } from './execution.js';
+import { OnCancel, type Cancellable, type Execution } from './execution.js';
 import { Future } from './future.js';
 import { Outcome } from './outcome.js';
 
@@ -20,7 +20,7 @@ export function sleep(execution: Execution, ms: number): { done: Future<void>; e
   };
   execution.now = performance.now();
   const timer = execution.setTimer(ms, end);
-  execution.onCancel = end;
+  execution.awaited = new OnCancel(end);
   if (execution.cancellation !== undefined) end();
   return { done, end };
 }
@@ -33,15 +33,17 @@ export function waitInQueue(
   tryPass: (now: number) => boolean,
 ): Future<boolean> {
   if (execution.cancellation !== undefined) return Future.of(false);
-  const call = new QueuedCall(execution, queue, tryPass);
-  const giveUp = (): void => call.giveUp();
+  const call = (execution.awaited = new QueuedCall(execution, queue, tryPass));
   if (maxWaitMs < Infinity) call.timer = execution.setTimer(Math.ceil(maxWaitMs), giveUp);
-  execution.onCancel = giveUp;
   queue.add(call, execution.now);
   return call.result;
 }
 
-class QueuedCall implements Waiter {
+function giveUp({ awaited }: Execution): void {
+  (awaited as QueuedCall).cancel();
+}
+
+class QueuedCall implements Waiter, Cancellable {
   previous: Waiter | undefined = undefined;
   next: Waiter | undefined = undefined;
   timer: Timer | undefined = undefined;
@@ -63,7 +65,7 @@ class QueuedCall implements Waiter {
     return true;
   }
 
-  giveUp(): void {
+  cancel(): void {
     this.leave(false, performance.now());
   }
 

@@ -16,6 +16,8 @@ export class Timer implements Linked<Timer> {
     readonly dueAt: number,
     private readonly callback: (context: never) => void,
     private readonly context: AsyncResource | undefined,
+    /** Whether the process must stay alive for it. */
+    readonly keepsAlive: boolean,
   ) {}
 
   cancel(): void {
@@ -47,29 +49,28 @@ export class TimerList {
   private readonly timers = new LinkedList<Timer>();
   private handle: NodeJS.Timeout | undefined = undefined;
   private handleDueAt = 0;
-  private isResting = false;
+  /** The timers that keep the process alive. */
+  private keepingAlive = 0;
 
   constructor(
     readonly ms: number,
     private readonly owner: TimerListOwner,
   ) {}
 
-  add(now: number, callback: (context: never) => void, context: AsyncResource | undefined): Timer {
-    const timer = new Timer(this, now + this.ms, callback, context);
+  add(now: number, callback: (context: never) => void, context: AsyncResource | undefined, keepsAlive: boolean): Timer {
+    // A fake timer may be a bare number, with no reference to drop.
+    const timer = new Timer(this, now + this.ms, callback, context, keepsAlive || this.isFake);
     this.timers.append(timer);
+    if (timer.keepsAlive && this.keepingAlive++ === 0 && !this.owner.isClosed) this.handle?.ref();
     if (this.handle === undefined) this.arm(timer.dueAt, this.ms);
-    else if (this.isResting) this.handle.ref();
-    this.isResting = false;
     return timer;
   }
 
   /** Starting a Node timer costs more than the rest of a call, so an empty list keeps it, without a reference. */
   remove(timer: Timer): void {
     this.timers.remove(timer);
-    if (this.timers.size > 0) return;
-    if (this.isFake || this.handle === undefined || !this.owner.mayKeepEmptyList) return this.retire();
-    this.handle.unref();
-    this.isResting = true;
+    if (this.timers.size === 0 && (this.isFake || !this.owner.mayKeepEmptyList)) this.retire();
+    if (timer.keepsAlive && --this.keepingAlive === 0) this.handle?.unref();
   }
 
   /** From now on the list keeps no process alive. */
@@ -85,7 +86,7 @@ export class TimerList {
   private arm(dueAt: number, ms: number): void {
     this.handleDueAt = dueAt;
     this.handle = this.setTimeout.call(undefined, this.onHandle, Math.ceil(ms));
-    if (this.owner.isClosed) this.handle.unref();
+    if (this.keepingAlive === 0 || this.owner.isClosed) this.handle.unref();
   }
 
   private retire(): void {

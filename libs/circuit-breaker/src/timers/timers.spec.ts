@@ -35,6 +35,21 @@ describe('on the real clock', () => {
     ]);
   });
 
+  it('a wait that only watches keeps nothing alive, and does not let go of one that does', () => {
+    const timers = new Timers();
+    const watch = () => timers.set(HOUR, performance.now(), () => {}, undefined, false);
+    const watches = [];
+    const [timer] = timersOf(() => watches.push(watch()));
+    const held = [timer.hasRef()];
+    const alarm = set(timers, HOUR);
+    watch().cancel();
+    held.push(timer.hasRef());
+    alarm.cancel();
+    held.push(timer.hasRef());
+    watches[0].cancel();
+    expect(held).toEqual([false, true, false]);
+  });
+
   it('a wait that takes over the timer of a cancelled one rings', async () => {
     const timers = new Timers();
     const woken = deferred();

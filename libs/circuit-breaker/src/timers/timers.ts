@@ -31,12 +31,13 @@ export class Timers implements TimerListOwner {
     now: number,
     callback: (context: Context) => void,
     context?: Context,
+    keepsAlive = true,
   ): Timer {
     let list = this.latest?.ms === ms ? this.latest : this.byLength.get(ms);
     // A test that installs or removes fake timers needs a list on the new clock.
     if (list === undefined || list.setTimeout !== setTimeout) list = this.openList(ms);
     if (list !== this.latest) this.latest = list;
-    return list.add(now, callback, context);
+    return list.add(now, callback, context, keepsAlive);
   }
 
   /**

@@ -1,0 +1,33 @@
+import { discard } from '../classify/unread-body.js';
+import { classifyError, classifyValue } from '../pipeline/classify.js';
+import type { Cancellable, Execution } from '../pipeline/execution.js';
+import { Future } from '../pipeline/future.js';
+import { Outcome } from '../pipeline/outcome.js';
+
+/** One wait for the work's promise. A cancellation ends the wait, but the promise settles when it will. */
+export class PromiseAttempt implements Cancellable {
+  readonly result = new Future<Outcome>();
+  private lateEnd: Future<Outcome | undefined> | undefined = undefined;
+
+  constructor(readonly execution: Execution) {}
+
+  cancel({ kind, value, isThrown }: Outcome, isForced: boolean): void {
+    if (this.result.isResolved || !this.execution.shouldStop(isForced)) return;
+    const outcome = new Outcome(kind, value, isThrown);
+    outcome.lateEnd = this.lateEnd = new Future();
+    this.execution.abortSignal(value);
+    this.result.resolve(outcome);
+  }
+
+  /** The work's promise has settled. */
+  end(value: unknown, isThrown: boolean): void {
+    const { result, execution } = this;
+    if (!result.isResolved)
+      result.resolve(isThrown ? classifyError(execution, value) : classifyValue(execution, value));
+    // This is asked afterwards, because a user's `classify` may have cancelled the call just now.
+    if (this.lateEnd === undefined) return;
+    // The caller has gone, so the result is released unread, and is not shown to the user's callbacks.
+    discard(value);
+    this.lateEnd.resolve(isThrown ? undefined : new Outcome('success', value, false));
+  }
+}
