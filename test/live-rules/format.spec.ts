@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { attempt } from 'es-toolkit';
 import { CircuitBreakerRegistry, CircuitBreakerSetupError } from 'nestjs-firebreak';
 import { rulesFile } from 'nestjs-firebreak/file';
 import { fileWith, following, load, optionsIn, scratchFolder } from '../support/rules-files.js';
@@ -152,8 +153,9 @@ describe('a faulty file fails the boot, with its line and cause', () => {
     ['a conflict', 'breakers:\n  a:\n    window: { calls: 5 }\n    minimumCalls: 9\n', /yaml:4: .*can never hold/],
     ['a conflict in defaults', 'breakers:\n  a:\ndefaults:\n  hedge: { after: 1m }\n', /yaml:4: .*hedge.after/],
   ])('%s', (_, content, message) => {
-    expect(() => load(content)).toThrow(CircuitBreakerSetupError);
-    expect(() => load(content)).toThrow(message);
+    const [error] = attempt(() => load(content));
+    expect(error).toBeInstanceOf(CircuitBreakerSetupError);
+    expect(error.message).toMatch(message);
   });
 
   it('also for a conflict with the module, but not for one that is the module’s alone', () => {

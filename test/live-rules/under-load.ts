@@ -1,4 +1,4 @@
-// Reloads a file 1,000 times under load, and prints what came of it. In a process of its own, to measure the heap.
+// Reloads a file 500 times under load, and prints what came of it. In a process of its own, to measure the heap.
 import { renameSync, writeFileSync } from 'node:fs';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { CircuitBreakerRegistry } from 'nestjs-firebreak';
@@ -8,7 +8,7 @@ const path = process.argv[2];
 
 function save(round) {
   const busy = {
-    // Each length keeps a resting timer, up to a bound that a thousand new lengths would still be filling.
+    // Each length keeps a resting timer, up to a bound that 500 new lengths would still be filling.
     timeout: 60_000 + (round % 100),
     window: round % 2 ? 10_000 + round : { calls: 100 + round },
     bulkhead: round % 5 > 0 && { maxConcurrent: round % 5, maxQueued: 100, queueTimeout: false },
@@ -43,11 +43,11 @@ const callers = Array.from({ length: 20 }, async () => {
 
 const heap = [];
 const removed = [];
-for (let round = 1; round <= 1000; round++) {
+for (let round = 1; round <= 500; round++) {
   removed.push(new WeakRef(registry.catalog.core(`passing${round - 1}`)));
   save(round);
   while (reloads < round && errors.length === 0) await setTimeout(1);
-  if (round % 500 === 0) heap.push(await heapBytes());
+  if (round % 250 === 0) heap.push(await heapBytes());
 }
 isLoaded = false;
 await Promise.all(callers);

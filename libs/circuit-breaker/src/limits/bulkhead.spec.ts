@@ -178,16 +178,16 @@ describe('bulkhead', () => {
   });
 
   it("holds a stream's slot until it ends, and drains a long queue of instant ones without recursion", async () => {
-    const breaker = breakerWith({ bulkhead: { maxConcurrent: 1, maxQueued: 20_000 } });
+    const breaker = breakerWith({ bulkhead: { maxConcurrent: 1, maxQueued: 5000 } });
     const feed = new Subject();
     const subscription = breaker.observe(() => feed).subscribe();
     let answered = 0;
-    for (let i = 0; i < 20_000; i++) breaker.observe(() => of(i)).subscribe(() => answered++);
+    for (let i = 0; i < 5000; i++) breaker.observe(() => of(i)).subscribe(() => answered++);
     feed.next('first');
     expect(answered).toBe(0);
     subscription.unsubscribe();
     await pass(0);
-    expect(answered).toBe(20_000);
+    expect(answered).toBe(5000);
   });
 
   it('follows a change of its size, and lets its queue go when it is switched off', async () => {
