@@ -168,12 +168,7 @@ export class Execution extends AsyncResource implements Cancellable {
 
   /** The attempts of other calls that this call runs inside, innermost first. */
   get outerAttempts(): readonly Execution[] {
-    if (this.outerScope === undefined) return NONE;
-    const attempts: Execution[] = [];
-    for (let scope: Scope<Execution> | undefined = this.outerScope; scope !== undefined; scope = scope.parent) {
-      if (scope.owner !== undefined) attempts.push(scope.owner);
-    }
-    return attempts;
+    return this.outerScope?.owners() ?? NONE;
   }
 
   /** When the call's own deadline ends, or that of a call around it. */

@@ -40,8 +40,10 @@ export class Scope<Owner> {
 
   /** The owners of this scope and of those around it that are still open, innermost first. */
   owners(): Owner[] {
-    const owners = this.parent?.owners() ?? [];
-    if (this.owner !== undefined) owners.unshift(this.owner);
+    const owners = this.owner === undefined ? [] : [this.owner];
+    for (let scope = this.parent; scope !== undefined; scope = scope.parent) {
+      if (scope.owner !== undefined) owners.push(scope.owner);
+    }
     return owners;
   }
 
