@@ -1,6 +1,5 @@
 export { Breaker } from './registry/breaker.js';
 export type { AttemptContext, ExecuteOptions, ProxyOptions, WrapOptions } from './registry/call-options.js';
-export type { Proxied } from './adapters/proxied.js';
 export type { CircuitBreakerEvent, EventOrigin, RefusalReason, RetryReason } from './metrics/events.js';
 export type { Gauge, WatchOptions } from './registry/gauge.js';
 export { CircuitBreakerRegistry } from './registry/registry.js';

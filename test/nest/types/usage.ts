@@ -10,7 +10,6 @@ import {
   lastGood,
   Signal,
   type Breaker,
-  type Proxied,
 } from 'nestjs-firebreak';
 import { of, type Observable } from 'rxjs';
 
@@ -125,44 +124,3 @@ CircuitBreakerModule.forRootAsync({
 
 // @ts-expect-error A misspelt option.
 CircuitBreakerModule.forRoot({ breakers: { api: { timout: '1s' } } });
-
-interface ApiPromise<T> extends Promise<T> {
-  withResponse(): Promise<{ data: T }>;
-}
-
-declare class Sdk {
-  private secret: string;
-  create(body: { stream: true }): ApiPromise<AsyncIterable<string>>;
-  create(body: { stream?: false }): ApiPromise<string>;
-  list(): Promise<string[]> & AsyncIterable<string>;
-  stream(): AsyncIterable<string> & { finalText(): Promise<string> };
-  parse<T>(sample: T): ApiPromise<T>;
-  get(id: string): Promise<string>;
-  watch(): Observable<string>;
-  lines(): AsyncGenerator<string, number>;
-  legacy(callback: () => void): { cancel(): void };
-}
-
-export async function throughProxy(breaker: Breaker, sdk: Sdk): Promise<unknown[]> {
-  const same: Sdk = breaker.proxy(sdk, { methods: ['get', 'watch', 'lines', 'legacy'] });
-  const proxy: Proxied<Sdk, 'create' | 'list' | 'stream' | 'parse'> = breaker.proxy(sdk, {
-    methods: ['create', 'list', 'stream', 'parse'],
-  });
-  const text: string = await proxy.create({});
-  const tokens: AsyncIterable<string>[] = [await proxy.create({ stream: true }), proxy.stream()];
-  const parsed: number = await proxy.parse(1);
-  await breaker
-    .proxy(sdk, { methods: ['list'] })
-    .create({})
-    .withResponse();
-
-  // @ts-expect-error A protected method returns a plain Promise.
-  await proxy.create({}).withResponse();
-  // @ts-expect-error That cannot be iterated.
-  for await (const item of proxy.list()) void item;
-  // @ts-expect-error A stream is a plain generator.
-  await proxy.stream().finalText();
-  // @ts-expect-error Such a proxy does not pass for the client either.
-  const client: Pick<Sdk, 'create'> = proxy;
-  return [same, text, tokens, parsed, client];
-}

@@ -24,7 +24,6 @@ import {
   type AnyFunction,
   type Signature,
 } from '../adapters/protected-function.js';
-import type { Proxied } from '../adapters/proxied.js';
 import { proxyOf } from '../adapters/proxy.js';
 import { Invocation, type Execution, type Work } from '../pipeline/execution.js';
 import type { CallConfig } from '../breaker/call-config.js';
@@ -125,13 +124,10 @@ export class Breaker {
   }
 
   /** A stand-in for an RPC stub or SDK client whose listed methods run under the breaker. */
-  proxy<Client extends object, Method extends keyof Client & string = keyof Client & string>(
-    client: Client,
-    options: ProxyOptions<Client, Method>,
-  ): Proxied<Client, Method> {
+  proxy<Client extends object>(client: Client, options: ProxyOptions<Client>): Client {
     return proxyOf(client, options?.methods, this.core.label, (signature) =>
       this.protect(signature, options, ['methods', 'key']),
-    ) as Proxied<Client, Method>;
+    );
   }
 
   /** The same breaker, on the circuit of one key. In a pool, the key names a target. */

@@ -45,12 +45,9 @@ export interface WrapOptions<Args extends unknown[] = unknown[], Fallback = unkn
 }
 
 /** Options for `proxy`. */
-export interface ProxyOptions<
-  Client,
-  Method extends keyof Client & string = keyof Client & string,
-> extends CallOptions {
+export interface ProxyOptions<Client> extends CallOptions {
   /** The methods to protect. Each must return a Promise, an Observable or an async generator. */
-  methods: readonly Method[];
+  methods: readonly (keyof Client & string)[];
   /** Gives one circuit to each key. */
   key?(...args: Unchecked[]): Key;
 }
