@@ -137,7 +137,13 @@ describe('an axiosRef that a constructor or a factory keeps', () => {
     const { logger, warnings } = warningLogger();
     const factory = { provide: 'client', inject: [HttpService], useFactory: ({ axiosRef }) => axiosRef };
     const imports = [root({ logger }), httpModule, CircuitBreakerHttpModule];
-    const module = await boot({ imports, providers: [Keeper, Caller, factory] });
+    const withGetter = () => ({
+      get token() {
+        throw new Error('The boot must not run a getter.');
+      },
+    });
+    const lazy = { provide: 'lazy', inject: [HttpService], useFactory: withGetter };
+    const module = await boot({ imports, providers: [Keeper, Caller, factory, lazy] });
     return { module, warnings, kept: [module.get(Keeper).axios, module.get('client')] };
   }
 

@@ -11,6 +11,11 @@ export function keepersOf(modules: ModulesContainer, service: object, instance: 
       const tokens: unknown[] | undefined = inject ?? (metatype && Reflect.getMetadata('design:paramtypes', metatype));
       return tokens?.includes(service.constructor);
     })
-    .filter((each) => each.instance === instance || Object.values(each.instance ?? {}).includes(instance))
+    .filter((each) => each.instance === instance || fieldsOf(each.instance).includes(instance))
     .map(({ name }) => String(name));
+}
+
+/** It runs none of the user's getters. */
+function fieldsOf(provider: unknown): unknown[] {
+  return Object.values(Object.getOwnPropertyDescriptors(provider ?? {})).map(({ value }) => value);
 }
