@@ -12,6 +12,7 @@ it.concurrent.each([
     'waiting',
     'CALL_TIMEOUT CALL_TIMEOUT retried CALL_TIMEOUT',
   ],
+  ['so does the timeout that injected latency brings', 'slowed', '1 CALL_TIMEOUT'],
   ['an idle or open breaker lets the process end', 'idle', 'left ok down down open'],
   ['so does a call to which no timeout applies', 'unstoppable', '0 1'],
   [

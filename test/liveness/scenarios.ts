@@ -1,10 +1,12 @@
 // Run as a process of its own: nothing but the breakers can keep it alive. It prints what its calls came to.
 import { CircuitBreakerRegistry, type BreakerOptions } from 'nestjs-firebreak';
+import { CircuitBreakerTester } from 'nestjs-firebreak/testing';
 import { firstValueFrom, NEVER } from 'rxjs';
 
 const never = (): Promise<never> => new Promise(() => {});
 const fail = (): Promise<never> => Promise.reject(new Error('down'));
 const settled = (call: Promise<unknown>): Promise<unknown> => call.catch((error) => error.code ?? error.message);
+const heldTimers = (): number => process.getActiveResourcesInfo().filter((type) => type === 'Timeout').length;
 const registryWith = (test: BreakerOptions): CircuitBreakerRegistry =>
   new CircuitBreakerRegistry({ breakers: { test }, logger: false });
 
@@ -42,10 +44,21 @@ const scenarios: Record<string, () => Promise<unknown[]>> = {
 
   async unstoppable() {
     const breaker = registryWith({}).get('test');
-    const held = (): number => process.getActiveResourcesInfo().filter((type) => type === 'Timeout').length;
-    const before = held();
+    const before = heldTimers();
     void breaker.wrap(never)();
-    return [held() - before, breaker.snapshot().inFlight];
+    return [heldTimers() - before, breaker.snapshot().inFlight];
+  },
+
+  async slowed() {
+    const registry = registryWith({});
+    new CircuitBreakerTester(registry).injectLatency('test', { delay: 1 });
+    const before = heldTimers();
+    let call!: Promise<unknown>;
+    await new Promise<void>((started) => (call = settled(registry.get('test').wrap(() => (started(), never()))())));
+    await new Promise(setImmediate);
+    const held = heldTimers() - before;
+    await registry.close();
+    return [held, await call];
   },
 
   async closed() {

@@ -19,9 +19,10 @@ export function withTimeout(execution: Execution, next: Next): Future<Outcome> {
 }
 
 /** Whether the timeout may end the attempt. If not, its timer only watches for a hang, and keeps no process alive. */
-export function mayTimeOut({ settings, adapter, invocation: { options } }: Execution): boolean {
+export function mayTimeOut({ core, settings, adapter, invocation: { options } }: Execution): boolean {
   if (!settings.isTimeoutDefault) return settings.timeoutMs < Infinity;
-  return !options.skipsDefaultTimeout && (adapter.isStream || !options.lacksSignal);
+  // The testing kit's latency takes the signal in the work's place.
+  return !options.skipsDefaultTimeout && (adapter.isStream || !options.lacksSignal || core.drawFault !== undefined);
 }
 
 function applies({ settings, canStop, invocation }: Execution): boolean {
