@@ -33,6 +33,8 @@ export interface Scenario {
   slowMethod?: { share: number; latencyMs: number };
   /** Closed-loop callers, in place of `rate`. */
   callers?: number;
+  /** Calls that are made together at a set time, as by `Promise.all`, besides the others. */
+  batches?: readonly { atSecond: number; calls: number }[];
   /** When a blip is over, if the way back is to be measured. */
   healedAtSecond?: number;
   timeoutMs: number;

@@ -121,19 +121,22 @@ export async function simulate(scenario: Scenario, contender: Contender, seed: n
 
 /** Calls arrive as a Poisson stream, or each of `callers` makes its next call as soon as its last has ended. */
 function startTraffic(
-  { rate, burst, seconds, callers }: Scenario,
+  { rate, burst, seconds, callers, batches = [] }: Scenario,
   guards: readonly Guard[],
   offer: (guard: Guard) => Promise<void>,
   random: () => number,
 ): void {
   const pick = (): Guard => guards[Math.floor(random() * guards.length)]!;
   const gapMs = randomExponential.source(random)(rate / burst / 1000);
+  const arrive = (calls: number): void => {
+    const guard = pick();
+    for (let call = 0; call < calls; call++) void offer(guard);
+  };
   const arriveAt = (atMs: number): void => {
     if (atMs >= seconds * 1000) return;
     setTimeout(
       () => {
-        const guard = pick();
-        for (let call = 0; call < burst; call++) void offer(guard);
+        arrive(burst);
         arriveAt(atMs + gapMs());
       },
       Math.floor(atMs) - performance.now(),
@@ -142,6 +145,7 @@ function startTraffic(
   const loop = async (guard: Guard): Promise<void> => {
     while (performance.now() < seconds * 1000) await offer(guard);
   };
+  for (const { atSecond, calls } of batches) setTimeout(arrive, atSecond * 1000, calls);
   if (callers === undefined) arriveAt(gapMs());
   else for (let caller = 0; caller < callers; caller++) void loop(pick());
 }
