@@ -12,9 +12,12 @@ const TIMELY_TO_END = 8;
 /** The latency must grow by this share of the time that passes, as it does with a fifth more load than capacity. */
 const SLOWEST_GROWTH = 0.2;
 
-/** The latency beyond which an answer has probably waited in a queue. It leaves most of the room before the timeout. */
-export function lateMsOf({ baseline, timeoutMs }: Permit): number {
-  const { usualMs } = baseline!;
+/**
+ * The latency beyond which an answer has probably waited in a queue. It leaves most of the room before the timeout.
+ * `unloadedMs` is what a slow answer is known to take with no queue, and replaces the usual latency if it is higher.
+ */
+export function lateMsOf({ baseline, timeoutMs }: Permit, unloadedMs = 0): number {
+  const usualMs = Math.max(baseline!.usualMs, unloadedMs);
   return usualMs + Math.min(usualMs + ALLOWED_QUEUE_MS, Math.max(0, timeoutMs - usualMs) / 4);
 }
 
@@ -64,6 +67,8 @@ export class QueueDetector {
     const { origin } = this;
     const hasDoubled = lowestMs >= 2 * origin.lowestMs && inFlight >= 2 * origin.inFlight;
     const isSteep = lowestMs - origin.lowestMs >= SLOWEST_GROWTH * (at - origin.at);
-    return this.rises >= RISING_ROUNDS && hasDoubled && isSteep && lowestMs > lateMsOf(permit);
+    // The answers to a burst get slower too, but by then its queue is draining.
+    const isGrowing = inFlight > previous.inFlight;
+    return this.rises >= RISING_ROUNDS && hasDoubled && isSteep && isGrowing && lowestMs > lateMsOf(permit);
   }
 }

@@ -1,9 +1,11 @@
 // Default settings against the benchmark's simulated dependencies, with seeds that the benchmark does not use.
 import { expect, it } from 'vitest';
-import { NO_TIMEOUT } from '../../../../bench/outages/firebreak.js';
+import { NO_OPTIONS, NO_TIMEOUT } from '../../../../bench/outages/firebreak.js';
 import type { Scenario } from '../../../../bench/outages/scenario.js';
 import { simulate } from '../../../../bench/outages/simulate.js';
 import { SLOW_PROVIDER, wellScenario, withBlip } from '../../../../bench/outages/well-scenarios.js';
+
+const TRAFFIC = { name: '', seconds: 50, rate: 15, burst: 1, instances: 1, latencyMs: 100, timeoutMs: 0 };
 
 const isQuick = ({ rate, seconds, callers }: Scenario) => rate * seconds < 8000 && (callers ?? 0) < 5;
 const SEEDS = Array.from({ length: 45 }, (_, seed) => seed).filter((seed) => isQuick(wellScenario(seed)));
@@ -40,10 +42,21 @@ it('limits a queue that keeps growing before anything times out, with no trip', 
   expect(answersBySecond.slice(20, 35).reduce((sum, count) => sum + count)).toBeGreaterThan(0.9 * 40 * 15);
 });
 
-it.each([2.8, 3.3, 3.6, 3.9, 5])('closes again when it comes back from a blip %d times slower', async (slowdown) => {
-  const at = (second: number) => (second < 30 ? {} : second < 32 ? { errorRate: 1 } : { slowdown });
-  const traffic = { name: '', seconds: 200, rate: 20, burst: 1, instances: 1, latencyMs: 400, timeoutMs: 0 };
-  const { opens, secondsToClose } = await simulate({ ...traffic, at, healedAtSecond: 32 }, NO_TIMEOUT, 1);
-  expect(opens).toBeGreaterThan(0);
-  expect(secondsToClose).toBeLessThan(150);
+it.each([3, 3.5, 5, 10])(
+  'closes soon, and holds no call back for long, when it comes back %d times slower',
+  async (slowdown) => {
+    const at = (second: number) => (second < 10 ? {} : second < 12 ? { errorRate: 1 } : { slowdown });
+    for (const contender of [NO_TIMEOUT, NO_OPTIONS]) {
+      const score = await simulate({ ...TRAFFIC, latencyMs: 200, at, healedAtSecond: 15 }, contender, 1);
+      expect(score.opens).toBeGreaterThan(0);
+      expect(score.lost).toBe(0);
+      expect(score.secondsToClose).toBeLessThan(20);
+    }
+  },
+);
+
+it('takes the slow answers to a burst that has stopped coming for no overload', async () => {
+  const batches = Array.from({ length: 20 }, (_, index) => ({ atSecond: 10 + index / 10, calls: 50 }));
+  const scenario = { ...TRAFFIC, latencyMs: 10, batches, at: () => ({ capacity: 80 }) };
+  expect(await simulate(scenario, NO_TIMEOUT, 1)).toMatchObject({ lost: 0, opens: 0 });
 });

@@ -2,6 +2,7 @@ import type { Outage } from '../outage.js';
 import type { CountedKind, Permit, Trip } from '../permit.js';
 import { lateMsOf } from '../queue-detector.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
+import { FirstCalls } from './first-calls.js';
 import type { Admission, Recovery } from './recovery.js';
 
 /** The smallest first limit: harmless to a weak dependency, and a quiet service never notices it. */
@@ -27,7 +28,7 @@ const IDLE_MS = 30_000;
 
 /** How long a call may wait for a slot, or eight usual latencies if that is longer. */
 const WAIT_MS = 10_000;
-/** A backlog that lasts this long while calls keep coming is no batch, and then only so many may wait for each slot. */
+/** A backlog that still grows after this long is no batch, and then only so many may wait for each slot. */
 const BACKLOG_MS = 5000;
 const WAITING_PER_SLOT = 10;
 
@@ -56,6 +57,8 @@ export class AdaptiveRecovery implements Recovery {
   private cuts: Cuts | undefined = undefined;
   /** Kept through a slow start. Otherwise the limit could sink step by step, and no cut would be reviewed. */
   private pausedCuts: Cuts | undefined = undefined;
+  /** Dropped at the first sign of congestion, since then they may have waited behind the calls of other clients. */
+  private firstCalls: FirstCalls | undefined = new FirstCalls();
   /** The failure rate that load does not cause. */
   private errorFloor: number;
   /** Failures that successes have not made up for. */
@@ -68,6 +71,7 @@ export class AdaptiveRecovery implements Recovery {
   private hadOverlap = false;
   private isRefusing = false;
   private backlogSince: number;
+  private mostWaiting = 0;
   private failedAt = -Infinity;
   private isLoadCleared = false;
   private offered = 0;
@@ -88,9 +92,12 @@ export class AdaptiveRecovery implements Recovery {
   admit(permit: Permit, now: number): boolean {
     this.hadOverlap ||= this.slots.inFlight(now) > 0;
     const isAdmitted = this.slots.take(permit, this.wasCongested, now);
-    if (isAdmitted) this.noteOffer(1);
-    else {
-      if (now - this.calmSince > CALM_MS) this.backlogSince = now;
+    if (isAdmitted) {
+      this.noteOffer(1);
+      // A stated timeout may leave no room for the queue that a higher latency would hide.
+      if (permit.timeoutMs === Infinity) this.firstCalls?.add(permit);
+    } else {
+      if (now - this.calmSince > CALM_MS) [this.backlogSince, this.mostWaiting] = [now, 0];
       this.endCalm(now);
     }
     return isAdmitted;
@@ -98,6 +105,7 @@ export class AdaptiveRecovery implements Recovery {
 
   record(permit: Permit, kind: CountedKind, now: number): Trip | undefined {
     this.slots.giveBack(permit, kind === 'success');
+    if (kind === 'timeout') this.firstCalls = undefined;
     // An unknown error may be bad input. If no call succeeds, the trip strategy opens the circuit.
     if (kind === 'unknown-error') return undefined;
     if (kind === 'failure' || kind === 'timeout') return permit.isRepeat ? undefined : this.recordFailure(permit, now);
@@ -123,7 +131,9 @@ export class AdaptiveRecovery implements Recovery {
   }
 
   maxWaitMs(waiting: number, now: number): number {
-    if (waiting > 0) this.isRefusing ||= now - this.backlogSince >= BACKLOG_MS;
+    const isGrowing = this.mostWaiting > 0 && waiting > this.mostWaiting;
+    this.mostWaiting = Math.max(this.mostWaiting, waiting);
+    this.isRefusing ||= isGrowing && this.wasCongested && now - this.backlogSince >= BACKLOG_MS;
     const isFull = this.isAtLimit && waiting >= WAITING_PER_SLOT * this.slots.limit;
     return isFull ? 0 : Math.max(WAIT_MS, 4 * this.slots.turnMs);
   }
@@ -162,7 +172,8 @@ export class AdaptiveRecovery implements Recovery {
   }
 
   private recordAnswer(permit: Permit, isSuccess: boolean, now: number): void {
-    const isLate = isSuccess && permit.baseline!.isTrusted && permit.latencyMs! > lateMsOf(permit);
+    const lateMs = lateMsOf(permit, this.firstCalls?.slowestMs(permit.method, now));
+    const isLate = isSuccess && permit.baseline!.isTrusted && permit.latencyMs! > lateMs;
     this.lateInARow = isLate ? this.lateInARow + 1 : 0;
     this.excess = Math.max(0, this.excess - 1);
     this.calmAnswers++;
@@ -198,7 +209,6 @@ export class AdaptiveRecovery implements Recovery {
     if (failureRate >= OVERLOAD_FAILURE_RATE || this.slots.latencyMs < 0.7 * cuts.worstLatencyMs) {
       this.cuts = new Cuts(this.slots.limit, now);
     } else if (sign === 'late') {
-      permit.baseline!.accept(now);
       this.isLoadCleared = true;
     } else {
       this.errorFloor = Math.max(this.errorFloor, failureRate);
@@ -211,6 +221,7 @@ export class AdaptiveRecovery implements Recovery {
     const isStillCut = this.pausedCuts !== undefined && this.slots.limit < this.pausedCuts.fromLimit;
     this.cuts = isStillCut ? this.pausedCuts : new Cuts(Math.max(this.slots.limit, inFlightBefore), now);
     this.congestedAt = now;
+    this.firstCalls = undefined;
     this.endCalm(now);
   }
 
