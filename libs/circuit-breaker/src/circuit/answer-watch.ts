@@ -10,9 +10,10 @@ export class AnswerWatch {
   readonly silence = new SilenceDetector();
   /** Calls that wait for their answer. Unlike a breaker's count, it leaves out streams that are flowing. */
   inFlight = 0;
+  /** When the latest answer or error arrived. */
+  heardAt = -Infinity;
   private started = 0;
   private startedAt = 0;
-  private heardAt = -Infinity;
   /** Most circuits serve one method, and need no map. */
   private first: Baseline | undefined = undefined;
   private others: Map<string, Baseline> | undefined = undefined;
@@ -28,9 +29,9 @@ export class AnswerWatch {
     return sumMs / (answers || 1);
   }
 
-  /** Whether the latest answers of some method were slower than usual. */
-  get isSlow(): boolean {
-    return [...(this.queues?.values() ?? [])].some((queue) => queue.timelyInARow === 0);
+  /** Whether the late answers of some method have given way to timeouts. */
+  get suggestsOverload(): boolean {
+    return [...(this.queues?.values() ?? [])].some((queue) => queue.suggestsOverload);
   }
 
   baselineOf(method: string): Baseline {
@@ -56,6 +57,7 @@ export class AnswerWatch {
     this.inFlight--;
     if (isAnswer(kind)) return this.noteAnswer(permit, permit.latencyMs!, isUsual, now);
     this.silence.noteEnd(permit, counted, now);
+    if (counted === 'timeout') this.queues?.get(permit.baseline!)?.noteTimeout(permit);
     if (counted === 'failure' || counted === 'unknown-error') this.forgetVainWaits(now);
   }
 

@@ -19,8 +19,8 @@ import { createWindow, type Window } from './window.js';
 /** A state imposed from outside: an override, or the reason why a gauge holds the circuit open. */
 export type Directive = Override | Trip;
 
-/** A probe has at least this long, since it may have to connect, unless the last call before it got no answer. */
-const PROBE_MS = 1000;
+/** A call that finds a probe out may wait at least this long, for its result and then for a slot. */
+const PROBE_WAIT_MS = 4000;
 /** How often a waiting call asks again, where no better time is known. */
 const POLL_MS = 250;
 
@@ -96,10 +96,15 @@ export abstract class Circuit {
     if (!this.settings.mayWait) return 0;
     if (this.probes !== undefined) {
       const isAwaited = now < this.probes.overdueAt && this.probes.out(now) > 0;
-      return isAwaited ? 4 * Math.max(PROBE_MS, this.probes.overdueAt - now) : 0;
+      return isAwaited ? Math.max(PROBE_WAIT_MS, this.probes.overdueAt - now) : 0;
     }
     const { stepMs } = this.answers.silence;
     return this.recovery?.maxWaitMs?.(waiting, now) ?? (stepMs === undefined ? 0 : 8 * stepMs);
+  }
+
+  /** How much longer a call may wait once its time is up. Short of the dependency's limit, each answer renews the wait. */
+  extraWaitMs(now: number): number {
+    return this.recovery?.isAtLimit === false ? this.answers.heardAt + this.maxWaitMs(0, now) - now : 0;
   }
 
   /** The time until a waiting call should ask again, unless another call ends first. */
@@ -263,7 +268,7 @@ export abstract class Circuit {
     const outage = this.outage!;
     const baseline = this.answers.baselineOf(permit.method);
     outage.isHang ||= now >= probes.nextAt;
-    const patienceMs = Math.max(outage.isHang ? 0 : PROBE_MS, 2 * baseline.usualMs + 50);
+    const patienceMs = outage.probePatienceMs(baseline);
     const isTuned = this.settings.openFor === 'self-tuning' && baseline.answers > 0;
     probes.take(permit, now + patienceMs, isTuned ? now + Math.max(patienceMs, outage.probeIntervalMs(now)) : Infinity);
     return true;
@@ -273,13 +278,13 @@ export abstract class Circuit {
   private startLimiting(permit: Permit, now: number): void {
     const [value, threshold] = [Math.round(permit.latencyMs!), Math.round(lateMsOf(permit))];
     this.lastTrip = { rule: 'queueing', value, threshold, at: Date.now() };
-    this.startOutage(now).queued = permit.timeoutMs === Infinity ? this.answers.inFlight : 0;
+    this.startOutage(now).noteQueue(permit, this.answers.inFlight);
     this.enter('recovering', now);
   }
 
   private startOutage(now: number): Outage {
     this.outage ??= new Outage(now, this.window, this.trip.usualFailureRate, this.answers.silence.calls);
-    this.outage.isOverload ||= this.answers.isSlow;
+    this.outage.isOverload ||= this.answers.suggestsOverload;
     return this.outage;
   }
 

@@ -1,5 +1,7 @@
 import type { CircuitSettings } from '../config/settings.js';
 import { backoffMs } from './backoff.js';
+import { MARGIN_MS, UNKNOWN_MS, type Baseline } from './baseline.js';
+import type { Permit } from './permit.js';
 import type { Window } from './window.js';
 
 const SHORTEST_MS = 250;
@@ -8,6 +10,17 @@ export const LONGEST_OPEN_MS = 60_000;
 const JITTER = 0.2;
 /** Traffic is judged from this far back at most, or an idle hour before the trip would make it look quiet. */
 const LOOK_BACK_MS = 10_000;
+
+/** A probe is given as long as a silence would be, within these bounds. */
+const SHORTEST_PATIENCE_MS = 1000;
+const LONGEST_PATIENCE_MS = 10_000;
+
+/** A growing queue, at the moment when it was noticed. */
+export interface NoticedQueue {
+  readonly latencyMs: number;
+  readonly inFlight: number;
+  readonly hasTimeout: boolean;
+}
 
 /** One outage, from the trip until the circuit closes, across failed probes and failed recoveries. */
 export class Outage {
@@ -19,10 +32,10 @@ export class Outage {
   recoveries = 0;
   /** The latest trouble was a call with no answer, so the next probe may well get none. */
   isHang = false;
-  /** Answers had become slow before a trip, so load is the likely cause. */
+  /** A queue grew, or late answers gave way to timeouts, so load is the likely cause. */
   isOverload = false;
-  /** Calls in flight when a queue was noticed, if they had no timeout. A cut in the load is measured from there. */
-  queued = 0;
+  /** Set if a growing queue began it. */
+  queue: NoticedQueue | undefined = undefined;
   private openings = 0;
   /** Calls offered since `countedSince`, which is before the trip, so that the first wait knows the traffic too. */
   private calls: number;
@@ -49,6 +62,12 @@ export class Outage {
     if (isLost) this.lostCalls++;
   }
 
+  /** This answer showed a growing queue. */
+  noteQueue({ latencyMs, timeoutMs }: Permit, inFlight: number): void {
+    this.queue = { latencyMs: latencyMs!, inFlight, hasTimeout: timeoutMs < Infinity };
+    this.isOverload = true;
+  }
+
   /** The mean time between two calls. */
   gapMs(now: number): number {
     return (now - this.countedSince) / Math.max(1, this.calls);
@@ -58,6 +77,13 @@ export class Outage {
   probeIntervalMs(now: number, lessMs = 0): number {
     const bestMs = 2 * Math.sqrt(this.lostCalls) * this.gapMs(now) - lessMs;
     return Math.min(LONGEST_OPEN_MS, Math.max(SHORTEST_MS, bestMs)) * (1 - JITTER * Math.random());
+  }
+
+  /** When a probe is overdue. Unless calls have been hanging, a slow one has to connect, or meets a slower dependency. */
+  probePatienceMs({ answers, usualMs, hangMs }: Baseline): number {
+    const benefitMs =
+      answers === 0 ? UNKNOWN_MS : Math.min(LONGEST_PATIENCE_MS, Math.max(SHORTEST_PATIENCE_MS, hangMs));
+    return Math.max(this.isHang ? 0 : benefitMs, 2 * usualMs + MARGIN_MS);
   }
 
   /** `probeMs` is how long the failed probe took, and `askedMs` how long the dependency asked to be left alone. */

@@ -8,7 +8,8 @@ const ROUND_ANSWERS = 4;
 const ROUND_SHARE = 1 / 8;
 /** So many rounds in a row must each raise the lowest latency. */
 const RISING_ROUNDS = 3;
-const TIMELY_TO_END = 8;
+/** Some answers come from a cache, so it takes several timely ones in a row to show that there is no queue. */
+export const TIMELY_TO_END = 8;
 /** The latency must grow by this share of the time that passes, as it does with a fifth more load than capacity. */
 const SLOWEST_GROWTH = 0.2;
 
@@ -36,7 +37,10 @@ interface Round {
 export class QueueDetector {
   /** Rounds in a row that were worse than the one before. */
   rises = 0;
-  timelyInARow = 0;
+  private timelyInARow = 0;
+  /** When the call with the latest answer began, if that answer was late, and the latest call that timed out. */
+  private lateCallAt = Infinity;
+  private timedOutCallAt = -Infinity;
   private origin: Round;
   private previous: Round;
   private lowestMs = Infinity;
@@ -46,8 +50,17 @@ export class QueueDetector {
     this.origin = this.previous = { at: startedAt, lowestMs: latencyMs!, inFlight };
   }
 
-  /** Some answers come from a cache, so it takes several timely ones in a row to end the run. */
+  /** The latest answer was late, and a call that began after it has timed out, as when a queue outgrows the timeout. */
+  get suggestsOverload(): boolean {
+    return this.lateCallAt < this.timedOutCallAt;
+  }
+
+  noteTimeout({ startedAt }: Permit): void {
+    this.timedOutCallAt = startedAt;
+  }
+
   isEndedByTimelyAnswer(): boolean {
+    this.lateCallAt = Infinity;
     return ++this.timelyInARow >= TIMELY_TO_END;
   }
 
@@ -56,6 +69,7 @@ export class QueueDetector {
     this.timelyInARow = 0;
     const { previous } = this;
     const at = permit.startedAt;
+    this.lateCallAt = permit.latencyMs! > lateMsOf(permit) ? at : Infinity;
     if (at <= previous.at) return false;
     const lowestMs = (this.lowestMs = Math.min(this.lowestMs, permit.latencyMs!));
     if (++this.answers < ROUND_ANSWERS || at - previous.at < ROUND_SHARE * lowestMs) return false;

@@ -112,7 +112,10 @@ function waitOrRefuse(execution: Execution, home: CircuitEntry, next: Next): Fut
   if (core.root.counts.queued >= MOST_WAITING || (!isPatient && queue.size >= MOST_BRIEF)) return endWait();
   const tryPass = (now: number): boolean =>
     isGone() || (isAdmitted = ask(execution, home, now, kind)) || isHopeless(now);
-  return waitInQueue(execution, queue, waitMs, tryPass).then(endWait);
+  const latestAt = execution.now + permit!.timeoutMs;
+  const extraMs = (now: number): number =>
+    isPatient || core.runtime.isClosing ? 0 : Math.min(core.representative(home, now).extraWaitMs(now), latestAt - now);
+  return waitInQueue(execution, queue, waitMs, tryPass, extraMs).then(endWait);
 }
 
 function refusal({ core, now }: Execution, home: CircuitEntry): Outcome {

@@ -25,22 +25,23 @@ export function sleep(execution: Execution, ms: number): { done: Future<void>; e
   return { done, end };
 }
 
-/** Waits in a queue until `tryPass` holds, for at most `maxWaitMs`. Tells whether it did. */
+/** Waits in a queue until `tryPass` holds, for `maxWaitMs` and then for as long as `extraMs` adds. Tells whether it did. */
 export function waitInQueue(
   execution: Execution,
   queue: WaitQueue,
   maxWaitMs: number,
   tryPass: (now: number) => boolean,
+  extraMs?: (now: number) => number,
 ): Future<boolean> {
   if (execution.cancellation !== undefined) return Future.of(false);
-  const call = (execution.awaited = new QueuedCall(execution, queue, tryPass));
-  if (maxWaitMs < Infinity) call.timer = execution.setTimer(Math.ceil(maxWaitMs), giveUp);
+  const call = (execution.awaited = new QueuedCall(execution, queue, tryPass, extraMs));
+  if (maxWaitMs < Infinity) call.timer = execution.setTimer(Math.ceil(maxWaitMs), timeUp);
   queue.add(call, execution.now);
   return call.result;
 }
 
-function giveUp({ awaited }: Execution): void {
-  (awaited as QueuedCall).cancel();
+function timeUp({ awaited }: Execution): void {
+  (awaited as QueuedCall).extendOrLeave();
 }
 
 class QueuedCall implements Waiter, Cancellable {
@@ -54,6 +55,7 @@ class QueuedCall implements Waiter, Cancellable {
     private readonly execution: Execution,
     private readonly queue: WaitQueue,
     private readonly mayPass: (now: number) => boolean,
+    private readonly extraMs?: (now: number) => number,
   ) {
     this.counts = execution.circuit.counts;
     this.counts.addQueued(1);
@@ -63,6 +65,13 @@ class QueuedCall implements Waiter, Cancellable {
     if (!this.mayPass(now)) return false;
     this.leave(true, now);
     return true;
+  }
+
+  extendOrLeave(): void {
+    const now = (this.execution.now = performance.now());
+    const ms = this.extraMs?.(now) ?? 0;
+    if (ms > 0) this.timer = this.execution.setTimer(Math.ceil(ms), timeUp);
+    else this.leave(false, now);
   }
 
   cancel(): void {

@@ -106,13 +106,23 @@ describe('an adaptive recovery', () => {
     expect(work).toHaveBeenCalledTimes(1);
   });
 
-  it('lets a call wait for a slot for 10 s at most', async () => {
+  it('lets a call wait for a slot for 10 s if nothing answers', async () => {
     const breaker = await recovering({});
     const calls = Array.from({ length: 5 }, () => outcomeOf(breaker.execute(never)));
     await pass(9999);
     expect(breaker.snapshot().queued).toBe(1);
     await pass(1);
     expect(await calls[4]).toMatchObject({ code: 'CIRCUIT_OPEN', state: 'recovering' });
+  });
+
+  it.each([
+    [{}, 0],
+    [{ timeout: '15s' }, 372],
+  ] as const)('with %j refuses %i of a batch that waits while answers keep coming', async (options, refused) => {
+    const breaker = await recovering(options);
+    const calls = Array.from({ length: 400 }, () => outcomeOf(breaker.execute(after(6000))));
+    await pass(60_000);
+    expect((await Promise.all(calls)).filter((result) => result instanceof CircuitOpenError)).toHaveLength(refused);
   });
 
   it('still opens on a stated rule', async () => {

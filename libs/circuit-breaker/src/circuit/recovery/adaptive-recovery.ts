@@ -3,6 +3,7 @@ import type { CountedKind, Permit, Trip } from '../permit.js';
 import { lateMsOf } from '../queue-detector.js';
 import { ConcurrencyLimit } from './concurrency-limit.js';
 import { FirstCalls } from './first-calls.js';
+import { HELPFUL_SHARE, QueueCheck } from './queue-check.js';
 import type { Admission, Recovery } from './recovery.js';
 
 /** The smallest first limit: harmless to a weak dependency, and a quiet service never notices it. */
@@ -59,6 +60,8 @@ export class AdaptiveRecovery implements Recovery {
   private pausedCuts: Cuts | undefined = undefined;
   /** Dropped at the first sign of congestion, since then they may have waited behind the calls of other clients. */
   private firstCalls: FirstCalls | undefined = new FirstCalls();
+  /** Set until it is known whether a queue that was noticed is one. Meanwhile the backlog may grow. */
+  private queueCheck: QueueCheck | undefined = undefined;
   /** The failure rate that load does not cause. */
   private errorFloor: number;
   /** Failures that successes have not made up for. */
@@ -86,12 +89,15 @@ export class AdaptiveRecovery implements Recovery {
     this.errorFloor = outage.usualFailureRate;
     this.calmSince = now;
     this.backlogSince = now;
-    if (outage.isOverload) this.startAimd(now, outage.queued);
+    const { queue } = outage;
+    if (queue !== undefined && outage.recoveries === 0) this.queueCheck = new QueueCheck(queue, now);
+    // A cut is measured from the calls that had piled up, unless a timeout hides some of them.
+    if (outage.isOverload) this.startAimd(now, queue?.hasTimeout === false ? queue.inFlight : 0);
   }
 
   admit(permit: Permit, now: number): boolean {
     this.hadOverlap ||= this.slots.inFlight(now) > 0;
-    const isAdmitted = this.slots.take(permit, this.wasCongested, now);
+    const isAdmitted = this.slots.take(permit, this.wasCongested, now, this.queueCheck?.slots);
     if (isAdmitted) {
       this.noteOffer(1);
       // A stated timeout may leave no room for the queue that a higher latency would hide.
@@ -105,7 +111,8 @@ export class AdaptiveRecovery implements Recovery {
 
   record(permit: Permit, kind: CountedKind, now: number): Trip | undefined {
     this.slots.giveBack(permit, kind === 'success');
-    if (kind === 'timeout') this.firstCalls = undefined;
+    // Work that has timed out may still load the dependency, so the calls in flight no longer tell what the load is.
+    if (kind === 'timeout') this.firstCalls = this.queueCheck = undefined;
     // An unknown error may be bad input. If no call succeeds, the trip strategy opens the circuit.
     if (kind === 'unknown-error') return undefined;
     if (kind === 'failure' || kind === 'timeout') return permit.isRepeat ? undefined : this.recordFailure(permit, now);
@@ -133,9 +140,10 @@ export class AdaptiveRecovery implements Recovery {
   maxWaitMs(waiting: number, now: number): number {
     const isGrowing = this.mostWaiting > 0 && waiting > this.mostWaiting;
     this.mostWaiting = Math.max(this.mostWaiting, waiting);
-    this.isRefusing ||= isGrowing && this.wasCongested && now - this.backlogSince >= BACKLOG_MS;
+    const isSure = this.wasCongested && this.queueCheck === undefined;
+    this.isRefusing ||= isGrowing && isSure && now - this.backlogSince >= BACKLOG_MS;
     const isFull = this.isAtLimit && waiting >= WAITING_PER_SLOT * this.slots.limit;
-    return isFull ? 0 : Math.max(WAIT_MS, 4 * this.slots.turnMs);
+    return isFull ? 0 : Math.max(WAIT_MS, 4 * this.slots.turnMs, 2 * (this.queueCheck?.beforeMs ?? 0));
   }
 
   nextSlotMs(now: number): number {
@@ -174,6 +182,7 @@ export class AdaptiveRecovery implements Recovery {
   private recordAnswer(permit: Permit, isSuccess: boolean, now: number): void {
     const lateMs = lateMsOf(permit, this.firstCalls?.slowestMs(permit.method, now));
     const isLate = isSuccess && permit.baseline!.isTrusted && permit.latencyMs! > lateMs;
+    this.checkQueue(permit, isLate, now);
     this.lateInARow = isLate ? this.lateInARow + 1 : 0;
     this.excess = Math.max(0, this.excess - 1);
     this.calmAnswers++;
@@ -182,6 +191,15 @@ export class AdaptiveRecovery implements Recovery {
     if (this.cuts !== undefined) this.adjust(this.cuts, isLate ? 'late' : 'timely', permit, now);
     else if (isLate) this.startAimd(now);
     else if (this.isLimitInUse(now)) this.slots.limit += this.wasCongested ? GENTLE_START : 1;
+  }
+
+  private checkQueue(permit: Permit, isLate: boolean, now: number): void {
+    const isLoadTheCause = this.queueCheck?.isLoadTheCause(permit, isLate);
+    if (isLoadTheCause === undefined) return;
+    this.queueCheck = undefined;
+    this.isLoadCleared = !isLoadTheCause;
+    // The queue has drained, so the calls that waited for that get their time to drain too.
+    if (!isLate) this.backlogSince = now;
   }
 
   private adjust(cuts: Cuts, sign: keyof typeof CHANGE, permit: Permit, now: number): void {
@@ -206,7 +224,7 @@ export class AdaptiveRecovery implements Recovery {
     // Only a call that began after the earlier queue had drained can tell.
     if (sign === 'timely' || permit.startedAt < cuts.since + cuts.worstLatencyMs || cuts.calls < STEPS) return;
     const failureRate = cuts.failures / cuts.calls;
-    if (failureRate >= OVERLOAD_FAILURE_RATE || this.slots.latencyMs < 0.7 * cuts.worstLatencyMs) {
+    if (failureRate >= OVERLOAD_FAILURE_RATE || this.slots.latencyMs < HELPFUL_SHARE * cuts.worstLatencyMs) {
       this.cuts = new Cuts(this.slots.limit, now);
     } else if (sign === 'late') {
       this.isLoadCleared = true;

@@ -33,8 +33,9 @@ export class ConcurrencyLimit {
     return this.slots.count(now);
   }
 
-  take(permit: Permit, isPaced: boolean, now: number): boolean {
-    if (this.inFlight(now) >= this.limit || (isPaced && this.pacedWaitMs(now) > 0)) return false;
+  /** `fewestSlots` calls may be in flight even if the limit is lower. */
+  take(permit: Permit, isPaced: boolean, now: number, fewestSlots = 0): boolean {
+    if (this.inFlight(now) >= Math.max(fewestSlots, this.limit) || (isPaced && this.pacedWaitMs(now) > 0)) return false;
     this.paidUntil = isPaced ? Math.max(this.paidUntil, now) + this.turnMs / this.limit : now;
     this.slots.take(permit);
     this.meanGapMs += (now - this.takenAt - this.meanGapMs) / Math.min(++this.taken, MEAN_OF);
