@@ -80,7 +80,7 @@ export class Baseline {
   }
 
   /** Takes the present latency as the usual one. */
-  accept(now: number): void {
+  private accept(now: number): void {
     this.isTrusted = true;
     this.previousMs = Math.max(this.groupMs, this.slowMs);
     this.startPeriod(this.previousMs, now);
