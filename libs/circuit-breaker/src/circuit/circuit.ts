@@ -102,9 +102,9 @@ export abstract class Circuit {
     return this.recovery?.maxWaitMs?.(waiting, now) ?? (stepMs === undefined ? 0 : 8 * stepMs);
   }
 
-  /** How much longer a call may wait once its time is up. Short of the dependency's limit, each answer renews the wait. */
-  extraWaitMs(now: number): number {
-    return this.recovery?.isAtLimit === false ? this.answers.heardAt + this.maxWaitMs(0, now) - now : 0;
+  /** How much longer a call may wait once its time is up. */
+  extraWaitMs(arrivedAt: number, now: number): number {
+    return this.recovery?.renewsWait?.(arrivedAt) ? this.answers.heardAt + this.maxWaitMs(0, now) - now : 0;
   }
 
   /** The time until a waiting call should ask again, unless another call ends first. */
@@ -136,6 +136,7 @@ export abstract class Circuit {
     permit.latencyMs = now - permit.startedAt;
     permit.hasFinished = !isCutShort(kind);
     this.answers.noteEnd(permit, kind, counted, this.outage === undefined, now);
+    if (isAnswer(kind)) this.recovery?.noteAnswer?.(permit);
     const { watchesLatency, recovery } = this.settings;
     const mayLimit = this.state === 'closed' && watchesLatency && recovery === 'adaptive';
     if (mayLimit && isAnswer(kind) && this.answers.isQueueGrowing(permit)) this.startLimiting(permit, now);

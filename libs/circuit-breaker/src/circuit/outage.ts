@@ -1,6 +1,6 @@
 import type { CircuitSettings } from '../config/settings.js';
 import { backoffMs } from './backoff.js';
-import { MARGIN_MS, UNKNOWN_MS, type Baseline } from './baseline.js';
+import { MARGIN_MS, type Baseline } from './baseline.js';
 import type { Permit } from './permit.js';
 import type { Window } from './window.js';
 
@@ -82,7 +82,7 @@ export class Outage {
   /** When a probe is overdue. Unless calls have been hanging, a slow one has to connect, or meets a slower dependency. */
   probePatienceMs({ answers, usualMs, hangMs }: Baseline): number {
     const benefitMs =
-      answers === 0 ? UNKNOWN_MS : Math.min(LONGEST_PATIENCE_MS, Math.max(SHORTEST_PATIENCE_MS, hangMs));
+      answers === 0 ? LONGEST_PATIENCE_MS : Math.min(LONGEST_PATIENCE_MS, Math.max(SHORTEST_PATIENCE_MS, hangMs));
     return Math.max(this.isHang ? 0 : benefitMs, 2 * usualMs + MARGIN_MS);
   }
 

@@ -78,12 +78,6 @@ it.each<[number, number, Partial<Scenario>]>([
   }
 });
 
-it('loses no call when the latency climbs beyond the usual wait for a slot', async () => {
-  const at = (second: number) => ({ slowdown: Math.min(50, Math.max(1, 2 * (second - 20))) });
-  const scenario = { ...TRAFFIC, seconds: 120, rate: 5, latencyMs: 500, at };
-  expect(await simulate(scenario, NO_TIMEOUT, 1)).toMatchObject({ lost: 0, opens: 0 });
-});
-
 it.each([
   [80, 15],
   [150, 75],

@@ -112,9 +112,11 @@ function waitOrRefuse(execution: Execution, home: CircuitEntry, next: Next): Fut
   if (core.root.counts.queued >= MOST_WAITING || (!isPatient && queue.size >= MOST_BRIEF)) return endWait();
   const tryPass = (now: number): boolean =>
     isGone() || (isAdmitted = ask(execution, home, now, kind)) || isHopeless(now);
-  const latestAt = execution.now + permit!.timeoutMs;
+  const arrivedAt = execution.now;
   const extraMs = (now: number): number =>
-    isPatient || core.runtime.isClosing ? 0 : Math.min(core.representative(home, now).extraWaitMs(now), latestAt - now);
+    isPatient || core.runtime.isClosing
+      ? 0
+      : Math.min(core.representative(home, now).extraWaitMs(arrivedAt, now), arrivedAt + permit!.timeoutMs - now);
   return waitInQueue(execution, queue, waitMs, tryPass, extraMs).then(endWait);
 }
 

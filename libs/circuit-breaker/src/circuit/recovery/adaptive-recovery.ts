@@ -143,7 +143,17 @@ export class AdaptiveRecovery implements Recovery {
     const isSure = this.wasCongested && this.queueCheck === undefined;
     this.isRefusing ||= isGrowing && isSure && now - this.backlogSince >= BACKLOG_MS;
     const isFull = this.isAtLimit && waiting >= WAITING_PER_SLOT * this.slots.limit;
-    return isFull ? 0 : Math.max(WAIT_MS, 4 * this.slots.turnMs, 2 * (this.queueCheck?.beforeMs ?? 0));
+    return isFull ? 0 : Math.max(WAIT_MS, 4 * this.slots.turnMs);
+  }
+
+  /** A batch is carried through, but the calls that come long after it must not all wait as long as it takes. */
+  renewsWait(arrivedAt: number): boolean {
+    return !this.isAtLimit && (this.queueCheck !== undefined || arrivedAt - this.backlogSince < BACKLOG_MS);
+  }
+
+  /** The check needs a round trip or more, so calls cannot be held for it once an answer takes longer than they may wait. */
+  noteAnswer({ latencyMs, baseline }: Permit): void {
+    if (latencyMs! > Math.max(WAIT_MS, 8 * baseline!.usualMs)) this.queueCheck = undefined;
   }
 
   nextSlotMs(now: number): number {

@@ -41,11 +41,6 @@ export class QueueCheck {
     return Math.min(FEWEST_ANSWERS, this.smallPile);
   }
 
-  /** The latency that the cut should lower. */
-  get beforeMs(): number {
-    return this.before.ms;
-  }
-
   /** Notes an answer. Returns whether the load causes the latency, or `undefined` while it is too early to say. */
   isLoadTheCause({ latencyMs, startedAt, inFlightBefore }: Permit, isLate: boolean): boolean | undefined {
     const { queue, before, after } = this;

@@ -15,6 +15,9 @@ export interface Recovery {
 
   admit(permit: Permit, now: number): boolean;
 
+  /** Hears of every answer, also to a call that began before this recovery. */
+  noteAnswer?(permit: Permit): void;
+
   /** Returns a trip to open the circuit again. */
   record(permit: Permit, kind: CountedKind, now: number): Trip | undefined;
 
@@ -25,6 +28,9 @@ export interface Recovery {
 
   /** How long a call that found no slot may wait for one, behind `waiting` others. */
   maxWaitMs?(waiting: number, now: number): number;
+
+  /** Whether each answer renews the wait of a call that arrived then. */
+  renewsWait?(arrivedAt: number): boolean;
 
   /** The time until a call may be admitted though no other has ended. */
   nextSlotMs?(now: number): number;
