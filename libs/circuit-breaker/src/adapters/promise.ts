@@ -89,8 +89,17 @@ export class PromiseCall implements Adapter {
     return (this.deferred ??= new Deferred());
   }
 
+  /** Node takes a microsecond to track a rejection that has no handler, so a new promise gets time to be given one. */
+  private fail(error: unknown): void {
+    if (this.deferred !== undefined) return this.deferred.reject(error);
+    const { reject } = this.defer();
+    void Promise.resolve()
+      .then()
+      .then(() => reject(error));
+  }
+
   private static deliver({ kind, value, isThrown }: Outcome, call: PromiseCall): void {
-    if (isThrown) call.defer().reject(value);
+    if (isThrown) call.fail(value);
     // The work returned a stream, so the attempt was withdrawn, and its value opens the call again as one.
     else if (kind === 'withdrawn') call.defer().resolve((call.stream = (value as () => unknown)()));
     else if (call.chained === NEVER) call.chained = value;
