@@ -80,6 +80,11 @@ export class CircuitEntry extends Circuit {
     return ((this.queues ??= {})[kind] ??= new WaitQueue(this.core.timers, nextChanceMs, isLastFirst));
   }
 
+  /** Whether it has no call in flight or queued, and no work that has outlived its call and holds one of its own slots. */
+  get isIdle(): boolean {
+    return this.counts.inFlight + this.counts.queued === 0 && !this.queues?.bulkhead?.running;
+  }
+
   get hasWaiters(): boolean {
     return this.queues !== undefined && Boolean(this.queues.brief?.size || this.queues.patient?.size);
   }

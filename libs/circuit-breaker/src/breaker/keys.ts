@@ -19,7 +19,7 @@ export interface ChildOwner extends CircuitOwner {
 /** A breaker's per-key circuits, in tiers by how much forgetting one would lose. */
 export class Keys {
   private readonly closed = recencyList<CircuitEntry>();
-  /** Closed, but an eviction found calls in flight. Setting these aside keeps eviction to constant time. */
+  /** Closed, but an eviction found them in use. Setting these aside keeps eviction to constant time. */
   private readonly busy = recencyList<CircuitEntry>();
   private readonly troubled = recencyList<{ circuit: CircuitEntry; usedAt: number }>();
   /** Forced or watched on their own account, and never evicted. */
@@ -54,12 +54,13 @@ export class Keys {
     return [...this.pinned.values(), ...Array.from(this.troubled.values(), ({ circuit }) => circuit)];
   }
 
-  /** The key has no more calls in flight. */
+  /** A call or its work has ended, which may have been the key's last. */
   rest(circuit: CircuitEntry): void {
+    if (circuit.id === undefined || circuit.counts.inFlight > 0) return;
     circuit.shrink();
-    if (this.busy.size === 0 || this.busy.peek(circuit.id!) !== circuit) return;
-    this.busy.delete(circuit.id!);
-    this.closed.set(circuit.id!, circuit);
+    if (this.busy.size === 0 || this.busy.peek(circuit.id) !== circuit) return;
+    this.busy.delete(circuit.id);
+    this.closed.set(circuit.id, circuit);
   }
 
   /** Moves a key to the tier that it now belongs in. */
@@ -96,7 +97,7 @@ export class Keys {
       if (now - lastMatteredAt >= FORGOTTEN_MS) return void this.troubled.pop();
     }
     for (let circuit = this.closed.pop(); circuit !== undefined; circuit = this.closed.pop()) {
-      if (circuit.counts.inFlight + circuit.counts.queued === 0) return;
+      if (circuit.isIdle) return;
       this.busy.set(circuit.id!, circuit);
     }
     if (this.busy.pop() === undefined) this.troubled.pop();

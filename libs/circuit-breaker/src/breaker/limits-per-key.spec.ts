@@ -21,6 +21,20 @@ describe('bulkhead.perKey', () => {
     expect(await queued).toBe('ok');
   });
 
+  it('keeps a key whose timed-out work still holds a slot, while idle keys can be dropped', async () => {
+    const breaker = breakerWith({ timeout: 10, maxKeys: 2, bulkhead: { maxConcurrent: 1, perKey: true } });
+    const running = deferred();
+    await Promise.all([call(breaker, 'a', () => running.promise), pass(10)]);
+    for (const key of 'bcd') await call(breaker, key);
+    expect(await call(breaker, 'a')).toBeInstanceOf(BulkheadFullError);
+
+    // Once the work has stopped, the key is dropped like any other, and starts afresh.
+    running.resolve('late');
+    await pass(0);
+    for (const key of 'efg') await call(breaker, key);
+    expect(breaker.forKey('a').snapshot().totals.timeouts).toBe(0);
+  });
+
   it('is off by default, and can be switched on while the app runs', async () => {
     const registry = new CircuitBreakerRegistry({ logger: false });
     const breaker = registry.register('test', { bulkhead: { maxConcurrent: 1 } });

@@ -50,6 +50,7 @@ function release(execution: Execution): void {
   const bulkhead = execution.slot!;
   execution.slot = undefined;
   bulkhead.release();
+  execution.core.keys?.rest(execution.circuit);
 }
 
 function isInsideSlotOf(bulkhead: Bulkhead, { outerAttempts }: Execution): boolean {

@@ -91,7 +91,7 @@ function recordEnd(execution: Execution, outcome: Outcome, counted: CountedKind,
     if (core.runtime.isObserved) core.emit(circuit, { type: 'ignored' });
   }
   judge(execution, counted, value, now);
-  if (circuit.id !== undefined && circuit.counts.inFlight === 0) core.keys?.rest(circuit);
+  core.keys?.rest(circuit);
   // The caller gave up on work that then got its answer, which shows how long the dependency really takes.
   if (kind === 'deadline' || kind === 'cancelled') outcome.lateEnd?.then(recordLateEnd, execution);
 }
