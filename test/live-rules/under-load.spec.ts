@@ -21,5 +21,5 @@ it('loses no call and leaks nothing in 500 reloads under load', async () => {
   });
   // V8's inline caches may hold the odd one.
   expect(run.retained).toBeLessThan(5);
-  expect(run.grownBytes).toBeLessThan(600_000);
+  expect(run.grownBytes).toBeLessThan(500_000);
 }, 180_000);
