@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
 import { Shop } from './support/shop.js';
 import { skipTime } from './support/skip-time.js';
 import { until } from './support/until.js';

@@ -1,7 +1,10 @@
 import { DynamoDBClient, TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
-import { afterEach, beforeEach, expect, it } from 'vitest';
+import { afterEach, beforeEach, expect, it } from '@jest/globals';
 import { startLoopback, stoppedUrl, type Loopback } from '../support/loopback.js';
 import { kindOf, retryAfterMsOf } from './kind-of.js';
+import { shareErrorsWithNode } from './node-errors.js';
+
+shareErrorsWithNode();
 
 let server: Loopback;
 beforeEach(async () => void (server = await startLoopback()));

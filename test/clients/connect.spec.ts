@@ -2,7 +2,7 @@ import { create, createFileRegistry } from '@bufbuild/protobuf';
 import { FileDescriptorProtoSchema } from '@bufbuild/protobuf/wkt';
 import { createClient, type CallOptions } from '@connectrpc/connect';
 import { createConnectTransport } from '@connectrpc/connect-node';
-import { afterEach, beforeEach, expect, it } from 'vitest';
+import { afterEach, beforeEach, expect, it } from '@jest/globals';
 import { startLoopback, stoppedUrl, type Loopback } from '../support/loopback.js';
 import { kindOf, retryAfterMsOf } from './kind-of.js';
 

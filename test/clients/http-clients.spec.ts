@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
 import axios from 'axios';
 import got from 'got';
 import ky from 'ky';
@@ -9,6 +9,9 @@ import { request } from 'undici';
 import { breakerWith } from '../support/calls.js';
 import { startLoopback, stoppedUrl, type Loopback } from '../support/loopback.js';
 import { kindOf, retryAfterMsOf } from './kind-of.js';
+import { shareErrorsWithNode } from './node-errors.js';
+
+shareErrorsWithNode();
 
 const openai = (url: string, options = {}) =>
   new OpenAI({ apiKey: 'none', baseURL: new URL(url).origin, maxRetries: 0 }).get(url, options);

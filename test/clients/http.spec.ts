@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
 import axios from 'axios';
 import { CallTimeoutError } from 'nestjs-firebreak';
 import { firstValueFrom } from 'rxjs';

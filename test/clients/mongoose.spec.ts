@@ -1,5 +1,5 @@
 // Mongoose and its driver without a server. The server's errors are made with the driver's own class.
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import mongoose from 'mongoose';
 import { breakerWith, outcomeOf } from '../support/calls.js';
 import { stoppedUrl } from '../support/loopback.js';

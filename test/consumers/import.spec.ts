@@ -1,13 +1,12 @@
-import { afterEach, beforeEach, describe, expect, it } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it } from '@jest/globals';
 import { install } from '@sinonjs/fake-timers';
 import { chunk, range } from 'es-toolkit';
 import { breakerWith, outcomeOf } from '../support/calls.js';
-import { allClocksBut } from '../support/clocks.js';
 import { Dependency } from './dependency.js';
 
-// Vitest's own clock scans every timer at each step, which is too slow for thousands.
+// Jest's own clock scans every timer at each step, which is too slow for thousands.
 let clock;
-beforeEach(() => void (clock = install({ toFake: allClocksBut() })));
+beforeEach(() => void (clock = install({ toNotFake: ['nextTick', 'queueMicrotask'] })));
 afterEach(() => void clock.uninstall());
 
 const OUTAGE_MS = 60_000;

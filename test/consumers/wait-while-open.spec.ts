@@ -1,12 +1,12 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { CallTimeoutError, CircuitBreakerRegistry, CircuitBreakerSetupError, CircuitOpenError } from 'nestjs-firebreak';
 import { defer, firstValueFrom } from 'rxjs';
 import { deferred, never, outcomeOf, pass } from '../support/calls.js';
 import { Dependency, refused } from './dependency.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 const STATED = { trip: { consecutiveFailures: 2 }, openFor: '5s', recovery: 'immediate' };
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -46,7 +46,7 @@ describe.each([
     expect(breaker.snapshot().probes).toBe(api.started.length);
     await pass(60_000);
     expect([api.started, await Promise.all(calls)]).toEqual([range(100), range(100)]);
-    expect([queued(), breaker.snapshot().totals.rejected, vi.getTimerCount()]).toEqual([0, rejected, 0]);
+    expect([queued(), breaker.snapshot().totals.rejected, jest.getTimerCount()]).toEqual([0, rejected, 0]);
   });
 
   it('a failed probe goes back to waiting, and uses no attempt', async () => {
@@ -205,7 +205,7 @@ describe.each([
     expect([isSettled, parts.queued()]).toEqual([false, 1]);
     const ended = async () => {
       const outcome = await call;
-      expect([parts.queued(), vi.getTimerCount()]).toEqual([0, 0]);
+      expect([parts.queued(), jest.getTimerCount()]).toEqual([0, 0]);
       return outcome;
     };
     return { ...parts, ended };

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { Controller, Get, Injectable, UseInterceptors } from '@nestjs/common';
 import { once } from 'node:events';
 import { Agent, createServer, get } from 'node:http';

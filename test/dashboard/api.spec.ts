@@ -1,9 +1,9 @@
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, test, jest } from '@jest/globals';
 import { never, outcomeOf, play } from '../support/calls.js';
 import { CLOCKS_ONLY, startDashboard } from '../support/dashboard.js';
 
-beforeEach(() => vi.useFakeTimers(CLOCKS_ONLY));
-afterEach(() => vi.useRealTimers());
+beforeEach(() => jest.useFakeTimers(CLOCKS_ONLY));
+afterEach(() => jest.useRealTimers());
 
 test('the worst breakers come first, and among equals the critical ones', async () => {
   const { registry, view } = await startDashboard({
@@ -21,7 +21,7 @@ test('the worst breakers come first, and among equals the critical ones', async 
   await play(registry.get('cKeyOpen').forKey('acme'), 'FF');
   await play(registry.get('cKeyOpen'), 'S'.repeat(30));
   for (const name of ['dFailing', 'eRecovering', 'fOpen', 'gCritical']) await play(registry.get(name), 'FF');
-  vi.advanceTimersByTime(2000);
+  jest.advanceTimersByTime(2000);
   await play(registry.get('eRecovering'), 'S');
 
   const { breakers, counts, detail } = await view();
@@ -38,10 +38,10 @@ test('the worst breakers come first, and among equals the critical ones', async 
 test('calls by outcome and latency are recorded while nobody looks, without listening to calls', async () => {
   const { registry, view } = await startDashboard();
   const payments = registry.get('payments');
-  await payments.execute(async () => vi.advanceTimersByTime(100));
-  vi.advanceTimersByTime(1900);
+  await payments.execute(async () => jest.advanceTimersByTime(100));
+  jest.advanceTimersByTime(1900);
   await play(payments, 'FF SSSSSS');
-  vi.advanceTimersByTime(4000);
+  jest.advanceTimersByTime(4000);
 
   const { history, traffic } = (await view()).detail;
   expect(history).toMatchObject({ successes: [0.5, 0, 0], failures: [0, 1, 0], rejected: [0, 3, 0] });
@@ -54,11 +54,11 @@ test('calls by outcome and latency are recorded while nobody looks, without list
 test('history keeps five minutes, in order even when the wall clock is set back', async () => {
   const { registry, view } = await startDashboard();
   await play(registry.get('payments'), 'SS');
-  vi.advanceTimersByTime(300_000);
+  jest.advanceTimersByTime(300_000);
   expect((await view()).detail.history.successes[0]).toBe(1);
 
-  vi.setSystemTime(Date.now() - 3_600_000);
-  vi.advanceTimersByTime(2000);
+  jest.setSystemTime(Date.now() - 3_600_000);
+  jest.advanceTimersByTime(2000);
   const { history } = (await view()).detail;
   expect(history.successes).toEqual(Array(150).fill(0));
   expect(history.at).toEqual(history.at.toSorted((one, other) => one - other));
@@ -68,7 +68,7 @@ test('the timeline keeps the cause of an outage, however many probes fail', asyn
   const { registry, view } = await startDashboard({ breakers: { payments: { openFor: '1s', recovery: 'immediate' } } });
   await play(registry.get('payments'), 'FF');
   for (const probe of 'F'.repeat(80) + 'S') {
-    vi.advanceTimersByTime(1000);
+    jest.advanceTimersByTime(1000);
     await play(registry.get('payments'), probe);
   }
   expect((await view()).timeline).toMatchObject([
@@ -116,20 +116,20 @@ test('a key that is stored in short is found by its whole name', async () => {
 test('calls hang only once they have waited far longer than is usual', async () => {
   const { registry, view } = await startDashboard({ breakers: { model: { timeout: false } } });
   const model = registry.get('model');
-  await model.execute(async () => vi.advanceTimersByTime(20_000));
+  await model.execute(async () => jest.advanceTimersByTime(20_000));
   void model.execute(never);
-  vi.advanceTimersByTime(30_000);
+  jest.advanceTimersByTime(30_000);
   expect((await view()).detail.standing).toBe('healthy');
-  vi.advanceTimersByTime(40_000);
+  jest.advanceTimersByTime(40_000);
   expect((await view()).detail).toMatchObject({ standing: 'degraded', unansweredMs: 68_000 });
 });
 
 test('the reasons for recent refusals are those of the last 10 s', async () => {
   const { registry, view } = await startDashboard();
   await play(registry.get('payments'), 'FF SSS');
-  vi.advanceTimersByTime(10_000);
+  jest.advanceTimersByTime(10_000);
   expect((await view()).detail.recentRefusals).toEqual({ open: 3 });
-  vi.advanceTimersByTime(2000);
+  jest.advanceTimersByTime(2000);
   const { recentRefusals, refusals } = (await view()).detail;
   expect([recentRefusals, refusals]).toEqual([{}, { open: 3 }]);
 });
@@ -165,7 +165,7 @@ test('of 1,000 breakers a view holds the worst 50, and a search or a limit reach
   const breakers = Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`service-${index}`, {}]));
   const { registry, view } = await startDashboard({ breakers });
   for (const breaker of registry.list()) await play(breaker, breaker.name === 'service-987' ? 'FF' : 'S');
-  vi.advanceTimersByTime(2000);
+  jest.advanceTimersByTime(2000);
 
   const first = await view();
   expect(first).toMatchObject({ matches: 1000, counts: { refusing: 1, healthy: 999 } });

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test } from '@jest/globals';
 import { play } from '../support/calls.js';
 import { PLATFORMS, startDashboard } from '../support/dashboard.js';
 

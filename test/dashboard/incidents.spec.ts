@@ -1,9 +1,9 @@
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, test, jest } from '@jest/globals';
 import { play } from '../support/calls.js';
 import { CLOCKS_ONLY, startDashboard } from '../support/dashboard.js';
 
-beforeEach(() => vi.useFakeTimers(CLOCKS_ONLY));
-afterEach(() => vi.useRealTimers());
+beforeEach(() => jest.useFakeTimers(CLOCKS_ONLY));
+afterEach(() => jest.useRealTimers());
 
 const dateNow = () => new Date().toISOString();
 
@@ -15,17 +15,17 @@ test('an outage is one incident from its trip to its close, through failed probe
   const startedAt = dateNow();
   await play(payments, 'FF SSS');
   for (const calls of ['F', 'F', 'S FFFF', 'S']) {
-    vi.advanceTimersByTime(1000);
+    jest.advanceTimersByTime(1000);
     await play(payments, calls);
   }
   expect((await view()).incidents[0].endedAt).toBeUndefined();
   while (payments.state !== 'closed') {
-    vi.advanceTimersByTime(1000);
+    jest.advanceTimersByTime(1000);
     await play(payments, 'S');
   }
   const endedAt = dateNow();
   const { rejected, failures } = payments.snapshot().totals;
-  vi.advanceTimersByTime(60_000);
+  jest.advanceTimersByTime(60_000);
   await play(payments, 'F');
 
   expect((await view()).incidents).toMatchObject([
@@ -71,7 +71,7 @@ test("no number of keys' incidents pushes out a breaker's, and those that last s
 test('a key that opens long after another has an incident of its own, and an evicted key ends its own', async () => {
   const { registry, view } = await startDashboard({ breakers: { payments: { maxKeys: 1 } } });
   await play(registry.get('payments').forKey('acme'), 'FF');
-  vi.advanceTimersByTime(60_000);
+  jest.advanceTimersByTime(60_000);
   await play(registry.get('payments').forKey('globex'), 'FF');
   expect((await view()).incidents.map(({ key, endedAt }) => [key, endedAt])).toEqual([
     ['globex', undefined],
@@ -83,10 +83,10 @@ test('a pool has an incident only while all its targets are out, and it counts t
   const { registry, view } = await startDashboard({ breakers: { pool: { targets: ['a', 'b'] } } });
   const pool = registry.get('pool');
   pool.forKey('a').forceOpen();
-  vi.advanceTimersByTime(5000);
+  jest.advanceTimersByTime(5000);
   const startedAt = dateNow();
   await play(pool, 'FF SSS');
-  vi.advanceTimersByTime(5000);
+  jest.advanceTimersByTime(5000);
   expect(pool.snapshot().outageSince).toBe(startedAt);
   pool.forKey('a').reset();
 

@@ -1,12 +1,12 @@
-import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, jest } from '@jest/globals';
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import { deferred, play } from '../support/calls.js';
 import { CLOCKS_ONLY, eventsOf, eventWhere, openStream, PLATFORMS, startDashboard } from '../support/dashboard.js';
 
-beforeEach(() => vi.useFakeTimers(CLOCKS_ONLY));
-afterEach(() => vi.useRealTimers());
+beforeEach(() => jest.useFakeTimers(CLOCKS_ONLY));
+afterEach(() => jest.useRealTimers());
 
 /** The server's end of the next request. */
 async function nextResponse(app) {
@@ -21,7 +21,7 @@ async function startStalledViewer(adapter) {
     nextResponse(dashboard.app),
     openStream(`${dashboard.url}/api/events?limit=200`),
   ]);
-  const tick = () => (vi.advanceTimersByTime(1000), setImmediate());
+  const tick = () => (jest.advanceTimersByTime(1000), setImmediate());
   do await tick();
   while (response.writableLength === 0);
   return { ...dashboard, response, stream, tick };
@@ -40,7 +40,7 @@ describe.each(PLATFORMS)('on %s', (_name, adapter) => {
 
     expect(await nextState()).toBe('closed');
     await play(registry.get('payments'), 'FF');
-    vi.advanceTimersByTime(1000);
+    jest.advanceTimersByTime(1000);
     expect(await nextState()).toBe('open');
     await control('force-closed', { breaker: 'payments' });
     expect(await nextState()).toBe('forced-closed');
@@ -71,9 +71,9 @@ describe.each(PLATFORMS)('on %s', (_name, adapter) => {
   test('a stream ends after five minutes, so that the guards run again', async () => {
     const { app, url } = await startDashboard({ adapter });
     const [response] = await Promise.all([nextResponse(app), openStream(`${url}/api/events`)]);
-    vi.advanceTimersByTime(299_000);
+    jest.advanceTimersByTime(299_000);
     expect(response.destroyed).toBe(false);
-    vi.advanceTimersByTime(1000);
+    jest.advanceTimersByTime(1000);
     expect(response.destroyed).toBe(true);
   });
 
@@ -100,10 +100,10 @@ describe.each(PLATFORMS)('on %s', (_name, adapter) => {
     request.destroy();
     await once(response, 'close');
 
-    const write = vi.spyOn(response, 'write');
+    const write = jest.spyOn(response, 'write');
     verdict.resolve(true);
     await setImmediate();
-    vi.advanceTimersByTime(1000);
+    jest.advanceTimersByTime(1000);
     expect(write).not.toHaveBeenCalled();
   });
 });

@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { HttpModule, HttpService } from '@nestjs/axios';
 import { Controller, Get, Res, UseInterceptors } from '@nestjs/common';
 import { CallTimeoutError, CircuitBreakerInterceptor } from 'nestjs-firebreak';
@@ -14,7 +14,7 @@ import { app, CLIENTS, dependency, hangs, status, streams } from './support.js';
 
 const deadlineHeader = 'x-deadline-ms';
 
-afterEach(() => void vi.restoreAllMocks());
+afterEach(() => void jest.restoreAllMocks());
 
 /** Runs `work` inside a deadline that `end()` ends, once the test has seen what it waits for. */
 function within({ registry }, breaker, work) {
@@ -68,7 +68,7 @@ describe.each([
     it('does not count that 504 when it is read before the timer of the deadline has fired', async () => {
       const server = await dependency((response, { headers }) => {
         const now = performance.now.bind(performance);
-        vi.spyOn(performance, 'now').mockImplementation(() => now() + Number(headers[deadlineHeader]));
+        jest.spyOn(performance, 'now').mockImplementation(() => now() + Number(headers[deadlineHeader]));
         status(504)(response);
       });
       const made = await start(server);

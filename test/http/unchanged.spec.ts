@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import plainAxios, { AxiosError, CanceledError } from 'axios';
 import ky from 'ky';
 import { CircuitOpenError } from 'nestjs-firebreak';
@@ -8,12 +8,11 @@ import OpenAI from 'openai';
 import { outcomeOf } from '../support/calls.js';
 import { until } from '../support/until.js';
 import { app, CLIENTS, dependency, hangs, status, stopped, streams } from './support.js';
-import { allClocksBut } from '../support/clocks.js';
 
 const platformFetch = fetch;
 
 afterEach(() => {
-  vi.useRealTimers();
+  jest.useRealTimers();
   globalThis.fetch = platformFetch;
 });
 
@@ -172,15 +171,15 @@ describe('a protected request', () => {
   it('has no default timeout, but a host that hangs still opens its circuit', async () => {
     const server = await dependency(hangs);
     const { fetch, registry } = await app();
-    vi.useFakeTimers({ toFake: allClocksBut('setImmediate', 'clearImmediate') });
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate', 'clearImmediate'] });
     const calls = [];
     for (let made = 0; made < 30; made++) {
       calls.push(fetch(server.url));
       await once(server.server, 'request');
     }
-    await vi.advanceTimersByTimeAsync(120_000);
+    await jest.advanceTimersByTimeAsync(120_000);
     expect(registry.get('http').forKey(server.host).snapshot().totals.opens).toBeGreaterThan(0);
-    vi.useRealTimers();
+    jest.useRealTimers();
     await until(() => server.visits.length === 30);
     for (const { response } of server.visits) response.end();
     expect((await Promise.all(calls)).every(({ ok }) => ok)).toBe(true);
@@ -237,7 +236,7 @@ describe('a protected request', () => {
   it('gets no signal inside a call that has no deadline to abort it', async () => {
     const server = await dependency();
     const { fetch, registry } = await app({ named: [server], breakers: { job: { retry: true } } });
-    globalThis.fetch = vi.fn(platformFetch);
+    globalThis.fetch = jest.fn(platformFetch);
     for (const name of ['job', 'api']) await registry.get(name).execute(() => fetch(server.url));
     expect(globalThis.fetch.mock.calls.map(([, init]) => init)).toEqual([undefined, undefined]);
   });

@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import { execFile } from 'node:child_process';
@@ -15,7 +15,7 @@ import { until } from '../support/until.js';
 const withProbes = (probes) => `breakers:\n  a:\n    probes: ${probes}\n`;
 const probesOf = (registry) => optionsIn(registry).a.probes;
 
-afterEach(() => void vi.useRealTimers());
+afterEach(() => void jest.useRealTimers());
 
 describe('a reload follows', () => {
   it.each([
@@ -136,15 +136,15 @@ it.each([
 });
 
 it('waits for as long as the writer keeps writing', () => {
-  vi.useFakeTimers();
+  jest.useFakeTimers();
   const path = fileWith(withProbes(1));
   const { registry } = following(path, {}, 250);
   writeFileSync(path, withProbes(20));
-  vi.advanceTimersByTime(400);
+  jest.advanceTimersByTime(400);
   writeFileSync(path, `${withProbes(20)}  b:\n`);
-  vi.advanceTimersByTime(300);
+  jest.advanceTimersByTime(300);
   expect(optionsIn(registry)).toEqual({ a: { probes: 1 } });
-  vi.advanceTimersByTime(100);
+  jest.advanceTimersByTime(100);
   expect(optionsIn(registry)).toEqual({ a: { probes: 20 }, b: {} });
 });
 

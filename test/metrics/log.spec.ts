@@ -1,11 +1,11 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { refused } from '../consumers/dependency.js';
 import { never, outcomeOf, pass, play } from '../support/calls.js';
 import { stoppedUrl } from '../support/loopback.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 function rig(options = {}) {
   const [lines, stacks] = [[], []];
@@ -24,7 +24,7 @@ const ONE_FAILURE = { trip: { consecutiveFailures: 1 }, openFor: '1h' };
 
 describe('a trip', () => {
   it('gives its counts and the code of a real refused connection, which the snapshot has too', async () => {
-    vi.useRealTimers();
+    jest.useRealTimers();
     const [{ breaker, lines, untilOpen }, url] = [rig(), await stoppedUrl()];
     await play(breaker, 'SSS');
     await untilOpen(() => fetch(url));

@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { context, metrics, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import { DataPointType, MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
@@ -32,7 +32,7 @@ function startSdk() {
 }
 
 afterEach(() => {
-  vi.useRealTimers();
+  jest.useRealTimers();
   metrics.disable();
   context.disable();
 });
@@ -73,7 +73,7 @@ it('records latency in seconds, also through an SDK that a module of the app sta
   const { meterProvider, collect } = startSdk();
   const sdk = { provide: 'sdk', useValue: { onModuleInit: () => metrics.setGlobalMeterProvider(meterProvider) } };
   const { registry } = await startApp(CircuitBreakerOtelModule, { providers: [sdk] });
-  vi.useFakeTimers();
+  jest.useFakeTimers();
   void outcomeOf(registry.get('mixed').execute(never, { timeout: 200 }));
   await pass(200);
   const [{ value }] = (await collect()).points('call.duration', 'mixed');
@@ -124,7 +124,7 @@ describe("the caller's own span shows", () => {
   async function eventsOfTwo(options, work, prepare = () => {}, call = (breaker) => outcomeOf(breaker.execute(work))) {
     context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
     const { registry } = await startApp(CircuitBreakerOtelModule);
-    vi.useFakeTimers();
+    jest.useFakeTimers();
     const breaker = registry.register('b', options);
     prepare(breaker);
     const spans = [tracer.startSpan('first'), tracer.startSpan('second')];
@@ -210,7 +210,7 @@ describe("the caller's own span shows", () => {
 
 it('does not let a faulty SDK fail a call', async () => {
   const meter = Object.create(new MeterProvider().getMeter('test'));
-  const record = vi.fn(() => {
+  const record = jest.fn(() => {
     throw new Error('broken');
   });
   meter.createHistogram = () => ({ record });

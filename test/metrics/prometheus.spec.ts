@@ -1,4 +1,4 @@
-import { afterEach, expect, it, vi } from 'vitest';
+import { afterEach, expect, it, jest } from '@jest/globals';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { Test } from '@nestjs/testing';
@@ -12,7 +12,7 @@ import { pass, play } from '../support/calls.js';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { sendTraffic, startApp, totalsFrom } from './traffic.js';
 
-afterEach(() => void vi.useRealTimers());
+afterEach(() => void jest.useRealTimers());
 
 function reader(text) {
   const series = [...text.matchAll(/^circuit_breaker_(\w+?)(?:_total)?\{(.*)\} (\S+)$/gm)];
@@ -72,7 +72,7 @@ it('answers in full on Fastify when a hook, such as compression, sends later', a
 
 it('puts a latency in the first bucket that holds it, in seconds', async () => {
   const { registry } = await startApp(CircuitBreakerPrometheusModule);
-  vi.useFakeTimers();
+  jest.useFakeTimers();
   for (const ms of [100, 101, 40_000, 700_000]) {
     void registry.get('mixed').execute(() => new Promise((done) => setTimeout(done, ms)), { timeout: false });
     await pass(ms);
@@ -106,7 +106,7 @@ it('publishes every series that the documented alert rules read, before the firs
 
 it('shows half-open with no traffic, and drops a removed breaker', async () => {
   const { registry } = await startApp(CircuitBreakerPrometheusModule);
-  vi.useFakeTimers();
+  jest.useFakeTimers();
   await play(registry.get('tripped'), 'FF');
   await pass(3_600_000);
   expect((await scrape())('state', 'tripped', 'half-open')).toBe(1);

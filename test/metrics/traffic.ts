@@ -1,5 +1,5 @@
 // An app and a mix of calls, shared by the specs of both exporters.
-import { afterEach } from 'vitest';
+import { afterEach } from '@jest/globals';
 import { Test } from '@nestjs/testing';
 import { CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { deferred, never, outcomeOf, play } from '../support/calls.js';

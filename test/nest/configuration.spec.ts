@@ -1,15 +1,15 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Injectable, Module } from '@nestjs/common';
 import { ConfigModule, ConfigService } from '@nestjs/config';
 import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry, InjectBreaker, Signal } from 'nestjs-firebreak';
 import { never, outcomeOf, pass, play } from '../support/calls.js';
 import { boot, compile, registryOf, root, successes } from './support.js';
 
-afterEach(() => void vi.useRealTimers());
+afterEach(() => void jest.useRealTimers());
 
 /** The limit at which a call that hangs is cut off. */
 async function timeoutOf(call) {
-  vi.useFakeTimers();
+  jest.useFakeTimers();
   const outcome = outcomeOf(call());
   await pass(60_000);
   return (await outcome).timeoutMs;

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { ApolloDriver } from '@nestjs/apollo';
 import { Catch, UseFilters, UseGuards } from '@nestjs/common';
 import { Args, Context, GraphQLModule, Mutation, Query, ResolveField, Resolver } from '@nestjs/graphql';

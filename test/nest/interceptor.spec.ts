@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Controller, Get, Header, Param, ParseIntPipe, Post, Res, Scope, UseInterceptors } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
@@ -180,11 +180,11 @@ it('does not retry a handler whose response has begun', async () => {
 it('has no timeout unless one is set', async () => {
   const Interceptor = CircuitBreakerInterceptor('api');
   const interceptor = (await boot({ providers: [Interceptor] })).get(Interceptor);
-  vi.useFakeTimers();
+  jest.useFakeTimers();
   const context = new ExecutionContextHost([], class Routes {}, never);
   const subscription = interceptor.intercept(context, { handle: () => NEVER }).subscribe({ error() {} });
-  vi.advanceTimersByTime(3_600_000);
-  vi.useRealTimers();
+  jest.advanceTimersByTime(3_600_000);
+  jest.useRealTimers();
   expect(subscription.closed).toBe(false);
   subscription.unsubscribe();
 });

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { Controller, UseFilters, UseInterceptors } from '@nestjs/common';
 import { EventPattern, KafkaRetriableException, MessagePattern, ServerKafka } from '@nestjs/microservices';
 import { CircuitBreaker, CircuitBreakerExceptionFilter, CircuitBreakerInterceptor } from 'nestjs-firebreak';

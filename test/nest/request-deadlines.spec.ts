@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Controller, Get, Injectable, Post, Res, Sse, StreamableFile, UseInterceptors } from '@nestjs/common';
 import { APP_GUARD, APP_INTERCEPTOR } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
@@ -281,7 +281,7 @@ it("a caller's short deadline does not erase the last good answer", async () => 
 });
 
 it("a method's deadline binds the methods that it calls", async () => {
-  const work = vi.fn((signal) => once(signal, 'abort'));
+  const work = jest.fn((signal) => once(signal, 'abort'));
 
   @Injectable()
   class Checkout {

@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Controller, Get, UseInterceptors } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
@@ -17,14 +17,14 @@ import { boot, closedAfterTest, root, serve } from './support.js';
 const tripsAtOnce = { trip: { consecutiveFailures: 1 }, openFor: '1h' };
 
 afterEach(() => {
-  vi.restoreAllMocks();
-  vi.useRealTimers();
+  jest.restoreAllMocks();
+  jest.useRealTimers();
 });
 
 /** The rule has its own spec. Here it admits only the given priorities. */
 function overload(...admitted: string[]) {
   const { admit } = LoadShedder.prototype;
-  return vi.spyOn(LoadShedder.prototype, 'admit').mockImplementation(function (now, priorityOf) {
+  return jest.spyOn(LoadShedder.prototype, 'admit').mockImplementation(function (now, priorityOf) {
     admit.call(this, now, () => 'normal');
     return admitted.includes(priorityOf());
   });
@@ -73,7 +73,7 @@ describe.each([
   ['Fastify', FastifyAdapter],
 ])('on %s', (_, Adapter) => {
   it('a shed request gets 503 with Retry-After, is told of, and counts against no circuit', async () => {
-    const work = vi.fn();
+    const work = jest.fn();
     const { request, events, registry } = await start({ adapter: new Adapter(), work });
     overload();
     const response = await request('/');
@@ -140,9 +140,9 @@ it('under fake timers nothing is shed, and no timer is set', async () => {
   const app = await boot({ providers: [Interceptor] });
   const context = new ExecutionContextHost([], class Routes {}, function handler() {});
   overload();
-  vi.useFakeTimers();
+  jest.useFakeTimers();
   expect(await firstValueFrom(app.get(Interceptor).intercept(context, { handle: () => of('ok') }))).toBe('ok');
-  expect(vi.getTimerCount()).toBe(0);
+  expect(jest.getTimerCount()).toBe(0);
 });
 
 it('an app without an HTTP server sheds messages, but never events', async () => {
@@ -182,7 +182,7 @@ describe('a pooled client moves to another instance, and stays there', () => {
       retry: true,
     });
     // The client's clock stands still, so that Retry-After cannot run out on a slow machine.
-    vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+    jest.spyOn(performance, 'now').mockReturnValue(performance.now());
     const answers = [];
     for (let call = 0; call < 3; call++) answers.push(await (await pool.execute(({ target }) => fetch(target))).text());
     return [answers, first.events.filter(({ type }) => type === 'rejected').map(({ reason }) => reason)];

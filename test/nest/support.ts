@@ -1,4 +1,4 @@
-import { afterEach } from 'vitest';
+import { afterEach } from '@jest/globals';
 import type { ModuleMetadata } from '@nestjs/common';
 import { Test, type TestingModule } from '@nestjs/testing';
 import { CircuitBreakerModule, CircuitBreakerRegistry, type CircuitBreakerModuleOptions } from 'nestjs-firebreak';

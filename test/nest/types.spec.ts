@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { createRequire } from 'node:module';
 
 // `import` would first scan all of the compiler for its exports.

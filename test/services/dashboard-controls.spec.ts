@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test } from '@jest/globals';
 import { deferred, play } from '../support/calls.js';
 import { answer, ask, itemOf, page, press, shows } from '../support/chromium.js';
 import { startDashboard } from '../support/dashboard.js';

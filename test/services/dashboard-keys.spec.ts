@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test } from '@jest/globals';
 import { play } from '../support/calls.js';
 import { itemOf, page, press, region, shows } from '../support/chromium.js';
 import { startDashboard } from '../support/dashboard.js';

@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, test, jest } from '@jest/globals';
 import { Controller, Get, UseInterceptors } from '@nestjs/common';
 import { CircuitBreakerInterceptor } from 'nestjs-firebreak';
 import { BehaviorSubject } from 'rxjs';
@@ -8,8 +8,8 @@ import { itemOf, page, region, rows, shows } from '../support/chromium.js';
 import { CLOCKS_ONLY, startDashboard } from '../support/dashboard.js';
 
 // Only the app's clock is fake. So a page gets one view as it loads, and no more unless a test lets time pass.
-beforeEach(() => vi.useFakeTimers({ ...CLOCKS_ONLY, now: new Date(2030, 2, 4, 9, 0, 0) }));
-afterEach(() => vi.useRealTimers());
+beforeEach(() => jest.useFakeTimers({ ...CLOCKS_ONLY, now: new Date(2030, 2, 4, 9, 0, 0) }));
+afterEach(() => jest.useRealTimers());
 
 const verdict = () => region('Chosen breaker').innerText();
 const refused = () => Promise.reject(Object.assign(new Error('secret'), { code: 'ECONNREFUSED' }));
@@ -18,9 +18,9 @@ test('an incident that is over has one entry with its date, duration, cause and 
   const { url, registry } = await startDashboard({ breakers: { payments: { openFor: '90s', recovery: 'immediate' } } });
   const payments = registry.get('payments');
   for (let call = 0; call < 74; call++) await outcomeOf(payments.execute(refused));
-  vi.advanceTimersByTime(90_000);
+  jest.advanceTimersByTime(90_000);
   await play(payments, 'S');
-  vi.advanceTimersByTime(60_000);
+  jest.advanceTimersByTime(60_000);
 
   await page.goto(url);
   expect(await itemOf('Incidents', 'payments').innerText()).toMatch(
@@ -34,7 +34,7 @@ test('an outage is said in plain words, and dated by its first trip across relap
     breakers: { payments: { openFor: '1m', recovery: { steps: ['99%'], stepFor: '1h' } } },
   });
   await play(registry.get('payments'), 'FF');
-  vi.advanceTimersByTime(60_000);
+  jest.advanceTimersByTime(60_000);
   await play(registry.get('payments'), 'S');
   for (let call = 0; call < 5; call++) await outcomeOf(registry.get('payments').execute(refused));
 
@@ -50,7 +50,7 @@ test('a pool is closed since it last had no closed target, not since a target ca
   const targets = ['a', 'b'].map((target) => registry.get('pool').forKey(target));
   for (const target of targets) {
     target.forceOpen();
-    vi.advanceTimersByTime(60_000);
+    jest.advanceTimersByTime(60_000);
     target.reset();
   }
   await page.goto(url);
@@ -58,7 +58,7 @@ test('a pool is closed since it last had no closed target, not since a target ca
 
   for (const target of targets) target.forceOpen();
   for (const target of targets) {
-    vi.advanceTimersByTime(60_000);
+    jest.advanceTimersByTime(60_000);
     target.reset();
   }
   await page.reload();
@@ -90,7 +90,7 @@ test('a circuit that limits calls because of a queue says so', async () => {
 test('a dependency that hangs is degraded, with a badge that says so and its calls in flight', async () => {
   const { url, registry } = await startDashboard({ breakers: { payments: { timeout: false } } });
   for (let call = 0; call < 86; call++) void registry.get('payments').execute(never);
-  vi.advanceTimersByTime(10_000);
+  jest.advanceTimersByTime(10_000);
 
   await page.goto(url);
   expect(await rows().innerText()).toMatch(
@@ -113,9 +113,9 @@ test('refusals while the circuit is closed are shown with their reason', async (
   await play(registry.get('limited'), 'SSSS');
   await play(registry.get('inbound'), 'S'.repeat(19));
   // The rule that finds an overload has its own spec.
-  vi.spyOn(EventLoopWatch.shared, 'admit').mockReturnValueOnce(false);
+  jest.spyOn(EventLoopWatch.shared, 'admit').mockReturnValueOnce(false);
   expect(await (await fetch(origin)).json()).toMatchObject({ code: 'OVERLOADED' });
-  vi.advanceTimersByTime(2000);
+  jest.advanceTimersByTime(2000);
 
   await page.goto(url);
   await shows('Breakers', '75% of calls refused in the last 10 s, because the rate limit was reached');
@@ -130,7 +130,7 @@ test('streams that are flowing are not taken for a hang', async () => {
     .get('feed')
     .observe(() => new BehaviorSubject(1))
     .subscribe();
-  vi.advanceTimersByTime(10_000);
+  jest.advanceTimersByTime(10_000);
 
   await page.goto(url);
   expect(await rows().innerText()).toMatch(/feed\s+closed\s+1 in flight$/);

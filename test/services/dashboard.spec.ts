@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test } from '@jest/globals';
 import { UnauthorizedException } from '@nestjs/common';
 import helmet from 'helmet';
 import { play } from '../support/calls.js';

@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { afterAll, afterEach, beforeAll, beforeEach, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, it } from '@jest/globals';
 import { Test, type TestingModule } from '@nestjs/testing';
 import { CallTimeoutError, CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { readFileSync } from 'node:fs';

@@ -1,12 +1,11 @@
 import 'reflect-metadata';
-import { afterAll, afterEach, beforeAll, beforeEach, expect, it, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, expect, it, jest } from '@jest/globals';
 import { Injectable, type Type } from '@nestjs/common';
 import { Test, type TestingModule } from '@nestjs/testing';
 import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry, type BreakerOptions } from 'nestjs-firebreak';
 import pg, { type PoolClient } from 'pg';
 import { deferred, outcomeOf, pass } from '../support/calls.js';
 import { startPostgres, type PostgresServer } from '../support/postgres-server.js';
-import { allClocksBut } from '../support/clocks.js';
 
 const WRITERS = 30;
 
@@ -28,7 +27,7 @@ afterAll(async () => {
 beforeEach(async () => void (await pool.query('truncate account; insert into account values (1, 100), (2, 100)')));
 
 afterEach(async () => {
-  vi.useRealTimers();
+  jest.useRealTimers();
   await app.close();
 });
 
@@ -130,7 +129,7 @@ it('never abandons a method inside a transaction, however long its row is locked
     }
   }
   const accounts = await boot(Accounts);
-  vi.useFakeTimers({ toFake: allClocksBut('setImmediate', 'clearImmediate') });
+  jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate', 'clearImmediate'] });
 
   let transfer!: Promise<unknown>;
   await inTransaction('read committed', async (rival) => {

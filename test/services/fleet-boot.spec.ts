@@ -1,4 +1,4 @@
-import { afterEach, expect, it, vi } from 'vitest';
+import { afterEach, expect, it, jest } from '@jest/globals';
 import { Test } from '@nestjs/testing';
 import { Redis } from 'ioredis';
 import { redisState } from 'nestjs-firebreak/redis';
@@ -9,7 +9,7 @@ import { QUICK, skip, useApps, useRedis } from './fleet.js';
 
 const redis = useRedis();
 const start = useApps();
-afterEach(() => void vi.restoreAllMocks());
+afterEach(() => void jest.restoreAllMocks());
 
 /** A Nest app that has reached Redis, and has yet to be initialised. */
 async function compile(prefix: string, onModuleInit = async () => {}) {

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { eventually } from '../support/fleet/eventually.js';
 import { askAll } from '../support/fleet/pod.js';
 import { boot, connected, QUICK, reach, statesOf, usePods, useRedis } from './fleet.js';

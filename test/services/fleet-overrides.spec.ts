@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { App } from '../support/fleet/app.js';
 import { eventually } from '../support/fleet/eventually.js';
@@ -10,7 +10,7 @@ const CLOCK_ERROR_MS = 300;
 const redis = useRedis();
 const start = useApps();
 
-afterEach(() => void vi.restoreAllMocks());
+afterEach(() => void jest.restoreAllMocks());
 
 function reach(app: App, state: string, key?: string) {
   return eventually(() => expect(app.snapshot(key).state).toBe(state));

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../support/fleet/eventually.js';
 import { QUICK, useApps, useRedis } from './fleet.js';

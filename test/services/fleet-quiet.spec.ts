@@ -1,11 +1,11 @@
-import { afterEach, expect, it, vi } from 'vitest';
+import { afterEach, expect, it, jest } from '@jest/globals';
 import { eventually } from '../support/fleet/eventually.js';
 import { QUICK, skip, useApps, useRedis } from './fleet.js';
 
 const redis = useRedis();
 const start = useApps();
 
-afterEach(() => void vi.restoreAllMocks());
+afterEach(() => void jest.restoreAllMocks());
 
 function startMany(count: number, setup: object) {
   return Promise.all(Array.from({ length: count }, () => start({ port: redis.port, ...setup })));

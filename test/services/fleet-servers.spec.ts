@@ -1,5 +1,5 @@
 // The ways in which Redis is deployed: with an ACL, over TLS, as a cluster, and behind Sentinel.
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Redis } from 'ioredis';
 import ioredis5 from 'ioredis5';
 import { execFile } from 'node:child_process';

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { eventually } from '../support/fleet/eventually.js';
 import { askAll, type Pod } from '../support/fleet/pod.js';
 import { boot, QUICK, reach, statesOf, usePods, useRedis } from './fleet.js';

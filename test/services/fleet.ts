@@ -1,5 +1,5 @@
 // Shared by the specs of the Redis fleet.
-import { afterAll, afterEach, beforeAll, expect, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, jest } from '@jest/globals';
 import { Redis, type Cluster } from 'ioredis';
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
@@ -50,7 +50,7 @@ export function useRedis() {
 /** Moves the clock of this process's instances, and not that of Redis, until mocks are restored. */
 export function skip(ms: number) {
   const now = performance.now.bind(performance);
-  vi.spyOn(performance, 'now').mockImplementation(() => now() + ms);
+  jest.spyOn(performance, 'now').mockImplementation(() => now() + ms);
 }
 
 /** Runs an app that connects and never closes, in a process of its own. Rejects unless that process ends by itself. */

@@ -1,5 +1,5 @@
 // What the specs of all consumers share: a mail API on loopback, its client, and the outages that no mail may be lost in.
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { Inject, Injectable } from '@nestjs/common';
 import { once } from 'node:events';
 import { createServer } from 'node:http';

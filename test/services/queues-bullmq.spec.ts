@@ -1,5 +1,5 @@
 // docs/queues.md shows MailProcessor as a recipe: change them together.
-import { describe } from 'vitest';
+import { describe } from '@jest/globals';
 import { BullModule, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Inject, type OnModuleDestroy } from '@nestjs/common';
 import { Queue, WaitingError, type Job } from 'bullmq';

@@ -1,5 +1,5 @@
 // docs/queues.md shows these handlers as recipes: change them together.
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { Controller, Inject } from '@nestjs/common';
 import { Ctx, EventPattern, Payload, Transport, type RmqContext } from '@nestjs/microservices';
 import { Test } from '@nestjs/testing';

@@ -1,5 +1,5 @@
 // docs/queues.md shows the `watch` calls of OrdersService as a recipe: change them together.
-import { beforeEach, describe, expect, it } from 'vitest';
+import { beforeEach, describe, expect, it } from '@jest/globals';
 import { BullModule, InjectQueue } from '@nestjs/bullmq';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { Queue, Worker } from 'bullmq';

@@ -1,5 +1,5 @@
 // Shared by specs that drive a breaker through its public API, under fake timers.
-import { vi } from 'vitest';
+import { jest } from '@jest/globals';
 import { CircuitBreakerRegistry, type Breaker, type BreakerOptions } from 'nestjs-firebreak';
 
 /** A breaker named `test`, alone in a registry that logs nothing. */
@@ -8,7 +8,7 @@ export function breakerWith(options: BreakerOptions = {}): Breaker {
 }
 
 export function pass(ms: number): Promise<void> {
-  return vi.advanceTimersByTimeAsync(ms);
+  return jest.advanceTimersByTimeAsync(ms);
 }
 
 /** What a call resolved to or was rejected with. */

@@ -1,5 +1,5 @@
 // Starts real apps with the dashboard, and closes them after each test.
-import { afterEach } from 'vitest';
+import { afterEach } from '@jest/globals';
 import type { DynamicModule, INestApplication } from '@nestjs/common';
 import { NestFactory, type AbstractHttpAdapter } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
@@ -9,7 +9,6 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
-import { allClocksBut } from './clocks.js';
 
 export const PLATFORMS = [
   ['Express', () => new ExpressAdapter()],
@@ -89,7 +88,7 @@ export async function eventWhere(events: AsyncIterator<DashboardView>, test: (vi
   throw new Error('The stream ended first.');
 }
 
-/** For `vi.useFakeTimers`: fakes the clocks and intervals, and leaves alone what sockets need. */
+/** For `jest.useFakeTimers`: fakes the clocks and intervals, and leaves alone what sockets need. */
 export const CLOCKS_ONLY = {
-  toFake: allClocksBut('setImmediate', 'clearImmediate', 'setTimeout', 'clearTimeout', 'hrtime'),
+  doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate', 'clearImmediate', 'setTimeout', 'clearTimeout', 'hrtime'],
 };

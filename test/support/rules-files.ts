@@ -1,5 +1,5 @@
 // Shared by specs that load rules from real files.
-import { afterEach } from 'vitest';
+import { afterEach } from '@jest/globals';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

@@ -1,6 +1,6 @@
 // Every way to make a protected call, behind one face, so that a spec can state a rule once for all of them.
 import 'reflect-metadata';
-import { afterEach, beforeEach, vi } from 'vitest';
+import { afterEach, beforeEach, jest } from '@jest/globals';
 import {
   CircuitBreaker,
   CircuitBreakerRegistry,
@@ -134,9 +134,9 @@ export function httpError(status: number, headers: Record<string, string> = {}):
 
 /** For each test of the file or the `describe` block. */
 export function useFakeTimers(): void {
-  beforeEach(() => void vi.useFakeTimers());
+  beforeEach(() => void jest.useFakeTimers());
   afterEach(() => {
-    vi.restoreAllMocks();
-    vi.useRealTimers();
+    jest.restoreAllMocks();
+    jest.useRealTimers();
   });
 }

@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { CircuitBreaker, CircuitBreakerRegistry, CircuitOpenError, Fallback } from 'nestjs-firebreak';
 import { deferred, outcomeOf } from '../../../../test/support/calls.js';
 

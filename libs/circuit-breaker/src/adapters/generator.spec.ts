@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { Readable } from 'node:stream';
 import {
   BulkheadFullError,
@@ -13,8 +13,8 @@ import {
 import { of } from 'rxjs';
 import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 const down = new Error('down');
 
@@ -224,7 +224,7 @@ describe('an async generator', () => {
     ['any async iterable', () => ({ [Symbol.asyncIterator]: () => stream(1, down) })],
   ])('may come from a plain function that returns %s', async (_what, make) => {
     const breaker = breakerWith();
-    const work = vi.fn(make);
+    const work = jest.fn(make);
     const guarded = breaker.wrap(work);
     for (let call = 0; call < 2; call++) expect(await drain(guarded())).toEqual([1, down]);
     expect([work.mock.calls.length, breaker.snapshot().totals.failures]).toEqual([2, 2]);

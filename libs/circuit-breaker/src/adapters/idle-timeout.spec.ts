@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { CallTimeoutError, CircuitBreaker, CircuitBreakerRegistry, Fallback, Signal } from 'nestjs-firebreak';
 import { from, Observable } from 'rxjs';
 import { outcomeOf, pass } from '../../../../test/support/calls.js';
@@ -65,7 +65,7 @@ describe.each([
 
   it('limits neither the wait for the first value nor the whole stream, and leaves no timer', async () => {
     expect(await run(setUp().chat, [500, 99, 99, 99], 797)).toEqual({ seen: [500, 99, 99, 99], end: undefined });
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it('is off by default', async () => {
@@ -88,7 +88,7 @@ it('does not take a slow subscriber for a stall', async () => {
   const reading = setUp()
     .chat.observable([10, 90])
     .forEach((value) => {
-      vi.advanceTimersByTime(5000);
+      jest.advanceTimersByTime(5000);
       seen.push(value);
     });
   await pass(20_000);
@@ -100,5 +100,5 @@ it('leaves no timer when the subscriber leaves', async () => {
   const subscription = setUp().chat.observable([10, 60_000]).subscribe();
   await pass(50);
   subscription.unsubscribe();
-  expect(vi.getTimerCount()).toBe(0);
+  expect(jest.getTimerCount()).toBe(0);
 });

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import {
   CallTimeoutError,
   CircuitBreaker,
@@ -62,9 +62,9 @@ describe.each(['observe', 'a method'])('through %s', (way) => {
 
   it('does nothing before subscription, and makes one call of each', async () => {
     const { open, events, totals } = streaming();
-    const method = vi.fn(() => of(1, 2, 3));
+    const method = jest.fn(() => of(1, 2, 3));
     const observable = open(method);
-    expect([method.mock.calls, events, vi.getTimerCount()]).toEqual([[], [], 0]);
+    expect([method.mock.calls, events, jest.getTimerCount()]).toEqual([[], [], 0]);
     for (const successes of [1, 2]) {
       expect(await lastValueFrom(observable.pipe(toArray()))).toEqual([1, 2, 3]);
       expect([method.mock.calls.length, totals().successes]).toEqual([successes, successes]);
@@ -73,7 +73,7 @@ describe.each(['observe', 'a method'])('through %s', (way) => {
 
   it('asks the circuit at subscription, and does not run the method if it refuses', async () => {
     const { breaker, open } = streaming();
-    const method = vi.fn(() => of(1));
+    const method = jest.fn(() => of(1));
     const observable = open(method);
     breaker.forceOpen();
     await expect(firstValueFrom(observable)).rejects.toBeInstanceOf(CircuitOpenError);
@@ -86,7 +86,7 @@ describe.each(['observe', 'a method'])('through %s', (way) => {
     const { open, totals } = streaming();
     expect(await lastValueFrom(open(() => EMPTY).pipe(toArray()))).toEqual([]);
     await expect(firstValueFrom(open(() => JSON.parse('{')))).rejects.toThrow('JSON');
-    expect([totals().successes, totals().failures, vi.getTimerCount()]).toEqual([1, 1, 0]);
+    expect([totals().successes, totals().failures, jest.getTimerCount()]).toEqual([1, 1, 0]);
   });
 
   it.each([
@@ -97,13 +97,13 @@ describe.each(['observe', 'a method'])('through %s', (way) => {
     const { source, signals, subscription } = watch();
     for (const value of values) source.next(value);
     subscription.unsubscribe();
-    expect([source.observed, signals[0]!.aborted, vi.getTimerCount()]).toEqual([false, true, 0]);
+    expect([source.observed, signals[0]!.aborted, jest.getTimerCount()]).toEqual([false, true, 0]);
     expect(breaker.snapshot()).toMatchObject({ inFlight: 0, totals });
   });
 
   it('stops a source that is still emitting inside subscribe', () => {
     const { open, totals } = streaming();
-    const emitted = vi.fn();
+    const emitted = jest.fn();
     open(() => range(0, 1000).pipe(tap(emitted)))
       .pipe(take(2))
       .subscribe();
@@ -179,7 +179,7 @@ describe.each(['observe', 'a method'])('through %s', (way) => {
       retry: { delay: 0 },
       classify: ({ value }) => (value === 'bad' ? 'failure' : undefined),
     });
-    const method = vi.fn(() => of('good', 'bad')).mockReturnValueOnce(of('bad', 'unseen'));
+    const method = jest.fn(() => of('good', 'bad')).mockReturnValueOnce(of('bad', 'unseen'));
     expect(await lastValueFrom(open(method).pipe(toArray()))).toEqual(['good', 'bad']);
   });
 

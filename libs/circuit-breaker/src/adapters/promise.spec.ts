@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { breakerWith, outcomeOf } from '../../../../test/support/calls.js';
 
@@ -8,7 +8,7 @@ const retry = { attempts: 3, delay: 1 };
 
 /** Work that fails so many times, each after a turn of the event loop, and then answers. */
 function failing(times: number) {
-  return vi.fn(async () => {
+  return jest.fn(async () => {
     await nextTurn();
     if (times-- > 0) throw down;
     return 'ok';
@@ -33,7 +33,7 @@ describe.each([{}, { timeout: '1h' }])('with %j', (limits) => {
   });
 
   it("a failure's stack is formatted only for a log line", async () => {
-    const readStack = vi.fn(() => 'Error: down');
+    const readStack = jest.fn(() => 'Error: down');
     const error = Object.defineProperty(new Error('down'), 'stack', { get: readStack });
     const breaker = breakerWith({ ...limits, retry });
     const call = breaker.wrap(() => Promise.reject(error), { fallback });

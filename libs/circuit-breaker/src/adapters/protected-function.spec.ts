@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import {
   CircuitBreaker,
   CircuitBreakerSetupError,
@@ -31,7 +31,7 @@ describe.each(['wrap', 'a method'])('a return type that is only inferred, throug
     fallback?: () => unknown,
   ) {
     const { registry, breaker } = rig(WAYS[0]!, options);
-    const method = vi.fn(body);
+    const method = jest.fn(body);
     const MaybeFallback = fallback === undefined ? () => {} : Fallback(fallback);
     class Service {
       @CircuitBreaker('test')
@@ -57,7 +57,7 @@ describe.each(['wrap', 'a method'])('a return type that is only inferred, throug
     const { breaker, method, get } = inferred(() => of(1, 2));
     const first = get();
     get();
-    expect([isObservable(first), 'then' in first, vi.getTimerCount()]).toEqual([true, false, 0]);
+    expect([isObservable(first), 'then' in first, jest.getTimerCount()]).toEqual([true, false, 0]);
     expect(await lastValueFrom(first.pipe(toArray()))).toEqual([1, 2]);
     expect(method).toHaveBeenCalledTimes(1);
     expect(breaker.snapshot()).toMatchObject({ inFlight: 0, totals: { successes: 1, ignored: 0 } });
@@ -68,7 +68,7 @@ describe.each(['wrap', 'a method'])('a return type that is only inferred, throug
   it('can be awaited, caught or piped when the very first call is refused', async () => {
     const [promised, observed] = [inferred(succeed), inferred(() => of(1))];
     for (const { breaker } of [promised, observed]) breaker.forceOpen();
-    const settled = vi.fn();
+    const settled = jest.fn();
     await expect((async () => await promised.get())()).rejects.toBeInstanceOf(CircuitOpenError);
     expect(await promised.get().catch(() => 'caught')).toBe('caught');
     await expect(promised.get().finally(settled)).rejects.toBeInstanceOf(CircuitOpenError);

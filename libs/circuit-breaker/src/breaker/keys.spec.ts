@@ -1,9 +1,9 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreakerRegistry, CircuitBreakerSetupError, CircuitOpenError } from 'nestjs-firebreak';
 import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 const brittle = { trip: { consecutiveFailures: 1 }, openFor: '1s', recovery: 'immediate' };
 
@@ -88,7 +88,7 @@ describe('maxKeys', () => {
     await touch(breaker, Array(12_000).keys());
     expect(breaker.snapshot().keys.count).toBe(10_000);
     expect(breaker.forKey('broken').state).toBe('open');
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it('takes an idle key before any number of busy ones, so that their results still count', async () => {

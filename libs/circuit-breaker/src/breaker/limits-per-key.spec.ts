@@ -1,10 +1,10 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { BulkheadFullError, CircuitBreakerRegistry, RateLimitedError } from 'nestjs-firebreak';
 import { breakerWith, deferred, never, outcomeOf, pass } from '../../../../test/support/calls.js';
 import { pool } from '../../../../test/support/pool.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 const call = (breaker, key, work = async () => 'ok') => outcomeOf(breaker.forKey(key).execute(work));
 

@@ -1,10 +1,10 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitOpenError } from 'nestjs-firebreak';
 import { pass } from '../../../../test/support/calls.js';
 import { brittle, countOf, fails, pool } from '../../../../test/support/pool.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 const ordered = { ...brittle, strategy: 'ordered' };
 

@@ -1,10 +1,10 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreakerSetupError } from 'nestjs-firebreak';
 import { deferred, pass, play } from '../../../../test/support/calls.js';
 import { brittle, countOf, pool } from '../../../../test/support/pool.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 describe('a target that returns', () => {
   async function bringBack({ breaker }) {

@@ -1,8 +1,8 @@
-import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
 import { CircuitBreakerRegistry } from 'nestjs-firebreak';
 
-beforeEach(() => void vi.useFakeTimers({ now: 0 }));
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers({ now: 0 }));
+afterEach(() => void jest.useRealTimers());
 
 // One step each second. `-a` takes a target out, `+a` brings it back, and `=ab` sets the targets. `*` is the pool.
 it.each([
@@ -17,7 +17,7 @@ it.each([
   const registry = new CircuitBreakerRegistry({ logger: false, breakers: { pool: { targets: ['a', 'b'] } } });
   const pool = registry.get('pool');
   for (const [action, ...names] of steps.split(' ')) {
-    vi.advanceTimersByTime(1000);
+    jest.advanceTimersByTime(1000);
     if (action === '=') registry.update('pool', { targets: names });
     else (names[0] === '*' ? pool : pool.forKey(names[0]))[action === '-' ? 'forceOpen' : 'reset']();
   }

@@ -1,11 +1,11 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitOpenError } from 'nestjs-firebreak';
 import { firstValueFrom, of } from 'rxjs';
 import { never, pass, play } from '../../../../test/support/calls.js';
 import { answers, brittle, countOf, fails, pool, refuses } from '../../../../test/support/pool.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 describe('a pool', () => {
   it('rotates over its targets, given as a list or as text, each once', async () => {

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import fc from 'fast-check';
 import { breakerWith, never, pass, play } from '../../../../test/support/calls.js';
 import { useFakeTimers } from '../../../../test/support/ways.js';
@@ -19,7 +19,7 @@ const NO_TOTALS = {
 };
 
 it('is plain JSON, with zeros and no NaN before the first call', () => {
-  vi.setSystemTime(0);
+  jest.setSystemTime(0);
   const snapshot = breakerWith().snapshot();
   expect(snapshot).toStrictEqual({
     name: 'test',
@@ -38,7 +38,7 @@ it('is plain JSON, with zeros and no NaN before the first call', () => {
 });
 
 it('says why the circuit opened, at what rate, since when, until when and how often', async () => {
-  vi.setSystemTime(0);
+  jest.setSystemTime(0);
   const breaker = breakerWith({ trip: { failureRate: '70%' }, minimumCalls: 4, window: '5s', openFor: '30s' });
   await pass(1000);
   await play(breaker, 'SFFF S');

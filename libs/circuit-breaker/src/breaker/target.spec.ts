@@ -1,9 +1,9 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { deferred, never, pass, play } from '../../../../test/support/calls.js';
 import { answers, brittle, countOf, fails, pool, refuses } from '../../../../test/support/pool.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 describe('on defaults, a target that gives no answer', () => {
   /** Whether `a` is open after each call to it. */

@@ -1,5 +1,5 @@
 // What a fleet, a pool, a gauge and the health check ask of a circuit.
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { resolveBreaker } from '../config/resolve.js';
 import { Circuit } from './circuit.js';
 import { Permit } from './permit.js';

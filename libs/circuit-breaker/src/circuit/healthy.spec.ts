@@ -1,5 +1,5 @@
 // A million calls take too long through promises and fake timers, so these drive the state machine itself.
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { seeded } from '../../../../bench/outages/random.js';
 import { resolveBreaker } from '../config/resolve.js';
 import { Circuit } from './circuit.js';

@@ -1,4 +1,4 @@
-import { expect, it, vi } from 'vitest';
+import { expect, it, jest } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import fc from 'fast-check';
 import { CallTimeoutError, CircuitOpenError, type CircuitState } from 'nestjs-firebreak';
@@ -162,7 +162,7 @@ async function compare(way: Way, given: Rules, steps: Step[], seen: Set<string>)
     seen.add(`${state} -> ${(state = event.to)}`);
   }
   expect(state).toBe(model.state);
-  vi.clearAllTimers();
+  jest.clearAllTimers();
 }
 
 it.each(WAYS_WITH_SIGNALS)('follows the model through $name, however events interleave', async (way) => {

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import type { Breaker } from 'nestjs-firebreak';
 import { seeded } from '../../../../bench/outages/random.js';
 import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
@@ -20,7 +20,7 @@ async function openTimes(breaker: Breaker, calls: number, gapMs: number): Promis
 
 describe('the default open time', () => {
   it('is the time of 2√n calls, n calls into an outage', async () => {
-    vi.spyOn(Math, 'random').mockReturnValue(0);
+    jest.spyOn(Math, 'random').mockReturnValue(0);
     const times = await openTimes(breakerWith(), 900, 100);
     expect(times.at(-1)).toBeGreaterThan(5500);
     expect(times.at(-1)).toBeLessThanOrEqual(6000);
@@ -31,7 +31,7 @@ describe('the default open time', () => {
     [0, 250],
     [600_000, 60_000],
   ])('is bounded: calls %i ms apart wait %i ms', async (gapMs, waitMs) => {
-    vi.spyOn(Math, 'random').mockReturnValue(0);
+    jest.spyOn(Math, 'random').mockReturnValue(0);
     expect((await openTimes(breakerWith(), 30, gapMs)).at(-1)).toBe(waitMs);
   });
 
@@ -39,7 +39,7 @@ describe('the default open time', () => {
     ['', 24],
     ['FSSSS'.repeat(200), 24 - 0.2 * 24],
   ])('starts from the failures that opened the circuit, less the usual ones (%#)', async (history, lost) => {
-    vi.spyOn(Math, 'random').mockReturnValue(0);
+    jest.spyOn(Math, 'random').mockReturnValue(0);
     const breaker = breakerWith({ window: '10s', minimumCalls: 24 });
     await play(breaker, history);
     await pass(60_000);
@@ -48,13 +48,13 @@ describe('the default open time', () => {
   });
 
   it('also follows a stated trip, which knows no usual failure rate', async () => {
-    vi.spyOn(Math, 'random').mockReturnValue(0);
+    jest.spyOn(Math, 'random').mockReturnValue(0);
     const breaker = breakerWith({ trip: { consecutiveFailures: 4 } });
     expect(await openTimes(breaker, 4, 1000)).toEqual([2 * Math.sqrt(4) * (3000 / 4)]);
   });
 
   it('is shorter by what the failed probe took', async () => {
-    vi.spyOn(Math, 'random').mockReturnValue(0);
+    jest.spyOn(Math, 'random').mockReturnValue(0);
     const times: number[] = [];
     for (const probeMs of [0, 2000]) {
       const breaker = breakerWith();
@@ -68,7 +68,7 @@ describe('the default open time', () => {
   });
 
   it('differs between instances, by up to a fifth', async () => {
-    vi.spyOn(Math, 'random').mockImplementation(seeded(1, 0));
+    jest.spyOn(Math, 'random').mockImplementation(seeded(1, 0));
     const times: number[] = [];
     while (times.length < 20) times.push(...(await openTimes(breakerWith(), 24, 0)));
     expect(new Set(times).size).toBeGreaterThan(10);
@@ -79,12 +79,12 @@ describe('the default open time', () => {
   it('runs out with no traffic, and then one of 1,000 calls is the probe', async () => {
     const breaker = breakerWith();
     await play(breaker, 'F'.repeat(30));
-    vi.setSystemTime(Date.now() + 3_600_000);
+    jest.setSystemTime(Date.now() + 3_600_000);
     expect(breaker.state).toBe('open');
     await pass(250);
     expect(breaker.state).toBe('half-open');
     const probe = deferred();
-    const work = vi.fn(() => probe.promise);
+    const work = jest.fn(() => probe.promise);
     const calls = Array.from({ length: 1000 }, () => outcomeOf(breaker.execute(work)));
     probe.reject(new Error('down'));
     await Promise.all(calls);

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import { BulkheadFullError, CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
 import { deferred, never, pass } from '../../../../test/support/calls.js';
@@ -16,7 +16,7 @@ async function halfOpen(way: Way, options: BreakerOptions = {}) {
 describe.each(WAYS)('probes through $name', (way) => {
   it.each([1, 3])('runs exactly %i of 1,000 calls, and refuses the rest at once', async (probes) => {
     const { breaker, call } = await halfOpen(way, { probes });
-    const work = vi.fn(never);
+    const work = jest.fn(never);
     const calls = Array.from({ length: 1000 }, () => call(work));
     for (const error of await Promise.all(calls.slice(probes))) expect(error).toMatchObject({ state: 'half-open' });
     expect(work).toHaveBeenCalledTimes(probes);

@@ -1,10 +1,10 @@
-import { beforeEach, describe, expect, it, vi } from 'vitest';
+import { beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreakerRegistry, type BreakerOptions } from 'nestjs-firebreak';
 import { deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 import { useFakeTimers } from '../../../../test/support/ways.js';
 
 useFakeTimers();
-beforeEach(() => void vi.spyOn(Math, 'random').mockReturnValue(0));
+beforeEach(() => void jest.spyOn(Math, 'random').mockReturnValue(0));
 
 /** A breaker that has played `script` under one set of options, and now has another. */
 async function reloaded(before: BreakerOptions, script: string, after: BreakerOptions) {

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { BadRequestException } from '@nestjs/common';
 import { CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
 import { breakerWith, deferred, never, outcomeOf, pass } from '../../../../test/support/calls.js';
@@ -26,7 +26,7 @@ async function warmedUp(latencyMs = 40, options: BreakerOptions = {}) {
 describe('when a dependency stops answering', () => {
   it('new calls are held, and the circuit opens after 3 s with no call cut short', async () => {
     const { breaker, traffic } = await warmedUp();
-    const work = vi.fn(never);
+    const work = jest.fn(never);
     const calls = await traffic(work, 300);
     expect(breaker.snapshot()).toMatchObject({ state: 'closed', queued: 300 - work.mock.calls.length });
     await pass(200);
@@ -48,7 +48,7 @@ describe('when a dependency stops answering', () => {
     pause.resolve('ok');
     expect(new Set(await Promise.all(calls))).toEqual(new Set(['ok']));
     await pass(10_000);
-    expect([breaker.state, vi.getTimerCount()]).toEqual(['closed', 0]);
+    expect([breaker.state, jest.getTimerCount()]).toEqual(['closed', 0]);
   });
 
   it('a call that is given up early does not hide the overdue ones behind newer ones', async () => {
@@ -59,7 +59,7 @@ describe('when a dependency stops answering', () => {
     void call(never);
     caller.abort();
     await pass(20);
-    const work = vi.fn(never);
+    const work = jest.fn(never);
     for (let made = 0; made < 3; made++) void call(work);
     expect([work.mock.calls.length, breaker.snapshot().queued]).toEqual([1, 2]);
   });
@@ -67,7 +67,7 @@ describe('when a dependency stops answering', () => {
   it('a held call leaves with its signal or its deadline', async () => {
     const { call, traffic } = await warmedUp();
     await traffic(never, 30);
-    const [work, caller] = [vi.fn(never), new AbortController()];
+    const [work, caller] = [jest.fn(never), new AbortController()];
     const calls = [call(work, { signal: caller.signal }), call(work, { deadline: 50 })];
     caller.abort('left');
     await pass(50);
@@ -91,7 +91,7 @@ describe('when a dependency stops answering', () => {
 
   it('a stated openFor holds no call, and the circuit still opens', async () => {
     const { breaker, traffic } = await warmedUp(40, { openFor: '1m' });
-    const work = vi.fn(never);
+    const work = jest.fn(never);
     await traffic(work, 300);
     expect(work).toHaveBeenCalledTimes(300);
     await pass(200);
@@ -109,7 +109,7 @@ describe('when a dependency stops answering', () => {
 
   it('with nothing learned yet, no call is refused for a minute', async () => {
     const breaker = breakerWith();
-    const work = vi.fn(never);
+    const work = jest.fn(never);
     for (let call = 0; call < 599; call++) {
       void outcomeOf(breaker.execute(work));
       await pass(100);

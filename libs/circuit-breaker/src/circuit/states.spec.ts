@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
 import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 import { rig, succeed, useFakeTimers, WAYS } from '../../../../test/support/ways.js';
@@ -13,7 +13,7 @@ describe.each(WAYS)('through $name', (way) => {
     const { breaker, call, play } = rig(way, TEXTBOOK);
     await play('F');
     await pass(4000);
-    const work = vi.fn(succeed);
+    const work = jest.fn(succeed);
     const error = await call(work);
     expect(error).toBeInstanceOf(CircuitOpenError);
     expect(error).toMatchObject({ code: 'CIRCUIT_OPEN', breaker: 'test', state: 'open', retryAfterMs: 6000 });
@@ -107,7 +107,7 @@ describe('the open time', () => {
     const breaker = breakerWith({ ...TEXTBOOK, trip: { failureCount: 2 }, window: '5s' });
     for (let failure = 0; failure < 2; failure++) {
       await play(breaker, 'F');
-      vi.setSystemTime(Date.now() + jumpMs);
+      jest.setSystemTime(Date.now() + jumpMs);
     }
     expect(breaker.snapshot()).toMatchObject({ state: 'open', retryAfterMs: 10_000 });
     await pass(10_000);
@@ -138,7 +138,7 @@ describe('the open time', () => {
     [0, [1000, 2000, 2000]],
     [0.5, [750, 1500, 1500]],
   ])('is only ever shortened by jitter (dice: %d)', async (dice, times) => {
-    vi.spyOn(Math, 'random').mockReturnValue(dice);
+    jest.spyOn(Math, 'random').mockReturnValue(dice);
     expect(await openTimes({ initial: '1s', max: '2s', jitter: '50%' }, 'FFF')).toEqual(times);
   });
 });

@@ -1,4 +1,4 @@
-import { beforeEach, describe, expect, it, vi } from 'vitest';
+import { beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import { CircuitOpenError, type Breaker } from 'nestjs-firebreak';
 import { seeded } from '../../../../bench/outages/random.js';
@@ -6,7 +6,7 @@ import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/s
 import { useFakeTimers } from '../../../../test/support/ways.js';
 
 useFakeTimers();
-beforeEach(() => void vi.spyOn(Math, 'random').mockImplementation(seeded(1, 0)));
+beforeEach(() => void jest.spyOn(Math, 'random').mockImplementation(seeded(1, 0)));
 
 const rejected = (breaker: Breaker): number => breaker.snapshot().totals.rejected;
 
@@ -16,7 +16,7 @@ describe('the throttle', () => {
       [0.549, 1],
       [0.55, 0],
     ] as const) {
-      vi.spyOn(Math, 'random').mockReturnValue(dice);
+      jest.spyOn(Math, 'random').mockReturnValue(dice);
       const breaker = breakerWith({ trip: false, throttle: { k: 2 }, minimumCalls: 19 });
       await play(breaker, 'SSSS' + 'F'.repeat(15));
       const outcome = await outcomeOf(breaker.execute(async () => 'ok'));

@@ -1,5 +1,5 @@
 // Default settings against the benchmark's simulated dependency, through the public API.
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import type { Breaker } from 'nestjs-firebreak';
 import type { Conditions, Scenario } from '../../../../bench/outages/scenario.js';
 import { simulate, type Score } from '../../../../bench/outages/simulate.js';

@@ -1,5 +1,5 @@
 // How long a default breaker holds calls back from the benchmark's simulated dependency when that is really in trouble.
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import type { Conditions, Scenario } from '../../../../bench/outages/scenario.js';
 import { simulate } from '../../../../bench/outages/simulate.js';
 import { breakerWith } from '../../../../test/support/calls.js';
@@ -30,7 +30,9 @@ it.each<[string, (second: number) => Conditions]>([
   ['can suddenly carry a fifteenth of the load', (second) => (second < 10 ? {} : { capacity: 2 })],
   ['fails from boot and then hangs', (second) => (second < 5 ? { errorRate: 1 } : { hangs: true })],
 ])('holds a call for about 10 s at most when the dependency %s', async (_, at) => {
-  expect(await longestHoldMs({ at })).toSatisfy((ms) => ms > 0 && ms < 11_000);
+  const heldMs = await longestHoldMs({ at });
+  expect(heldMs).toBeGreaterThan(0);
+  expect(heldMs).toBeLessThan(11_000);
 });
 
 it('does not hold later calls for as long as a batch takes to get through a recovery', async () => {

@@ -1,5 +1,5 @@
 // Default settings against the benchmark's simulated dependencies, with seeds that the benchmark does not use.
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { NO_OPTIONS, NO_TIMEOUT } from '../../../../bench/outages/firebreak.js';
 import type { Conditions, Scenario } from '../../../../bench/outages/scenario.js';
 import { simulate } from '../../../../bench/outages/simulate.js';

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { breakerWith, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 import { after, useFakeTimers } from '../../../../test/support/ways.js';
 import { TimeWindow } from './window.js';

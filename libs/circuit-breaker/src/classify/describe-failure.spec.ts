@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { BadGatewayException } from '@nestjs/common';
 import { stoppedUrl } from '../../../../test/support/loopback.js';
 import { describeFailure } from './describe-failure.js';

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { chainOf, grpcCodeOf, httpStatusOf } from './error-fields.js';
 
 it('follows causes ten deep, and stops at null', () => {

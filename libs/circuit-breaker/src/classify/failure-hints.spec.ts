@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { httpError, useFakeTimers } from '../../../../test/support/ways.js';
 import { hintsOf } from './failure-hints.js';
 
@@ -26,7 +26,7 @@ describe('the wait that a failure asks for', () => {
     ['soon', undefined],
     ['', undefined],
   ])('is read from Retry-After: %j as %s ms', (text, ms) => {
-    vi.setSystemTime(Date.UTC(1994, 10, 6, 8, 49, 30));
+    jest.setSystemTime(Date.UTC(1994, 10, 6, 8, 49, 30));
     expect(hintsOf(httpError(429, { 'retry-after': text })).retryAfterMs).toBe(ms);
   });
 

@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { discard, hasUnreadBody, sharesBody, statusOfAnswer } from './unread-body.js';
 
 /** As `undici.request` resolves. */

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { z } from 'zod';
 import { count, duration, flag, list, share } from './values.js';
 

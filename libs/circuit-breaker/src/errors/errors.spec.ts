@@ -1,4 +1,4 @@
-import { expect, it, vi } from 'vitest';
+import { expect, it, jest } from '@jest/globals';
 import { processWide } from './brand.js';
 import { CallTimeoutError, CircuitBreakerError, CircuitOpenError } from './errors.js';
 
@@ -17,7 +17,7 @@ it("making an error leaves the process's stack trace limit as it was", () => {
 });
 
 it('two copies of the library recognise the same errors and share their process-wide values', async () => {
-  vi.resetModules();
+  jest.resetModules();
   const [errors, brand] = [await import('./errors.js'), await import('./brand.js')];
   expect(errors.CircuitOpenError).not.toBe(CircuitOpenError);
   expect(new errors.CircuitOpenError('api', 'open', 1) instanceof CircuitOpenError).toBe(true);

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { Agent } from 'node:http';
 import { PassThrough, Readable } from 'node:stream';
 import { runInNewContext } from 'node:vm';

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { lastGood } from 'nestjs-firebreak';
 import { firstValueFrom, of, throwError } from 'rxjs';

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { ForbiddenException } from '@nestjs/common';
 import { lastGood } from 'nestjs-firebreak';
 import { concat, defer, lastValueFrom, of, Subject, throwError } from 'rxjs';

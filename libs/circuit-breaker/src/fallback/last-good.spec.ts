@@ -1,11 +1,11 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import { CircuitBreakerRegistry, CircuitBreakerSetupError, lastGood } from 'nestjs-firebreak';
 import { lastValueFrom, of, throwError } from 'rxjs';
 import { breakerWith, outcomeOf, pass } from '../../../../test/support/calls.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 const down = new Error('down');
 
@@ -52,7 +52,7 @@ describe('lastGood', () => {
     expect(await fail('a')).toBe('kept');
     await pass(1);
     expect(await fail('a')).toBe(down);
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it('drops the answer that was used longest ago when it has maxEntries', async () => {

@@ -1,11 +1,11 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { getEventListeners } from 'node:events';
 import { BulkheadFullError, CallTimeoutError, CircuitBreakerRegistry, CircuitOpenError } from 'nestjs-firebreak';
 import { Subject, of } from 'rxjs';
 import { breakerWith, deferred, never, outcomeOf, pass } from '../../../../test/support/calls.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 /** Calls that stay in flight until the test settles them. `started` lists those that have begun. */
 function callsOn(breaker) {
@@ -70,7 +70,7 @@ describe('bulkhead', () => {
     const breaker = breakerWith({ timeout: false, bulkhead: { maxConcurrent: 1, maxQueued: 1, queueTimeout: false } });
     const { call } = callsOn(breaker);
     ['a', 'b'].forEach((name) => call(name));
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
     expect(breaker.snapshot().queued).toBe(1);
   });
 
@@ -83,7 +83,7 @@ describe('bulkhead', () => {
     await pass(99);
     b.resolve('b');
     expect(await b.outcome).toBe('b');
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it('counts the wait toward the deadline, but not against the dependency', async () => {

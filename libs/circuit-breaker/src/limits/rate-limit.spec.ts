@@ -1,12 +1,11 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import fc from 'fast-check';
 import { BulkheadFullError, CircuitBreakerRegistry, CircuitOpenError, RateLimitedError } from 'nestjs-firebreak';
 import { firstValueFrom, of } from 'rxjs';
 import { breakerWith, deferred, outcomeOf, pass } from '../../../../test/support/calls.js';
-import { allClocksBut } from '../../../../test/support/clocks.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 /** `left` lists when each call reached the dependency. */
 function callsOn(breaker) {
@@ -37,7 +36,7 @@ describe('rateLimit', () => {
     await pass(1);
     expect(await burst(3)).toEqual(['ok', 'ok', limited(1000)]);
     expect(breaker.snapshot()).toMatchObject({ state: 'closed', window: { failures: 0 }, totals: { rejected: 4 } });
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it("frees each call's share of the quota one span after that call", async () => {
@@ -57,7 +56,7 @@ describe('rateLimit', () => {
     expect(breaker.snapshot().queued).toBe(4);
     await pass(200);
     expect(left).toEqual([0, 0, 100, 100, 200, 200]);
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it('gives each call in the queue the turn of the earlier call whose share it will take', async () => {
@@ -70,8 +69,8 @@ describe('rateLimit', () => {
   });
 
   it('serves its queue under fake timers that leave performance.now() alone', async () => {
-    vi.useRealTimers();
-    vi.useFakeTimers({ toFake: allClocksBut('performance') });
+    jest.useRealTimers();
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'performance'] });
     const { burst, left } = callsOn(breakerWith({ rateLimit: { limit: 1, per: '1h', maxWait: '3h' }, timeout: false }));
     void burst(3);
     await pass(3_600_010);
@@ -101,7 +100,7 @@ describe('rateLimit', () => {
     await pass(100);
     void call({ signal: second.signal });
     second.abort();
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
     void call();
     await pass(100);
     expect(left).toEqual([0, 100, 200]);
@@ -121,9 +120,9 @@ describe('rateLimit', () => {
     void call();
     void call({}, () => call());
     await pass(150);
-    expect([left, vi.getTimerCount() > 0]).toEqual([[0, 100], true]);
+    expect([left, jest.getTimerCount() > 0]).toEqual([[0, 100], true]);
     await pass(50);
-    expect([left, vi.getTimerCount()]).toEqual([[0, 100, 200], 0]);
+    expect([left, jest.getTimerCount()]).toEqual([[0, 100, 200], 0]);
   });
 
   it('counts every attempt and every key against one quota', async () => {
@@ -223,7 +222,7 @@ describe('rateLimit', () => {
     update({ rateLimit: false });
     await pass(0);
     expect(left).toEqual([0, 0, 50, 50, 60, 60]);
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it('follows a raised limit behind a bulkhead too', async () => {
@@ -254,7 +253,7 @@ describe('rateLimit', () => {
     const { registry, burst } = updatable({ rateLimit: { limit: 1, per: 100, maxWait: '1s' } });
     const calls = burst(3);
     await pass(0);
-    const listen = vi.spyOn(process, 'on');
+    const listen = jest.spyOn(process, 'on');
     await registry.close();
     listen.mock.calls.find(([event]) => event === 'beforeExit')[1]();
     listen.mockRestore();

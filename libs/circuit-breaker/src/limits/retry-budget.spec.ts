@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import type { Breaker, RetryOptions } from 'nestjs-firebreak';
 import { breakerWith, pass, play } from '../../../../test/support/calls.js';
 import { rig, useFakeTimers, WAYS } from '../../../../test/support/ways.js';

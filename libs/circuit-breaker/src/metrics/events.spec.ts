@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import { CallTimeoutError, CircuitBreakerRegistry, CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
 import { never, pass, play } from '../../../../test/support/calls.js';

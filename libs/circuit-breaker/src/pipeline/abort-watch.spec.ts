@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { breakerWith, never, outcomeOf } from '../../../../test/support/calls.js';
 import { isAbortSignal } from './abort-watch.js';
 

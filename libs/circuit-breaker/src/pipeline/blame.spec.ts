@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import { CallTimeoutError, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { never, outcomeOf, pass } from '../../../../test/support/calls.js';
@@ -26,14 +26,14 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
   describe('a bug', () => {
     it('falls back, is not retried, and never opens the circuit on the default trip', async () => {
       const { call, breaker } = rig(way, { retry: true }, { fallback: (error) => error });
-      const work = vi.fn(bug);
+      const work = jest.fn(bug);
       for (let calls = 0; calls < 100; calls++) expect(await call(work)).toBeInstanceOf(TypeError);
       expect(work).toHaveBeenCalledTimes(100);
       expect(breaker.snapshot()).toMatchObject({ state: 'closed', totals: { fallbacks: 100, opens: 0 } });
     });
 
     it('is logged, though a fallback hides it', async () => {
-      const logger = { log: vi.fn(), warn: vi.fn(), error: vi.fn() };
+      const logger = { log: jest.fn(), warn: jest.fn(), error: jest.fn() };
       await way.bind(new CircuitBreakerRegistry({ breakers: { test: {} }, logger }), 'test', { fallback: succeed })(
         bug,
       );
@@ -48,7 +48,7 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
       const { call, breaker } = rig(way);
       for (let calls = 0; calls < 200; calls++) {
         await call(calls % 5 === 0 ? succeed : odd);
-        vi.advanceTimersByTime(20);
+        jest.advanceTimersByTime(20);
       }
       expect(breaker.snapshot().totals).toMatchObject({ successes: 40, opens: 0 });
     });
@@ -85,7 +85,7 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
     ['86400', 60_000],
   ])('an open circuit honours Retry-After: %s, up to a minute, and passes the wait on', async (seconds, waitMs) => {
     const throttled = rig(way);
-    const work = vi.fn(() => Promise.reject(httpError(429, { 'retry-after': seconds })));
+    const work = jest.fn(() => Promise.reject(httpError(429, { 'retry-after': seconds })));
     await trip(throttled, work);
     work.mockClear();
     await pass(waitMs - 5000);

@@ -1,4 +1,4 @@
-import { expect, it, vi } from 'vitest';
+import { expect, it, jest } from '@jest/globals';
 import fc from 'fast-check';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { getEventListeners } from 'node:events';
@@ -89,7 +89,7 @@ it.each(WAYS_WITH_SIGNALS)(
         await pass(5000);
 
         const { totals, ...snapshot } = breaker.snapshot();
-        expect([faults, settled, vi.getTimerCount()]).toEqual([[], plans.length, 0]);
+        expect([faults, settled, jest.getTimerCount()]).toEqual([[], plans.length, 0]);
         expect(snapshot).toMatchObject({ inFlight: 0, queued: 0, probes: 0 });
         expect(totals.successes + totals.failures + totals.ignored + totals.rejected).toBe(
           plans.length + totals.retries,

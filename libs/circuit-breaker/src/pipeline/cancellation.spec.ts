@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { getEventListeners } from 'node:events';
 import type { BreakerOptions } from 'nestjs-firebreak';
 import { NEVER, timeout } from 'rxjs';
@@ -28,7 +28,7 @@ async function giveUpAfter({ call }: Rig, ms: number, reason: unknown = 'left', 
 describe.each(WAYS_WITH_SIGNALS)('through $name', (way) => {
   it('neither runs nor counts a call whose signal is already aborted', async () => {
     const { call, events } = rig(way, {}, { fallback: () => 'spare' });
-    const work = vi.fn(succeed);
+    const work = jest.fn(succeed);
     expect(await call(work, AbortSignal.abort(timedOut))).toBe(timedOut);
     expect([work.mock.calls, events]).toEqual([[], []]);
   });
@@ -38,17 +38,17 @@ describe.each(WAYS_WITH_SIGNALS)('through $name', (way) => {
     ["the caller's timeout is a failure", timedOut, { ignored: 0, timeouts: 1 }],
   ])('passes the reason to work and caller, with no retry or fallback: %s', async (_, reason, totals) => {
     const { breaker, call } = rig(way, { retry: true }, { fallback: () => 'spare' });
-    const [caller, work] = [new AbortController(), vi.fn((_: AbortSignal) => never())];
+    const [caller, work] = [new AbortController(), jest.fn((_: AbortSignal) => never())];
     const result = call(work, caller.signal);
     caller.abort(reason);
     expect(await result).toBe(reason);
     expect(work.mock.calls.map(([signal]) => signal.reason)).toEqual([reason]);
     expect(breaker.snapshot()).toMatchObject({ inFlight: 0, totals });
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it("asks classify about the caller's timeout, but not about a plain abort", async () => {
-    const classify = vi.fn((_: unknown) => 'ignore' as const);
+    const classify = jest.fn((_: unknown) => 'ignore' as const);
     const parts = rig(way, { classify });
     await giveUpAfter(parts, 1);
     await giveUpAfter(parts, 1, timedOut);
@@ -64,7 +64,7 @@ describe.each(WAYS_WITH_SIGNALS)('through $name', (way) => {
   ])('rejects at once while %s, and runs nothing more', async (_, options) => {
     const { breaker, call } = rig(way, options, { fallback: after(500) });
     void call(after(500));
-    const [caller, work] = [new AbortController(), vi.fn(fail)];
+    const [caller, work] = [new AbortController(), jest.fn(fail)];
     const result = call(work, caller.signal);
     await pass(100);
     const runs = work.mock.calls.length;
@@ -76,9 +76,9 @@ describe.each(WAYS_WITH_SIGNALS)('through $name', (way) => {
   });
 
   it.each(['failure', 'retry', 'fallback'])('obeys an abort from a listener on the %s event', async (type) => {
-    const fallback = vi.fn(() => 'spare');
+    const fallback = jest.fn(() => 'spare');
     const { registry, breaker, call } = rig(way, { retry: { attempts: 2, delay: 0 } }, { fallback });
-    const [caller, work] = [new AbortController(), vi.fn(fail)];
+    const [caller, work] = [new AbortController(), jest.fn(fail)];
     registry.events$.subscribe((event) => event.type === type && caller.abort('left'));
     expect(await call(work, caller.signal)).toBe('left');
     expect(work).toHaveBeenCalledTimes(type === 'fallback' ? 2 : 1);

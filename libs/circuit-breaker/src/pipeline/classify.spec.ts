@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import { CallTimeoutError, CircuitBreakerSetupError, CircuitOpenError, type Outcome } from 'nestjs-firebreak';
 import { never, pass } from '../../../../test/support/calls.js';
@@ -22,7 +22,7 @@ describe.each(WAYS)('through $name', (way) => {
     ['a setup error', new Error('wrapped', { cause: new CircuitBreakerSetupError('x') }), 1, false],
   ])('retries and falls back as befits %s', async (_, error, attempts, fallsBack) => {
     const { call } = rig(way, { retry: { delay: 0 }, ignoreErrors: [Declined] }, { fallback: () => 'spare' });
-    const work = vi.fn(() => Promise.reject(error));
+    const work = jest.fn(() => Promise.reject(error));
     expect(await call(work)).toBe(fallsBack ? 'spare' : error);
     expect(work).toHaveBeenCalledTimes(attempts);
   });

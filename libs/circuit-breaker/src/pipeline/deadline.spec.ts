@@ -1,11 +1,11 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { Readable } from 'node:stream';
 import { CallTimeoutError } from 'nestjs-firebreak';
 import { firstValueFrom, from, NEVER, finalize } from 'rxjs';
 import { breakerWith, deferred, never, outcomeOf, pass } from '../../../../test/support/calls.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 const after = (ms: number, value?) => new Promise((resolve) => setTimeout(resolve, ms, value));
 const down = () => Object.assign(new Error('down'), { code: 'ECONNRESET' });
@@ -35,7 +35,7 @@ describe.each([
   });
 
   it('a stream inside it is unsubscribed', async () => {
-    const teardown = vi.fn();
+    const teardown = jest.fn();
     void request(() => firstValueFrom(breakerWith().observe(() => NEVER.pipe(finalize(teardown)))));
     await pass(100);
     expect(teardown).toHaveBeenCalledTimes(1);
@@ -45,7 +45,7 @@ describe.each([
     ['retry', { retry }],
     ['hedge', { hedge: { after: 120 } }],
   ])('a call inside it that cannot be stopped makes no further attempt by %s', async (_, options) => {
-    const work = vi.fn(() => after(150).then(() => Promise.reject(down())));
+    const work = jest.fn(() => after(150).then(() => Promise.reject(down())));
     void request(() => breakerWith(options).execute(work));
     await pass(1000);
     expect(work).toHaveBeenCalledTimes(1);
@@ -54,7 +54,7 @@ describe.each([
   it('a call inside it leaves its queue and never runs', async () => {
     const inner = breakerWith({ bulkhead: { maxConcurrent: 1, maxQueued: 1 } });
     void inner.execute(() => after(200));
-    const work = vi.fn();
+    const work = jest.fn();
     void request(() => inner.execute(work));
     await pass(100);
     expect(inner.snapshot().queued).toBe(0);
@@ -63,7 +63,7 @@ describe.each([
   });
 
   it('a call inside it does not run its fallback', async () => {
-    const fallback = vi.fn();
+    const fallback = jest.fn();
     void request(() => breakerWith().execute(stoppable().work, { fallback }));
     await pass(100);
     expect(fallback).not.toHaveBeenCalled();
@@ -98,7 +98,7 @@ describe.each([
   });
 
   it('clean-up that starts afterwards runs on its own, with its retries', async () => {
-    const undo = vi.fn().mockRejectedValueOnce(down()).mockResolvedValue('undone');
+    const undo = jest.fn().mockRejectedValueOnce(down()).mockResolvedValue('undone');
     let cleanUp;
     void request(() =>
       breakerWith()

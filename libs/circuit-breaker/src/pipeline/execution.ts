@@ -37,6 +37,12 @@ export class OnCancel implements Cancellable {
 
 /** What an adapter that knows more of its work than a method's can tell the pipeline. */
 export interface InvocationOptions {
+  /** The call's kind, where its method's name does not say it. */
+  readonly kind?: string;
+  /** A hash of the call's credentials, if it has any. It is asked for only once some call has had a 429. */
+  credentials?(): string | undefined;
+  /** Whether the dependency answered with a redirect, so that this error came from another host. */
+  wasRedirected?(error: unknown): boolean;
   /** Whether `retry` and `hedge` may run the work again. Default: unless an argument can be read only once. */
   canRepeat?(): boolean;
   /** Whether this error proves that nothing was sent, so that a pool may move the call on without `retry`. */

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { CircuitBreaker, CircuitOpenError, Fallback, type BreakerOptions } from 'nestjs-firebreak';
 import { concat, defer, lastValueFrom, Observable, of, Subject, toArray } from 'rxjs';
@@ -11,7 +11,7 @@ const request = new AsyncLocalStorage<string>();
 
 describe.each(WAYS)('through $name', (way) => {
   it('falls back once, after the retries, with the last error, and hides no failure from the circuit', async () => {
-    const fallback = vi.fn(async (error: unknown) => `after ${error}`);
+    const fallback = jest.fn(async (error: unknown) => `after ${error}`);
     const { breaker, call } = rig(way, { retry: { delay: 0 } }, { fallback });
     let attempt = 0;
     expect(await call(() => Promise.reject(++attempt))).toBe('after 3');

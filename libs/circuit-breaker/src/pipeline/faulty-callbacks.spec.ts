@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreaker, CircuitBreakerRegistry, Fallback } from 'nestjs-firebreak';
 import { filter, map } from 'rxjs';
 import { pass, play } from '../../../../test/support/calls.js';
@@ -11,7 +11,7 @@ const throwing = (): never => {
   throw bug;
 };
 const rejecting = (() => Promise.reject(bug)) as () => never;
-const loggerWith = (overrides = {}) => ({ log: vi.fn(), warn: vi.fn(), error: vi.fn(), ...overrides });
+const loggerWith = (overrides = {}) => ({ log: jest.fn(), warn: jest.fn(), error: jest.fn(), ...overrides });
 
 describe.each(WAYS)('through $name', (way) => {
   it.each([
@@ -39,7 +39,7 @@ describe.each(WAYS)('through $name', (way) => {
   });
 
   it('listeners and a logger that all throw change neither results nor states', async () => {
-    const warning = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    const warning = jest.spyOn(process, 'emitWarning').mockImplementation(() => {});
     const registry = new CircuitBreakerRegistry({
       breakers: { test: { trip: { failureCount: 1 }, openFor: 10, recovery: 'immediate' } },
       logger: { log: rejecting, warn: throwing, error: throwing, debug: throwing },
@@ -79,7 +79,7 @@ it.each([
 it('keeps a listener that throws subscribed, also behind pipe, and logs it once in 10 s', async () => {
   const logger = loggerWith();
   const registry = new CircuitBreakerRegistry({ breakers: { test: {} }, logger });
-  const listener = vi.fn(throwing);
+  const listener = jest.fn(throwing);
   registry.events$.pipe(filter(Boolean)).subscribe(listener);
   for (const [waitMs, lines] of [
     [0, 1],
@@ -95,7 +95,7 @@ it('keeps a listener that throws subscribed, also behind pipe, and logs it once 
 });
 
 it("gives an operator's error to the listener's error handler, or else to the log", async () => {
-  const [logger, error, complete] = [loggerWith(), vi.fn(), vi.fn()];
+  const [logger, error, complete] = [loggerWith(), jest.fn(), jest.fn()];
   const registry = new CircuitBreakerRegistry({ breakers: { test: {} }, logger });
   registry.events$.pipe(map(throwing)).subscribe({ error });
   registry.events$.subscribe({ complete });

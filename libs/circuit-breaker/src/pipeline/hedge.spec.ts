@@ -1,9 +1,9 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { Subject } from 'rxjs';
 import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 /** Starts one call, whose attempts the test settles. */
 function race(breaker, options?) {
@@ -32,7 +32,7 @@ describe('hedge', () => {
     attempts[1 - winner].reject(new Error('aborted'));
     await pass(0);
     expect(breaker.snapshot()).toMatchObject({ inFlight: 0, totals: { successes: 1, failures: 0, retries: 1 } });
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it.each([
@@ -52,7 +52,7 @@ describe('hedge', () => {
   });
 
   it('waits for the other attempt when one fails, and falls back once when both have', async () => {
-    const fallback = vi.fn((error) => `after ${error}`);
+    const fallback = jest.fn((error) => `after ${error}`);
     const breaker = breakerWith({ hedge });
     const [saved, lost] = [race(breaker, { fallback }), race(breaker, { fallback })];
     await pass(100);

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreakerRegistry, type BreakerOptions } from 'nestjs-firebreak';
 import { never, outcomeOf, pass } from '../../../../test/support/calls.js';
 import { after, fail, useFakeTimers, WAYS, type Caller, type Way } from '../../../../test/support/ways.js';
@@ -32,7 +32,7 @@ describe.each(WAYS)('through $name', (way) => {
   ])('three layers call a dependency that gives %s 3 times', (_, dead) => {
     it.each([[undefined], [asCause]])('when they pass it on with %o', async (wrap) => {
       const [outer, middle, inner] = layers(way, {}, { timeout: 100 });
-      const work = vi.fn(dead);
+      const work = jest.fn(dead);
       await finish(outer(() => middle(() => inner(work).catch(wrap)).catch(wrap)));
       expect(work).toHaveBeenCalledTimes(3);
     });
@@ -40,14 +40,14 @@ describe.each(WAYS)('through $name', (way) => {
 
   it('makes 3 calls in all when layers replace the error', async () => {
     const [outer, middle, inner] = layers(way);
-    const work = vi.fn(fail);
+    const work = jest.fn(fail);
     await finish(outer(() => middle(() => inner(work).catch(fail)).catch(fail)));
     expect(work).toHaveBeenCalledTimes(3);
   });
 
   it('makes 3 calls in all when the outer timeout comes first', async () => {
     const [outer, , inner] = layers(way, { timeout: 50 });
-    const work = vi.fn(fail);
+    const work = jest.fn(fail);
     await finish(outer(() => inner(work)));
     expect(work).toHaveBeenCalledTimes(3);
   });
@@ -62,7 +62,7 @@ describe.each(WAYS)('through $name', (way) => {
     [{ retry: { when: () => false }, timeout: 100 }, 3],
   ])('around an inner layer with %j, runs work that hangs %i times', async (options, runs) => {
     const [outer, , inner] = layers(way, {}, options);
-    const work = vi.fn(never);
+    const work = jest.fn(never);
     await finish(outer(() => inner(work)));
     expect(work).toHaveBeenCalledTimes(runs);
   });
@@ -79,7 +79,7 @@ describe.each(WAYS)('through $name', (way) => {
     'retries %o again for later and concurrent calls',
     async (error) => {
       const [outer] = layers(way);
-      const work = vi.fn(() => Promise.reject(error));
+      const work = jest.fn(() => Promise.reject(error));
       await finish(outer(work));
       await finish(Promise.allSettled([outer(work), outer(work)]));
       expect(work).toHaveBeenCalledTimes(9);

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Cron, ScheduleModule } from '@nestjs/schedule';
 import { Test } from '@nestjs/testing';
 import {
@@ -32,7 +32,7 @@ const WAYS_WITHOUT_SIGNALS = {
 
 describe.each(Object.entries(WAYS_WITHOUT_SIGNALS))('work that cannot be stopped, through %s', (_, protect) => {
   function setUp(work, options = {}) {
-    const logger = { log: vi.fn(), warn: vi.fn(), error: vi.fn() };
+    const logger = { log: jest.fn(), warn: jest.fn(), error: jest.fn() };
     const registry = new CircuitBreakerRegistry({ breakers: { test: options }, logger });
     const call = protect(registry, work);
     return { logger, breaker: registry.get('test'), call: () => outcomeOf(call()) };
@@ -50,7 +50,7 @@ describe.each(Object.entries(WAYS_WITHOUT_SIGNALS))('work that cannot be stopped
   });
 
   it('is not retried while it runs', async () => {
-    const work = vi.fn(after(45_000));
+    const work = jest.fn(after(45_000));
     const result = setUp(work, { retry: true }).call();
     await pass(45_000);
     expect([await result, work.mock.calls.length]).toEqual(['ok', 1]);
@@ -72,7 +72,7 @@ describe.each(Object.entries(WAYS_WITHOUT_SIGNALS))('work that cannot be stopped
     ['come all at once after 10 answers', 10, 0, 60_000],
     ['come all at once from boot', 0, 0, 60_000],
   ])('still opens the circuit when calls that hang %s', async (_, answers, gapMs, withinMs) => {
-    const work = vi.fn(succeed);
+    const work = jest.fn(succeed);
     const { call, breaker } = setUp(work);
     for (let calls = 0; calls < answers; calls++) await call();
     work.mockImplementation(never);

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { CallTimeoutError, CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { AsyncResource } from 'node:async_hooks';
 import { defer, lastValueFrom, timer, toArray } from 'rxjs';
@@ -18,7 +18,7 @@ async function settled(call: Promise<unknown>): Promise<unknown> {
 
 /** A call with `idempotent: false`, on a breaker and in a registry of its own. */
 function payment(way: Way, work = succeed) {
-  const charge = vi.fn(work);
+  const charge = jest.fn(work);
   const { strictCall } = rig(way, { idempotent: false });
   return { charge, pay: () => strictCall(charge) };
 }
@@ -29,13 +29,13 @@ describe.each(WAYS)('through $name', (way) => {
     ['a pool with retry, if it is not idempotent', { targets, retry, idempotent: false }],
     ['retry, if it is not idempotent', { retry, idempotent: false }],
   ])('a refused connection does not run the work again under %s', async (_, options) => {
-    const work = vi.fn(refuses);
+    const work = jest.fn(refuses);
     expect(await settled(rig(way, options).call(work))).toMatchObject({ code: 'ECONNREFUSED' });
     expect(work).toHaveBeenCalledTimes(1);
   });
 
   it('a pool of 1,000 dead targets gets only as many attempts as retry states', async () => {
-    const work = vi.fn(refuses);
+    const work = jest.fn(refuses);
     await settled(rig(way, { retry, targets: Array.from({ length: 1000 }, (_, index) => `t${index}`) }).call(work));
     expect(work).toHaveBeenCalledTimes(3);
   });
@@ -58,7 +58,7 @@ describe.each(WAYS)('through $name', (way) => {
 
   it('an attempt that fails before it pays is repeated', async () => {
     const { charge, pay } = payment(way);
-    const work = vi.fn(pay).mockImplementationOnce(fail);
+    const work = jest.fn(pay).mockImplementationOnce(fail);
     expect([await settled(rig(way, { retry }).call(work)), charge.mock.calls.length]).toEqual(['ok', 1]);
   });
 
@@ -79,20 +79,20 @@ describe.each(WAYS)('through $name', (way) => {
 
   it('clean-up that must happen once still runs after a deadline has ended a later attempt', async () => {
     const { charge: release, pay: cleanUp } = payment(way);
-    const work = vi.fn(after(500, cleanUp)).mockImplementationOnce(fail);
+    const work = jest.fn(after(500, cleanUp)).mockImplementationOnce(fail);
     await settled(rig(way, { retry, deadline: 200 }).call(work));
     expect([work.mock.calls.length, release.mock.calls.length]).toEqual([2, 1]);
   });
 
   it('a hedge that has lost the race does not pay', async () => {
     const { charge, pay } = payment(way);
-    const work = vi.fn(after(500, pay)).mockImplementationOnce(after(150));
+    const work = jest.fn(after(500, pay)).mockImplementationOnce(after(150));
     expect(await settled(rig(way, { hedge: { after: 100 } }).call(work))).toBe('ok');
     expect([work.mock.calls.length, charge.mock.calls.length]).toEqual([2, 0]);
   });
 
   it('a payment beside a call, and not inside it, leaves it its retries', async () => {
-    const work = vi.fn(after(50, fail));
+    const work = jest.fn(after(50, fail));
     const result = rig(way, { retry }).call(work);
     await payment(way).pay();
     await settled(result);
@@ -103,7 +103,7 @@ describe.each(WAYS)('through $name', (way) => {
     const dropped = new Error('Connection terminated');
     const first = rig(way, { retry });
     const second = where === 'one breaker' ? first : rig(way, { retry });
-    const [quick, slow] = [1, 100].map((ms) => vi.fn(after(ms, () => Promise.reject(dropped))));
+    const [quick, slow] = [1, 100].map((ms) => jest.fn(after(ms, () => Promise.reject(dropped))));
     await settled(Promise.all([first.call(quick), second.call(slow)]));
     expect([quick.mock.calls.length, slow.mock.calls.length]).toEqual([3, 3]);
   });
@@ -124,7 +124,7 @@ describe.each(WAYS)('through $name', (way) => {
     let connection!: AsyncResource;
     const opener = rig(way, { retry, timeout: 10 });
     await settled(opener.call(() => ((connection ??= new AsyncResource('Connection')), after(50)())));
-    const work = vi.fn(fail);
+    const work = jest.fn(fail);
     await settled(connection.runInAsyncScope(() => rig(way, { retry }).call(work)));
     expect(work).toHaveBeenCalledTimes(3);
   });
@@ -142,7 +142,7 @@ describe.each(WAYS)('through $name', (way) => {
           { ...trip, classify, retry: { ...retry, budget: false } },
           { fallback: () => 0 },
         );
-        const work = vi.fn(clash);
+        const work = jest.fn(clash);
         expect(await settled(Promise.all(Array.from({ length: 30 }, () => call(work))))).toEqual(Array(30).fill(0));
         expect(work).toHaveBeenCalledTimes(90);
         expect(breaker.snapshot()).toMatchObject({ state: 'closed', totals: { failures: 0, opens: 0 } });
@@ -161,7 +161,7 @@ describe.each(WAYS)('through $name', (way) => {
     it.each([{ deadline: '1s' }, { retry, idempotent: false }])(
       'is retried inside a call that cannot retry (%j)',
       async (outer) => {
-        const statement = vi.fn(succeed).mockImplementationOnce(clash);
+        const statement = jest.fn(succeed).mockImplementationOnce(clash);
         const inner = rig(way, { classify, retry });
         expect(await settled(rig(way, outer).call(() => inner.strictCall(statement)))).toBe('ok');
       },
@@ -176,7 +176,7 @@ describe.each(WAYS)('an attempt that has timed out and runs on, through $name', 
     ['after the last attempt', 1000],
   ])('pays at most once when it reaches the payment %s', async (_, beforeMs) => {
     const { charge, pay } = payment(way);
-    const work = vi.fn(pay).mockImplementationOnce(after(beforeMs, pay));
+    const work = jest.fn(pay).mockImplementationOnce(after(beforeMs, pay));
     await settled(rig(way, { retry, timeout: 100 }).call(work));
     expect(charge).toHaveBeenCalledTimes(1);
   });
@@ -193,7 +193,7 @@ it('follows a hedged stream that has begun, even though the other attempt has pa
 it('makes no further attempt once the registry has begun to close', async () => {
   const registry = new CircuitBreakerRegistry({ logger: false });
   const attempt = deferred();
-  const work = vi.fn(() => attempt.promise);
+  const work = jest.fn(() => attempt.promise);
   const result = outcomeOf(registry.register('test', { retry, hedge: { after: 10 } }).execute(work));
   await registry.close();
   await pass(100);

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { Controller, Get, Post, Put, Req, Res, StreamableFile, UseInterceptors } from '@nestjs/common';
 import { CircuitBreaker, CircuitBreakerInterceptor } from 'nestjs-firebreak';
 import { EventEmitter } from 'node:events';
@@ -40,7 +40,7 @@ describe.each([
   ],
 ])('a function that returns %s', (_, call) => {
   async function attemptsWith(argument: unknown, options: object = { retry }, run = fail): Promise<number> {
-    const work = vi.fn(run);
+    const work = jest.fn(run);
     expect(await outcomeOf(call(options, work, argument))).toEqual(new Error('down'));
     return work.mock.calls.length;
   }

@@ -1,12 +1,11 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitOpenError } from 'nestjs-firebreak';
 import { firstValueFrom, map, of, repeat, retry, skipWhile, timer } from 'rxjs';
 import { breakerWith, outcomeOf } from '../../../../test/support/calls.js';
 import { refuses } from '../../../../test/support/pool.js';
 import { after, rig, succeed, WAYS, WAYS_WITH_SIGNALS } from '../../../../test/support/ways.js';
-import { allClocksBut } from '../../../../test/support/clocks.js';
 
-afterEach(() => void vi.useRealTimers());
+afterEach(() => void jest.useRealTimers());
 
 /** A loop that froze the process would never end, so each gives up after this many calls. */
 const MOST_CALLS = 5000;
@@ -29,7 +28,7 @@ describe.each(WAYS)('through $name', (way) => {
   });
 
   it('a loop over rows loses about as many to a blip as it would without a breaker', async () => {
-    vi.useFakeTimers({ toFake: allClocksBut('setImmediate', 'clearImmediate') });
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate', 'clearImmediate'] });
     const { call } = rig(way);
     let [downUntil, lost, row] = [0, 0, 0];
     const save = after(20, () => (performance.now() < downUntil ? refuses() : succeed()));
@@ -40,7 +39,7 @@ describe.each(WAYS)('through $name', (way) => {
       }
     })();
     for (let ms = 0; ms < 20_000 && row < 500; ms += 20) {
-      vi.advanceTimersByTime(20);
+      jest.advanceTimersByTime(20);
       await new Promise(setImmediate);
     }
     expect(row).toBe(500);
@@ -48,11 +47,11 @@ describe.each(WAYS)('through $name', (way) => {
   });
 
   it('an ordinary refusal sets no timer, however many come at once', async () => {
-    vi.useFakeTimers();
+    jest.useFakeTimers();
     const { call, breaker } = rig(way);
     breaker.forceOpen();
     const calls = Array.from({ length: 200 }, () => call(succeed));
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
     expect(await Promise.all(calls)).toEqual(Array(200).fill(expect.any(CircuitOpenError)));
   });
 });
@@ -60,13 +59,13 @@ describe.each(WAYS)('through $name', (way) => {
 it.each([[[]], [['performance']], [['performance', 'Date']]])(
   'a test can await many refusals and never move its fake timers (not faked: %j)',
   async (real) => {
-    vi.useFakeTimers({ toFake: allClocksBut(...real) });
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', ...real] });
     const breaker = breakerWith();
     breaker.forceOpen();
     for (let calls = 0; calls < 50; calls++) {
       expect(await outcomeOf(breaker.execute(succeed))).toBeInstanceOf(CircuitOpenError);
     }
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   },
   10_000,
 );
@@ -108,7 +107,7 @@ it.each([
 it("an Observable's ordinary refusal is synchronous", () => {
   const breaker = breakerWith();
   breaker.forceOpen();
-  const error = vi.fn();
+  const error = jest.fn();
   breaker.observe(() => of(1)).subscribe({ error });
   expect(error).toHaveBeenCalledWith(expect.any(CircuitOpenError));
 });

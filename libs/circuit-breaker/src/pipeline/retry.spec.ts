@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import type { BreakerOptions } from 'nestjs-firebreak';
 import { Metadata } from '@grpc/grpc-js';
 import { breakerWith, never, outcomeOf, pass } from '../../../../test/support/calls.js';
@@ -36,13 +36,13 @@ describe.each(WAYS)('through $name', (way) => {
     [0.5, [75, 150]],
     [0.9999, [51, 101]],
   ])('takes up to half off each wait at random (dice: %d)', async (dice, waits) => {
-    vi.spyOn(Math, 'random').mockReturnValue(dice);
+    jest.spyOn(Math, 'random').mockReturnValue(dice);
     expect(await waitsOf(way, { retry: true })).toEqual(waits);
   });
 
   it('stops at the first success, and counts every attempt', async () => {
     const { breaker, call } = rig(way, { retry: { attempts: 5, delay: 0 } });
-    expect(await call(vi.fn(async () => 'ok').mockImplementationOnce(fail))).toBe('ok');
+    expect(await call(jest.fn(async () => 'ok').mockImplementationOnce(fail))).toBe('ok');
     expect(breaker.snapshot().totals).toMatchObject({ successes: 1, failures: 1, retries: 1 });
   });
 
@@ -64,7 +64,7 @@ describe.each(WAYS)('through $name', (way) => {
     await pass(1);
     if (who === 'an operator') breaker.forceOpen();
     else await call(fail);
-    expect([await result, vi.getTimerCount()]).toEqual(['first', 0]);
+    expect([await result, jest.getTimerCount()]).toEqual(['first', 0]);
   });
 
   it("gives the dependency's error when a limit refuses the retry", async () => {
@@ -88,7 +88,7 @@ describe.each(WAYS)('through $name', (way) => {
   });
 
   it('does not repeat a call that timed out and is not idempotent', async () => {
-    const work = vi.fn(never);
+    const work = jest.fn(never);
     void rig(way, { retry: true }, { idempotent: false }).call(work);
     await pass(60_000);
     expect(work).toHaveBeenCalledTimes(1);
@@ -129,7 +129,7 @@ describe.each(WAYS.slice(0, 2))('Retry-After through $name', (way) => {
     ['2001 soon', [100]],
     ['soon', [100]],
   ])('of "%s" means waiting %j', async (text, waits) => {
-    vi.setSystemTime(Date.UTC(1994, 10, 6, 8, 49, 30));
+    jest.setSystemTime(Date.UTC(1994, 10, 6, 8, 49, 30));
     expect(await waitsOf(way, ONE_RETRY, retryAfter(text))).toEqual(waits);
   });
 

@@ -1,8 +1,7 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { CallTimeoutError } from 'nestjs-firebreak';
 import { breakerWith, deferred, never, outcomeOf, pass } from '../../../../test/support/calls.js';
 import { after, fail, rig, succeed, useFakeTimers, WAYS, WAYS_WITH_SIGNALS } from '../../../../test/support/ways.js';
-import { allClocksBut } from '../../../../test/support/clocks.js';
 
 useFakeTimers();
 
@@ -43,7 +42,7 @@ describe.each(WAYS)('through $name', (way) => {
 
   describe.each(['timeout', 'deadline'])('after the %s', (limit) => {
     it.each(['resolve', 'reject'] as const)('counts no late %s, and falls back once', async (end) => {
-      const fallback = vi.fn((_: unknown) => 'spare');
+      const fallback = jest.fn((_: unknown) => 'spare');
       const { breaker, call } = rig(way, { [limit]: 100 }, { fallback });
       const late = deferred();
       const result = call(() => late.promise);
@@ -76,7 +75,7 @@ describe.each(WAYS)('through $name', (way) => {
     await pass(350);
     expect(await result).toMatchObject({ timeoutMs: 350 });
     expect(breaker.snapshot().totals).toMatchObject({ timeouts: 3, retries: 2 });
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
   });
 
   it('counts queueing toward the deadline, but not toward the timeout or against the dependency', async () => {
@@ -92,7 +91,7 @@ describe.each(WAYS)('through $name', (way) => {
     const { breaker, call } = rig(way, { deadline: '1m', trip: { consecutiveFailures: 1 }, retry: true });
     for (const work of [succeed, fail, succeed]) {
       await call(work);
-      expect(vi.getTimerCount()).toBe(0);
+      expect(jest.getTimerCount()).toBe(0);
     }
     expect(breaker.state).toBe('open');
   });
@@ -111,7 +110,7 @@ describe.each(WAYS_WITH_SIGNALS)('signals through $name', (way) => {
   });
 
   it('aborts the running attempt at the deadline, with the error that the caller gets', async () => {
-    const work = vi.fn((_: AbortSignal) => never());
+    const work = jest.fn((_: AbortSignal) => never());
     const result = rig(way, { deadline: 100 }).call(work);
     await pass(100);
     expect(work.mock.calls[0]![0].reason).toBe(await result);
@@ -139,14 +138,14 @@ it('keeps the bulkhead slot of timed-out work until it settles', async () => {
 it('shares one timer among the calls in flight', () => {
   const breaker = breakerWith();
   for (let calls = 0; calls < 1000; calls++) void breaker.execute(never);
-  expect(vi.getTimerCount()).toBe(1);
+  expect(jest.getTimerCount()).toBe(1);
 });
 
 it('follows the clock when a test installs new fake timers', async () => {
   const breaker = breakerWith({ timeout: 100 });
   void breaker.execute(never);
-  vi.useRealTimers();
-  vi.useFakeTimers({ toFake: allClocksBut('performance') });
+  jest.useRealTimers();
+  jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'performance'] });
   const result = outcomeOf(breaker.execute(never));
   await pass(100);
   expect(await result).toBeInstanceOf(CallTimeoutError);

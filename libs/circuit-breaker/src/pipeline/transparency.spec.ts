@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreaker, CircuitBreakerRegistry, CircuitBreakerSetupError, Fallback, Target } from 'nestjs-firebreak';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { lastValueFrom, Observable, of } from 'rxjs';
@@ -63,7 +63,7 @@ it('tells every listener of the changes in order when one of them calls reset()'
 });
 
 describe('a method that takes @Target(), on a breaker with no targets', () => {
-  const sent = vi.fn((target?: string) => `${target}/send`);
+  const sent = jest.fn((target?: string) => `${target}/send`);
 
   class Mail {
     @CircuitBreaker('test', { retry: true })

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import { Redis } from 'ioredis';
 import { redisState } from 'nestjs-firebreak/redis';
 

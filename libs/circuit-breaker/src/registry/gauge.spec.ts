@@ -1,9 +1,9 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreakerRegistry, CircuitBreakerSetupError } from 'nestjs-firebreak';
 import { deferred, never, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 const LEVELS = { openAt: 100, closeAt: 20, every: 100 };
 
@@ -12,7 +12,7 @@ function queue(options = {}) {
   const breaker = registry.register('queue', options);
   const events = [];
   registry.events$.subscribe((event) => events.push(event));
-  const gauge = vi.fn(() => 0);
+  const gauge = jest.fn(() => 0);
   /** The state of `circuit` after each reading. */
   async function read(levels: unknown[], circuit = breaker) {
     const states = [];
@@ -134,7 +134,7 @@ describe('watch', () => {
     breaker.forKey('a').watch(() => 100, LEVELS);
     await pass(0);
     registry.update('queue', { targets: ['b'] });
-    expect(vi.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(0);
     expect(eventsOf('state-change')).toMatchObject([{ target: 'a', to: 'open' }]);
   });
 
@@ -155,12 +155,12 @@ describe('watch', () => {
     await registry.close();
     breaker.watch(gauge, LEVELS)();
     breaker.watch(gauge, LEVELS);
-    expect([vi.getTimerCount(), gauge.mock.calls.length, breaker.state]).toEqual([0, 1, 'open']);
+    expect([jest.getTimerCount(), gauge.mock.calls.length, breaker.state]).toEqual([0, 1, 'open']);
   });
 
   it('does not keep the process alive', () => {
-    vi.useRealTimers();
-    const start = vi.spyOn(globalThis, 'setInterval');
+    jest.useRealTimers();
+    const start = jest.spyOn(globalThis, 'setInterval');
     const stop = queue().breaker.watch(() => 0, LEVELS);
     expect(start.mock.results[0].value.hasRef()).toBe(false);
     stop();

@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { Controller, Get, Injectable, UseInterceptors } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import {
@@ -18,8 +18,8 @@ async function timeoutOf(breaker) {
   return (await call).timeoutMs;
 }
 
-beforeEach(() => void vi.useFakeTimers());
-afterEach(() => void vi.useRealTimers());
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
 
 describe('update', () => {
   it('changes the given options, and keeps the others and earlier updates', async () => {
@@ -64,12 +64,12 @@ it('registers and updates a breaker, and notes a use, without walking over the o
       problems,
     );
   }
-  const walks = [Symbol.iterator, 'keys', 'values', 'entries', 'forEach'].map((way) => vi.spyOn(Map.prototype, way));
+  const walks = [Symbol.iterator, 'keys', 'values', 'entries', 'forEach'].map((way) => jest.spyOn(Map.prototype, way));
   registry.register('last');
   registry.update('last', { probes: 3 });
   registry.catalog.use('shared', { user: 'last' }, problems);
   const sizes = walks.flatMap((walk) => walk.mock.contexts.map((map) => map.size));
-  vi.restoreAllMocks();
+  jest.restoreAllMocks();
   expect(sizes.filter((size) => size >= 100)).toEqual([]);
   expect(others.size).toBe(0);
 });

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { simulate, type Request } from '../../../../test/support/simulated-server.js';
 import { LoadShedder } from './load-shedder.js';
 

@@ -1,4 +1,4 @@
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { Controller, Get } from '@nestjs/common';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
@@ -18,12 +18,12 @@ function metadata(api) {
 
 async function start(api) {
   const app = await compile(metadata(api));
-  vi.useFakeTimers();
+  jest.useFakeTimers();
   const health = (options?) => app.get(CircuitBreakerHealthIndicator).isHealthy('breakers', options).breakers;
   return { api: registryOf(app).get('api'), health, status: (options?) => health(options).status };
 }
 
-afterEach(() => void vi.useRealTimers());
+afterEach(() => void jest.useRealTimers());
 
 it('is up while all is closed, and degraded while a breaker is not', async () => {
   const { api, health, status } = await start({});

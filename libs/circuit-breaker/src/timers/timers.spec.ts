@@ -1,6 +1,6 @@
 import { createHook } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { deferred, pass } from '../../../../test/support/calls.js';
 import { useFakeTimers } from '../../../../test/support/ways.js';
 import { whenConvenient } from './real-time.js';
@@ -96,7 +96,7 @@ describe('closed apps', () => {
     const apps = [new Timers(), new Timers()];
     for (const timers of apps) timers.close();
     expect(added()).toBe(0);
-    const wake = vi.fn();
+    const wake = jest.fn();
     apps.forEach((timers, index) => set(timers, 100 + index, wake));
     await pass(100);
     expect(added()).toBe(1);

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, jest } from '@jest/globals';
 import { CircuitOpenError, type Breaker, type BreakerOptions } from 'nestjs-firebreak';
 import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../../test/support/calls.js';
 import { after, httpError, useFakeTimers } from '../../../../../test/support/ways.js';
@@ -23,7 +23,7 @@ async function burst(
   error: unknown = new Error('down'),
 ): Promise<number> {
   const answer = deferred();
-  const work = vi.fn(() => answer.promise);
+  const work = jest.fn(() => answer.promise);
   const calls = Array.from({ length: size }, () => outcomeOf(breaker.execute(work)));
   await pass(10);
   answer[end](error);
@@ -88,7 +88,7 @@ describe('an adaptive recovery', () => {
     const breaker = breakerWith();
     await play(breaker, 'U'.repeat(24));
     await pass(30_000);
-    const work = vi.fn(after(20));
+    const work = jest.fn(after(20));
     const batch = Promise.all(Array.from({ length: 500 }, () => breaker.execute(work)));
     expect([work.mock.calls.length, breaker.snapshot().queued]).toEqual([1, 499]);
     await pass(200);
@@ -99,7 +99,7 @@ describe('an adaptive recovery', () => {
     const breaker = breakerWith();
     await play(breaker, 'U'.repeat(24));
     await pass(250);
-    const work = vi.fn(after(20, () => Promise.reject(httpError(503))));
+    const work = jest.fn(after(20, () => Promise.reject(httpError(503))));
     const calls = Array.from({ length: 3 }, () => outcomeOf(breaker.execute(work)));
     await pass(20);
     expect((await Promise.all(calls)).slice(1)).toMatchObject([{ state: 'open' }, { state: 'open' }]);

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import type { Breaker } from 'nestjs-firebreak';
 import { breakerWith, outcomeOf, pass, play } from '../../../../../test/support/calls.js';

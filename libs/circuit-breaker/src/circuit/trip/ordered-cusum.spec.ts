@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it } from '@jest/globals';
 import fc from 'fast-check';
 import { OrderedCusum } from './ordered-cusum.js';
 

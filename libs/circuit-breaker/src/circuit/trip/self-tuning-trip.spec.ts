@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it } from '@jest/globals';
 import type { Breaker } from 'nestjs-firebreak';
 import { seeded } from '../../../../../bench/outages/random.js';
 import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../../test/support/calls.js';
