@@ -88,7 +88,60 @@ it.each([
   expect(hintsOf(failure).noConnection).toBe(noConnection);
 });
 
+it.each([
+  ['a reset', wrapped({ code: 'ECONNRESET' }), 'reset'],
+  [
+    'a socket that the other side closed',
+    new TypeError('fetch failed', { cause: { code: 'UND_ERR_SOCKET' } }),
+    'reset',
+  ],
+  ['a reset inside a vaguer error', { code: 'ERR_NETWORK', cause: { code: 'EPIPE' } }, 'reset'],
+  ['a GOAWAY', { code: 'ERR_HTTP2_GOAWAY_SESSION' }, 'reset'],
+  ["gRPC's dropped connection", grpc(14, 'Connection dropped'), 'reset'],
+  ["pg's lost connection", new Error('Connection terminated unexpectedly'), 'reset'],
+  ["MySQL's", { code: 'PROTOCOL_CONNECTION_LOST' }, 'reset'],
+  ['a refusal', { code: 'ECONNREFUSED' }, 'failed'],
+  ['a bad certificate', wrapped({ code: 'CERT_HAS_EXPIRED' }), 'failed'],
+  ['a connect timeout', { code: 'ETIMEDOUT', syscall: 'connect' }, 'failed'],
+  [
+    "pg's connect timeout, which closes the socket",
+    new Error('Connection terminated due to connection timeout', {
+      cause: new Error('Connection terminated unexpectedly'),
+    }),
+    'failed',
+  ],
+  ['gRPC without a connection', grpc(14, 'No connection established. Last error: read ECONNRESET'), 'failed'],
+  ['a late answer', { code: 'ETIMEDOUT', message: 'timeout of 50ms exceeded' }, undefined],
+  ['a 502', httpError(502), undefined],
+  ["a server's own UNAVAILABLE", grpc(14, 'draining'), undefined],
+  ["a database's error", { code: '57P01' }, undefined],
+  ['an unknown error', new Error('down'), undefined],
+])('knows what became of the connection: %s', (_what, failure, connection) => {
+  expect(hintsOf(failure).connection).toBe(connection);
+});
+
+it.each([
+  ['a 429', wrapped(httpError(429)), true],
+  ['a Response with a 429', new Response('', { status: 429 }), true],
+  ['a 403 that says when to come back', httpError(403, { 'retry-after': '2' }), true],
+  ['RESOURCE_EXHAUSTED', grpc(8), true],
+  ["AWS's 400", { name: 'ThrottlingException', $metadata: { httpStatusCode: 400 } }, true],
+  ["S3's 503", { name: 'SlowDown', $metadata: { httpStatusCode: 503 } }, true],
+  ["Stripe's 400", { code: 'rate_limit', statusCode: 400 }, true],
+  ['a plain 403', httpError(403), false],
+  ['a 503 that says when to come back', httpError(503, { 'retry-after': '2' }), false],
+  ['a gRPC message that is too large', grpc(8, 'Received message larger than max (5 vs 4)'), false],
+  ["AWS's request timeout", { name: 'RequestTimeout', $metadata: { httpStatusCode: 400 } }, false],
+])('knows throttling: %s', (_what, failure, isThrottled) => {
+  expect(hintsOf(failure).isThrottled).toBe(isThrottled);
+});
+
 it('finds no hints in an error whose getters throw', () => {
   const hostile = Object.defineProperty({}, 'code', { get: () => JSON.parse('') });
-  expect(hintsOf(hostile)).toEqual({ noConnection: false, retryAfterMs: undefined, unavailable: false });
+  expect(hintsOf(hostile)).toEqual({
+    isThrottled: false,
+    noConnection: false,
+    retryAfterMs: undefined,
+    unavailable: false,
+  });
 });

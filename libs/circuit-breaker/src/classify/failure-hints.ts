@@ -1,7 +1,16 @@
 // What a failure says about trying again.
 import { chainOf, grpcCodeOf, headerOf, httpStatusOf, type ErrorFields } from './error-fields.js';
+import type { Finding } from './finding.js';
+import { findingsOf } from './recognise.js';
 
 export interface FailureHints {
+  /**
+   * `'reset'`: an established connection was lost. `'failed'`: any other trouble with the connection or the network.
+   * `undefined`: an error answer, a late answer, or an error that is not recognised.
+   */
+  readonly connection: 'reset' | 'failed' | undefined;
+  /** It answered 429, or an equivalent. */
+  readonly isThrottled: boolean;
   /** A connection could not be made. It is no licence to repeat the call, which may have made others before. */
   readonly noConnection: boolean;
   /** How long the dependency asked to be left alone. `Infinity`: it asked not to be retried. */
@@ -10,7 +19,13 @@ export interface FailureHints {
   readonly unavailable: boolean;
 }
 
-const NO_HINTS: FailureHints = { noConnection: false, retryAfterMs: undefined, unavailable: false };
+const NO_HINTS: FailureHints = {
+  connection: undefined,
+  isThrottled: false,
+  noConnection: false,
+  retryAfterMs: undefined,
+  unavailable: false,
+};
 const NO_CONNECTION_CODES = new Set<unknown>(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT']);
 const NUMBER = /^\d+(\.\d+)?$/;
 const GRPC_UNAVAILABLE = 14;
@@ -21,14 +36,25 @@ export function hintsOf(failure: unknown): FailureHints {
   try {
     const chain = chainOf(failure);
     const remote = chain.findLast((link) => httpStatusOf(link) !== undefined || grpcCodeOf(link) !== undefined);
+    const findings = findingsOf(chain);
+    const noConnection = chain.some(madeNoConnection);
     return {
-      noConnection: chain.some(madeNoConnection),
+      connection: noConnection ? 'failed' : connectionOf(findings),
+      isThrottled: findings.includes('throttled'),
+      noConnection,
       retryAfterMs: chain.map(retryAfterOf).find((ms) => ms !== undefined),
       unavailable: remote !== undefined && (httpStatusOf(remote) === 503 || grpcCodeOf(remote) === GRPC_UNAVAILABLE),
     };
   } catch {
     return NO_HINTS;
   }
+}
+
+function connectionOf(findings: readonly Finding[]): FailureHints['connection'] {
+  // A client that gives up on connecting closes the socket, and may give that as the cause.
+  if (findings.includes('network-timeout')) return 'failed';
+  if (findings.includes('reset')) return 'reset';
+  return findings.includes('network') ? 'failed' : undefined;
 }
 
 function madeNoConnection(error: ErrorFields): boolean {

@@ -11,6 +11,7 @@ import { recogniseNetwork } from './families/network.js';
 import { recogniseOrm } from './families/orm.js';
 import { recogniseRedis } from './families/redis.js';
 import { recogniseSql } from './families/sql.js';
+import { kindOfFinding, type Finding } from './finding.js';
 import { isHttpAnswer } from './http-answer.js';
 import type { OutcomeKind } from './outcome-kind.js';
 import { lookUp, type Rule } from './rules.js';
@@ -18,7 +19,7 @@ import { lookUp, type Rule } from './rules.js';
 export { isTimeout } from './families/abort.js';
 
 /** The first family that knows an error decides. */
-const FAMILIES: readonly ((error: ErrorFields) => OutcomeKind | undefined)[] = [
+const FAMILIES: readonly ((error: ErrorFields) => Finding | undefined)[] = [
   recogniseNest,
   // ioredis names a lost connection 'AbortError', and AWS names it 'TimeoutError', so the aborts come after these.
   recogniseRedis,
@@ -39,28 +40,42 @@ const FAMILIES: readonly ((error: ErrorFields) => OutcomeKind | undefined)[] = [
  */
 const ROOT_CAUSES: readonly Rule[] = [
   // fetch reports every network error as a TypeError.
-  ['failure', 'message', /^(fetch failed|Failed to fetch|terminated)$/],
+  ['network', 'message', /^(fetch failed|Failed to fetch)$/],
+  ['reset', 'message', /^terminated$/],
   ['bug', 'name', /^(Type|Range|Reference|URI)Error$/],
   ['bug', 'code', /^(ERR_INVALID_(URL|CHAR|ARG_TYPE|ARG_VALUE)|UND_ERR_INVALID_ARG)$/],
 ];
 
 export function recogniseValue(value: unknown): OutcomeKind {
-  return isHttpAnswer(value) ? recogniseHttpAnswer(value as ErrorFields) : 'success';
+  return isHttpAnswer(value) ? kindOfFinding(recogniseHttpAnswer(value as ErrorFields)) : 'success';
 }
 
-/** The outermost error that is recognised decides. If none is, the root cause says whether the method has a bug. */
+/** The outermost error that is recognised decides. */
 export function recogniseError(error: unknown): OutcomeKind {
   const chain = chainOf(error);
-  const kind = firstOf(chain, (link) => firstOf(FAMILIES, (recognise) => recognise(link)));
+  const finding = firstOf(chain, findingOf) ?? findingOfRootCause(chain);
   // An answer that a network error caused is the client's own invention, as when Connect calls a reset ABORTED.
-  if (kind === 'client-error') return firstOf(chain, recogniseNetwork) ?? kind;
-  return kind ?? lookUp(ROOT_CAUSES, chain.at(-1) ?? {}) ?? 'unknown-error';
+  return kindOfFinding(finding === 'client-error' ? (firstOf(chain, recogniseNetwork) ?? finding) : finding);
 }
 
-function firstOf<T>(items: readonly T[], recognise: (item: T) => OutcomeKind | undefined): OutcomeKind | undefined {
+/** What the tables say of each error in a chain that they know. */
+export function findingsOf(chain: readonly ErrorFields[]): Finding[] {
+  const findings = chain.map(findingOf).filter((finding) => finding !== undefined);
+  return findings.length > 0 ? findings : [findingOfRootCause(chain)];
+}
+
+function findingOf(error: ErrorFields): Finding | undefined {
+  return firstOf(FAMILIES, (recognise) => recognise(error));
+}
+
+function findingOfRootCause(chain: readonly ErrorFields[]): Finding {
+  return lookUp(ROOT_CAUSES, chain.at(-1) ?? {}) ?? 'unknown-error';
+}
+
+function firstOf<T>(items: readonly T[], recognise: (item: T) => Finding | undefined): Finding | undefined {
   for (const item of items) {
-    const kind = recognise(item);
-    if (kind !== undefined) return kind;
+    const finding = recognise(item);
+    if (finding !== undefined) return finding;
   }
   return undefined;
 }

@@ -1,11 +1,11 @@
 import { nameOf, type ErrorFields } from './error-fields.js';
-import type { OutcomeKind } from './outcome-kind.js';
+import type { Finding } from './finding.js';
 
-/** One row of a family's table: an error whose field is a text that matches the pattern is of this kind. */
-export type Rule = readonly [kind: OutcomeKind, field: keyof ErrorFields, pattern: RegExp];
+/** One row of a family's table: an error whose field is a text that matches the pattern gets this finding. */
+export type Rule = readonly [finding: Finding, field: keyof ErrorFields, pattern: RegExp];
 
-/** The kind in the first row that matches. */
-export function lookUp(rules: readonly Rule[], error: ErrorFields): OutcomeKind | undefined {
+/** The finding in the first row that matches. */
+export function lookUp(rules: readonly Rule[], error: ErrorFields): Finding | undefined {
   const name = nameOf(error);
   return rules.find(([, field, pattern]) => matches(pattern, field === 'name' ? name : error[field]))?.[0];
 }

@@ -1,7 +1,7 @@
 // Work that was cut short on this side, by a client's own timeout or by a caller who gave up.
 import { CallTimeoutError } from '../../errors/errors.js';
 import { chainOf, type ErrorFields } from '../error-fields.js';
-import type { OutcomeKind } from '../outcome-kind.js';
+import type { Finding } from '../finding.js';
 import { lookUp, type Rule } from '../rules.js';
 
 const RULES: readonly Rule[] = [
@@ -12,10 +12,10 @@ const RULES: readonly Rule[] = [
   ['cancelled', 'code', /^ERR_CANCELED$/],
 ];
 
-export function recogniseAbort(error: ErrorFields): OutcomeKind | undefined {
-  const kind = lookUp(RULES, error);
+export function recogniseAbort(error: ErrorFields): Finding | undefined {
+  const finding = lookUp(RULES, error);
   // axios drops the abort's reason, but keeps the signal.
-  return kind === 'cancelled' && (isTimeout(error) || isTimeout(error.config?.signal?.reason)) ? 'timeout' : kind;
+  return finding === 'cancelled' && (isTimeout(error) || isTimeout(error.config?.signal?.reason)) ? 'timeout' : finding;
 }
 
 /** Whether an abort's reason means that time ran out, as with `AbortSignal.timeout()`. Never throws. */

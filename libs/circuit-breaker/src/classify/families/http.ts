@@ -1,39 +1,38 @@
 // HTTP clients, and the SDKs that are built on them.
 import { headerOf, httpStatusOf, type ErrorFields } from '../error-fields.js';
-import type { OutcomeKind } from '../outcome-kind.js';
+import type { Finding } from '../finding.js';
 import { lookUp, type Rule } from '../rules.js';
 
 /** What AWS and Stripe report with status 400, though the request is not at fault. */
 const RULES: readonly Rule[] = [
-  ['failure', 'name', /Throttl|^(ProvisionedThroughputExceeded|TooManyRequests|RequestTimeout)(Exception)?$/],
-  ['failure', 'name', /^((Request|Bandwidth)LimitExceeded|LimitExceededException|PriorRequestNotComplete|SlowDown)$/],
-  ['failure', 'name', /^(StripeRateLimitError|rate_limit)$/],
+  ['throttled', 'name', /Throttl|^(ProvisionedThroughputExceeded|TooManyRequests)(Exception)?$/],
+  ['throttled', 'name', /^((Request|Bandwidth)LimitExceeded|LimitExceededException|PriorRequestNotComplete|SlowDown)$/],
+  ['throttled', 'name', /^(StripeRateLimitError|rate_limit)$/],
+  ['failure', 'name', /^RequestTimeout(Exception)?$/],
   ['retry', 'name', /^TransactionConflict(Exception)?$/],
 ];
 
-export function recogniseHttp(error: ErrorFields): OutcomeKind | undefined {
+const GRAVEST_FIRST: readonly Finding[] = ['throttled', 'failure', 'retry'];
+
+export function recogniseHttp(error: ErrorFields): Finding | undefined {
   const status = httpStatusOf(error);
   // An error with status 200 is about the body, which was cut off or could not be parsed.
   if (status === undefined || status < 300) return undefined;
-  if (isFailing(status, error) || error.$retryable?.throttling === true) return 'failure';
-  const kinds = namesOf(error).map((name) => lookUp(RULES, { name }));
-  return kinds.includes('failure') ? 'failure' : kinds.includes('retry') ? 'retry' : 'client-error';
+  if (error.$retryable?.throttling === true) return 'throttled';
+  const findings = [findingOfStatus(status, error), ...namesOf(error).map((name) => lookUp(RULES, { name }))];
+  return GRAVEST_FIRST.find((finding) => findings.includes(finding)) ?? 'client-error';
 }
 
 /** Judges an answer that a client resolved to. */
-export function recogniseHttpAnswer(answer: ErrorFields): OutcomeKind {
+export function recogniseHttpAnswer(answer: ErrorFields): Finding {
   const status = httpStatusOf(answer);
-  if (status === undefined || status < 400) return 'success';
-  return isFailing(status, answer) ? 'failure' : 'client-error';
+  return status === undefined || status < 400 ? 'success' : findingOfStatus(status, answer);
 }
 
-export function isFailingStatus(status: number): boolean {
-  return status >= 500 || status === 408 || status === 429;
-}
-
-function isFailing(status: number, answer: ErrorFields): boolean {
+export function findingOfStatus(status: number, answer: ErrorFields = {}): Finding {
   // A 403 that says when to come back is a rate limit, as GitHub sends it.
-  return isFailingStatus(status) || (status === 403 && headerOf(answer, 'retry-after') !== undefined);
+  if (status === 429 || (status === 403 && headerOf(answer, 'retry-after') !== undefined)) return 'throttled';
+  return status >= 500 || status === 408 ? 'failure' : 'client-error';
 }
 
 /** Wherever an SDK may name the trouble. DynamoDB gives one reason for each item of a cancelled transaction. */

@@ -1,10 +1,10 @@
 // Errors of breakers, of Nest and of BullMQ, and what a ClientProxy receives from another Nest service.
 import { CallTimeoutError, CircuitBreakerError } from '../../errors/errors.js';
 import { httpStatusOf, type ErrorFields } from '../error-fields.js';
-import type { OutcomeKind } from '../outcome-kind.js';
+import type { Finding } from '../finding.js';
 import { lookUp, type Rule } from '../rules.js';
-import { kindOfGrpcCode } from './grpc.js';
-import { isFailingStatus, recogniseHttp } from './http.js';
+import { findingOfGrpcCode } from './grpc.js';
+import { findingOfStatus, recogniseHttp } from './http.js';
 
 const RULES: readonly Rule[] = [
   // A worker throws these to tell BullMQ what to do with the job.
@@ -13,30 +13,33 @@ const RULES: readonly Rule[] = [
   // The refusal of a breaker in another process.
   ['failure', 'code', /^CIRCUIT_OPEN$/],
   // ClientProxy lost its connection while it waited for the answer.
-  ['failure', 'message', /^Connection closed$/],
+  ['reset', 'message', /^Connection closed$/],
 ];
 
-export function recogniseNest(error: ErrorFields): OutcomeKind | undefined {
+export function recogniseNest(error: ErrorFields): Finding | undefined {
   if (error instanceof CallTimeoutError) return 'timeout';
   if (error instanceof CircuitBreakerError) return 'refused';
-  // An exception that is thrown here and blames the caller says nothing about the dependency.
-  if (typeof error.getStatus === 'function') return isFailingStatus(error.getStatus()) ? 'failure' : 'ignore';
+  if (typeof error.getStatus === 'function') return thrownHere(findingOfStatus(error.getStatus()));
   if (typeof error.getError === 'function') {
     if (error.cause instanceof CircuitBreakerError) return 'refused';
-    const kind = recognisePayload(Object(error.getError()) as ErrorFields);
-    return kind === 'client-error' ? 'ignore' : kind;
+    return thrownHere(recognisePayload(Object(error.getError()) as ErrorFields));
   }
   return lookUp(RULES, error) ?? recogniseRemotePayload(error);
 }
 
+/** An exception that is thrown here and blames the caller says nothing about the dependency. */
+function thrownHere(finding: Finding | undefined): Finding | undefined {
+  return finding === 'client-error' ? 'ignore' : finding;
+}
+
 /** What an RpcException or a WsException holds. By custom, its `code` is a gRPC or an HTTP status. */
-function recognisePayload(payload: ErrorFields): OutcomeKind | undefined {
-  const grpcKind = typeof payload.code === 'number' ? kindOfGrpcCode(payload.code) : undefined;
-  return grpcKind ?? recogniseHttp(httpStatusOf(payload) === undefined ? { status: payload.code } : payload);
+function recognisePayload(payload: ErrorFields): Finding | undefined {
+  const grpcFinding = typeof payload.code === 'number' ? findingOfGrpcCode(payload.code) : undefined;
+  return grpcFinding ?? recogniseHttp(httpStatusOf(payload) === undefined ? { status: payload.code } : payload);
 }
 
 /** A payload arrives as a plain `{ code, message }`. An error with a number of its own, as MongoDB's, has a name. */
-function recogniseRemotePayload(error: ErrorFields): OutcomeKind | undefined {
+function recogniseRemotePayload(error: ErrorFields): Finding | undefined {
   const { code, message, name } = error;
   // Many services use 0 and 1 for any error.
   const isPayload = typeof code === 'number' && code > 1 && typeof message === 'string' && name === undefined;

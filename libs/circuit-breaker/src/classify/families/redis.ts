@@ -1,6 +1,6 @@
 // ioredis and node-redis.
 import { nameOf, type ErrorFields } from '../error-fields.js';
-import type { OutcomeKind } from '../outcome-kind.js';
+import type { Finding } from '../finding.js';
 import { lookUp, matches, type Rule } from '../rules.js';
 
 const REPLY_NAMES = /^(ReplyError|ErrorReply|SimpleError|BlobError)$/;
@@ -18,12 +18,15 @@ const REPLIES: readonly Rule[] = [
 /** The clients' own errors. */
 const RULES: readonly Rule[] = [
   ['timeout', 'message', /^(Command timed out$|Socket timeout\. Expecting data)/],
-  ['timeout', 'name', /^(Connection|Socket)TimeoutError$/],
-  ['failure', 'message', /^(Connection is closed\.|Stream isn't writeable|Command aborted due to connection close)/],
-  ['failure', 'name', /^(MaxRetriesPerRequest|ClusterAllFailed|ClientOffline|SocketClosedUnexpectedly)Error$/],
+  ['timeout', 'name', /^SocketTimeoutError$/],
+  ['network-timeout', 'name', /^ConnectionTimeoutError$/],
+  ['reset', 'message', /^(Connection is closed\.|Command aborted due to connection close)/],
+  ['reset', 'name', /^SocketClosedUnexpectedlyError$/],
+  ['network', 'message', /^Stream isn't writeable/],
+  ['network', 'name', /^(MaxRetriesPerRequest|ClusterAllFailed|ClientOffline)Error$/],
   ['retry', 'name', /^WatchError$/],
 ];
 
-export function recogniseRedis(error: ErrorFields): OutcomeKind | undefined {
+export function recogniseRedis(error: ErrorFields): Finding | undefined {
   return lookUp(matches(REPLY_NAMES, nameOf(error)) ? REPLIES : RULES, error);
 }

@@ -1,6 +1,6 @@
 // The drivers of PostgreSQL, MySQL, MariaDB and SQLite.
 import type { ErrorFields } from '../error-fields.js';
-import type { OutcomeKind } from '../outcome-kind.js';
+import type { Finding } from '../finding.js';
 import { lookUp, type Rule } from '../rules.js';
 
 const MYSQL_DUPLICATE_ENTRY = 1062;
@@ -10,8 +10,8 @@ const RULES: readonly Rule[] = [
   ['retry', 'code', /^ER_LOCK_(DEADLOCK|WAIT_TIMEOUT|NOWAIT)$/],
   ['timeout', 'code', /^(ER_(QUERY|STATEMENT)_TIMEOUT|PROTOCOL_SEQUENCE_TIMEOUT)$/],
   ['failure', 'code', /^ER_(TOO_MANY_USER_CONNECTIONS|USER_LIMIT_REACHED|CON_COUNT_ERROR|OPTION_PREVENTS_STATEMENT)$/],
-  ['failure', 'code', /^PROTOCOL_(CONNECTION_LOST|ENQUEUE_AFTER_FATAL_ERROR)$/],
-  ['failure', 'message', /^Can't add new command when connection is in closed state$/],
+  ['reset', 'code', /^PROTOCOL_(CONNECTION_LOST|ENQUEUE_AFTER_FATAL_ERROR)$/],
+  ['reset', 'message', /^Can't add new command when connection is in closed state$/],
   ['client-error', 'code', /^ER_(DUP_ENTRY|NO_DEFAULT_FOR_FIELD|CHECK_CONSTRAINT_VIOLATED|TRUNCATED_WRONG_VALUE\w*)$/],
   ['client-error', 'code', /^WARN_DATA_TRUNCATED$/],
 
@@ -21,9 +21,9 @@ const RULES: readonly Rule[] = [
   ['bug', 'code', /^SQLITE_(ERROR|RANGE)$/],
 
   // pg gives its own errors no code.
-  ['timeout', 'message', /^(Query read timeout|timeout expired|timeout exceeded when trying to connect)$/],
-  ['timeout', 'message', /^Connection terminated due to connection timeout$/],
-  ['failure', 'message', /^(Connection terminated unexpectedly$|Client has encountered a connection error)/],
+  ['timeout', 'message', /^(Query read timeout|timeout exceeded when trying to connect)$/],
+  ['network-timeout', 'message', /^(timeout expired|Connection terminated due to connection timeout)$/],
+  ['reset', 'message', /^(Connection terminated unexpectedly$|Client has encountered a connection error)/],
   // The wrong number of parameters has the SQLSTATE of a broken connection.
   ['bug', 'message', /^bind message (supplies|has) \d+ parameter/],
 
@@ -38,7 +38,7 @@ const RULES: readonly Rule[] = [
   ['bug', 'sqlState', /^((0A|21|42|54)[0-9A-Z]{3}|25P02)$/],
 ];
 
-export function recogniseSql(error: ErrorFields): OutcomeKind | undefined {
+export function recogniseSql(error: ErrorFields): Finding | undefined {
   const { code, message } = error;
   // pg has the SQLSTATE in `code`. Prisma has it in `originalCode` with a driver adapter, and in `meta` without.
   const sqlState = error.sqlState ?? error.originalCode ?? error.meta?.code ?? code;
