@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import type { AxiosAdapter, AxiosError, AxiosResponse, InternalAxiosRequestConfig as Config } from 'axios';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
 import { hasOneShotArgument } from '../pipeline/one-shot.js';
-import type { Changes, OutboundRequest } from './outbound-request.js';
+import { pathOf, type Changes, type OutboundRequest } from './outbound-request.js';
 
 const ABSOLUTE_URL = /^([a-z][a-z\d+.-]*:)?\/\//i;
 
@@ -27,6 +27,19 @@ export class AxiosRequest implements OutboundRequest<AxiosResponse> {
     this.signal = isAbortSignal(config.signal) ? config.signal : undefined;
     // With a transport of the user's, axios does not call `beforeRedirect`.
     this.mayBeRedirected = Boolean(config.transport);
+  }
+
+  get path(): string {
+    const { address, config } = this;
+    if (addressField(config) === 'url' || !config.url) return pathOf(address);
+    return `${pathOf(address).replace(/\/$/, '')}/${pathOf(String(config.url)).replace(/^\/+/, '')}`;
+  }
+
+  fields(): (readonly [string, unknown])[] {
+    const { headers, auth, url, params } = this.config;
+    const query = addressField(this.config) === 'url' ? '' : /\?[^#]*/.exec(url ?? '')?.[0];
+    const parameters = params instanceof URLSearchParams ? params : Object.entries(params ?? {});
+    return [...Object.entries(headers), ['auth', auth], ...new URLSearchParams(query), ...parameters];
   }
 
   header(name: string): string | undefined {

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { omitBy } from 'es-toolkit';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
 import { hasOneShotArgument } from '../pipeline/one-shot.js';
-import type { Changes, OutboundRequest } from './outbound-request.js';
+import { pathOf, type Changes, type OutboundRequest } from './outbound-request.js';
 
 type Input = Parameters<typeof fetch>[0];
 type Body = RequestInit['body'];
@@ -41,6 +41,14 @@ export class FetchRequest implements OutboundRequest<Response> {
     this.method = init?.method ?? this.request?.method ?? 'GET';
     const signal = init?.signal === undefined ? this.request?.signal : init.signal;
     this.signal = isAbortSignal(signal) ? signal : undefined;
+  }
+
+  get path(): string {
+    return pathOf(this.address);
+  }
+
+  fields(): Headers {
+    return this.copyHeaders();
   }
 
   header(name: string): string | undefined {
@@ -95,7 +103,10 @@ export class FetchRequest implements OutboundRequest<Response> {
   }
 
   private copyHeaders(): Headers {
-    return new Headers(this.init?.headers ?? this.request?.headers);
+    const given = this.init?.headers ?? this.request?.headers;
+    // An iterator, such as `map.entries()`, can be read only once, and `fetch` has yet to read it.
+    if (given && Symbol.iterator in given && 'next' in given) this.init = { ...this.init, headers: new Headers(given) };
+    return new Headers(this.init?.headers ?? given);
   }
 }
 

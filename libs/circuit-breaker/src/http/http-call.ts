@@ -6,9 +6,11 @@ import { AbortLinks } from '../pipeline/abort-links.js';
 import { Execution, Invocation, type InvocationOptions } from '../pipeline/execution.js';
 import { Scope } from '../pipeline/scope.js';
 import { commitAttempts, superseded } from '../pipeline/work.js';
+import { hashCredentials } from './credentials.js';
 import { dueAtOf, timeLeft, withoutEcho } from './deadline-header.js';
-import { isIdempotent, type Changes, type OutboundRequest } from './outbound-request.js';
-import { unwatchRedirects, watchRedirects } from './redirect-watch.js';
+import { isIdempotent, parseHttpUrl, type Changes, type OutboundRequest } from './outbound-request.js';
+import { countRedirects, hostAfterRedirect, unwatchRedirects, watchRedirects } from './redirect-watch.js';
+import { kindOf } from './request-kind.js';
 import { targetUrl } from './target-url.js';
 
 /** How the requests to some hosts are sent. */
@@ -30,13 +32,19 @@ const NO_ARGS: readonly never[] = [];
 export class HttpCall<Answer> implements InvocationOptions {
   readonly skipsDefaultTimeout = true;
   readonly isInnermost = true;
+  readonly kind: string;
+  private readonly redirectsBefore = countRedirects();
+  /** The hosts of the pool's targets that the request has gone to. */
+  private targetHosts: string[] | undefined = undefined;
   private hasStarted = false;
   private unsentErrors: unknown[] | undefined = undefined;
 
   constructor(
     private readonly destination: Destination,
     private readonly request: OutboundRequest<Answer>,
-  ) {}
+  ) {
+    this.kind = kindOf(request.method, request.path);
+  }
 
   start(): Promise<Answer> {
     const { request } = this;
@@ -60,6 +68,15 @@ export class HttpCall<Answer> implements InvocationOptions {
     const answer = new PromiseCall().start(invocation) as Promise<Answer>;
     if (!maySendAgain && !this.hasStarted) request.keep?.();
     return answer;
+  }
+
+  credentials(): string | undefined {
+    return hashCredentials(this.request);
+  }
+
+  wasRedirected(error: unknown): boolean {
+    const host = hostAfterRedirect(error, this.redirectsBefore);
+    return host !== undefined && !(this.targetHosts ?? [parseHttpUrl(this.destination.origin)?.host]).includes(host);
   }
 
   canRepeat(): boolean {
@@ -117,6 +134,7 @@ export class HttpCall<Answer> implements InvocationOptions {
     const { request, destination } = this;
     const { target, core } = admitted;
     const url = target === undefined ? undefined : targetUrl(new URL(request.address), target, core.label);
+    if (url !== undefined) (this.targetHosts ??= []).push(url.host);
     const name = destination.route.deadlineHeader;
     const dueAt = name === undefined ? Infinity : dueAtOf(execution);
     const value = dueAt < Infinity ? timeLeft(dueAt, request.header(name!)) : undefined;

@@ -10,6 +10,8 @@ export interface Changes {
 export interface OutboundRequest<Answer> {
   /** The URL as the caller wrote it. For axios it may be the `baseURL`. */
   readonly address: string;
+  /** The whole path, as the caller wrote it. */
+  readonly path: string;
   readonly method: string;
   /** The caller's own signal. */
   readonly signal: AbortSignal | undefined;
@@ -17,6 +19,8 @@ export interface OutboundRequest<Answer> {
   readonly mayBeRedirected?: boolean;
 
   header(name: string): string | undefined;
+  /** The headers, and the parameters and login that `address` does not show. */
+  fields(): Iterable<readonly [name: string, value: unknown]>;
   /** Whether sending the body uses it up. */
   hasOneShotBody(): boolean;
   /** Copies what the caller might change, because the request may be sent after its call has returned. */
@@ -30,6 +34,13 @@ const IDEMPOTENT_METHOD = /^(GET|HEAD|OPTIONS|TRACE|QUERY|PUT|DELETE)$/i;
 /** Whether the server may get the request twice. */
 export function isIdempotent(request: OutboundRequest<unknown>): boolean {
   return IDEMPOTENT_METHOD.test(request.method) || Boolean(request.header('idempotency-key'));
+}
+
+const PATH = /^(?:[^/?#]*\/\/[^/?#]*)?([^?#]*)/;
+
+/** The path of an absolute or relative address. It is read for every request, for which `URL` is too slow. */
+export function pathOf(address: string): string {
+  return PATH.exec(address)![1]!;
 }
 
 /** `undefined` for what is no HTTP address, which the client will serve or refuse by itself. */
