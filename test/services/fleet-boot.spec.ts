@@ -1,15 +1,19 @@
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { Test } from '@nestjs/testing';
 import { Redis } from 'ioredis';
+import { once } from 'node:events';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { redisState } from 'nestjs-firebreak/redis';
 import { outcomeOf, play } from '../support/calls.js';
 import { eventually } from '../support/fleet/eventually.js';
+import { freePort } from '../support/redis-server.js';
 import { closedAfterTest, registryOf, root } from '../nest/support.js';
 import { QUICK, skip, useApps, useRedis } from './fleet.js';
 
 const redis = useRedis();
 const start = useApps();
 afterEach(() => void jest.restoreAllMocks());
+afterEach(() => void jest.useRealTimers());
 
 /** A Nest app that has reached Redis, and has yet to be initialised. */
 async function compile(prefix: string, onModuleInit = async () => {}) {
@@ -54,4 +58,40 @@ it('a boot that has not finished in a minute gives up its connections, and takes
   await eventually(async () => expect(await connections('slow')).toBe(0));
   await closedAfterTest(app).init();
   await eventually(async () => expect(await members('slow')).toBe(1));
+});
+
+/** Boots a Nest app whose Redis is at this port, and returns its breaker as soon as the boot has ended. */
+async function bootWith(port: number, prefix: string) {
+  const sharedState = redisState(new Redis({ host: '127.0.0.1', port, lazyConnect: true }), { prefix });
+  const app = await Test.createTestingModule({ imports: [root({ breakers: { api: QUICK }, sharedState })] }).compile();
+  return registryOf(await closedAfterTest(app).init()).get('api');
+}
+
+async function listen(onConnection: (socket: Socket) => void) {
+  const server = createServer((socket) => onConnection(socket.unref().on('error', () => {})));
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  closedAfterTest({ close: async () => void server.close() });
+  return (server.address() as AddressInfo).port;
+}
+
+it('no call gets past an override after a boot, though Redis is far away', async () => {
+  (await start({ port: redis.port, prefix: 'far' })).control('forceOpen');
+  await redis.exchanges('far', 1);
+  const port = await listen((socket) => {
+    const upstream = connect(redis.port, '127.0.0.1').on('error', () => {});
+    upstream.on('data', (data) => setTimeout(() => socket.write(data), 50));
+    socket.pipe(upstream);
+  });
+  const breaker = await bootWith(port, 'far');
+  await expect(breaker.execute(() => 'passed')).rejects.toThrow('forced-open');
+});
+
+it.each([
+  ['is down', freePort],
+  ['never answers', () => listen((socket) => socket.resume())],
+])('an app boots though Redis %s, also under fake timers', async (_how, portOf) => {
+  const port = await portOf();
+  jest.useFakeTimers();
+  const breaker = await bootWith(port, 'absent');
+  expect([await breaker.execute(() => 'passed'), breaker.snapshot().fleet?.connected]).toEqual(['passed', false]);
 });

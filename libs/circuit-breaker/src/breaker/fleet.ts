@@ -3,8 +3,10 @@ import type { CircuitState, Override } from '../errors/circuit-state.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitEntry } from './circuit-entry.js';
 
-/** One app's link to the other instances. Calls run through these methods, so none may wait or throw. */
+/** One app's link to the other instances. Calls run through its synchronous methods, so none may wait or throw. */
 export interface Fleet {
+  /** For the boot. Resolves once the fleet's overrides apply here, or they cannot be read soon. Never rejects. */
+  catchUp(): Promise<void>;
   /** A breaker's own circuit, a key or a target was made. Not called for those that exist at `join`. */
   added(circuit: CircuitEntry): void;
   /** Not called for the keys and targets that a breaker-wide override or gauge moves. */

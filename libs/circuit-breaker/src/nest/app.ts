@@ -76,9 +76,10 @@ export class App implements OnModuleInit, OnApplicationShutdown {
     // The classes of what the factories made are known only now.
     const problems = new Problems();
     declareUsers(this.modules, this.registry, problems);
-    if (problems.found.length === 0) return openApps.initialise(this.listing);
-    await this.onApplicationShutdown();
+    if (problems.found.length > 0) await this.onApplicationShutdown();
     problems.throwIfAny();
+    openApps.initialise(this.listing);
+    await this.registry.runtime.fleet?.catchUp();
   }
 
   /** Called from the outer module, whose hook comes as late in the boot as Nest allows. */

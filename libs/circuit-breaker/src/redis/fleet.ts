@@ -44,6 +44,10 @@ export class RedisFleet implements Fleet {
     }
   }
 
+  catchUp(): Promise<void> {
+    return this.session.catchUp();
+  }
+
   added(circuit: CircuitEntry): void {
     const now = performance.now();
     this.overrides.applyTo(circuit, now);

@@ -24,6 +24,9 @@ export interface LinkHandler {
 export class Link implements ConnectionListener {
   /** `up` means that the last exchange succeeded. */
   status: 'starting' | 'up' | 'lost' = 'starting';
+  private finishStarting!: () => void;
+  /** Resolves when the first exchange has succeeded, or the first connection is lost or closed. */
+  readonly started = new Promise<void>((resolve) => (this.finishStarting = resolve));
   private connection: Connection | undefined = undefined;
   /** Set while a connection attempt or an exchange is in flight. */
   private ticksLeft: number | undefined = undefined;
@@ -103,6 +106,7 @@ export class Link implements ConnectionListener {
         const wasLost = this.status === 'lost';
         this.pausedUntil = this.handler.onReply(reply, request, sentAt) + performance.now();
         this.status = 'up';
+        this.finishStarting();
         if (wasLost) this.handler.onRestored();
       };
     });
@@ -125,6 +129,7 @@ export class Link implements ConnectionListener {
   }
 
   private disconnect(): void {
+    this.finishStarting();
     clearTimeout(this.exchangeTimer);
     this.connection?.close();
     this.connection = this.ticksLeft = this.exchangeTimer = undefined;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Runtime } from '../breaker/runtime.js';
 import { show } from '../errors/wording.js';
 import type { Boot } from '../registry/shared-state.js';
@@ -17,6 +18,8 @@ import {
 import { parseReply } from './reply.js';
 import type { SyncedCircuits } from './synced-circuits.js';
 
+/** The longest that the boot waits for Redis. Connecting and the first exchange take about ten round trips. */
+const CATCH_UP_TIMEOUT_MS = 2000;
 /** The longest that closing the app waits for Redis. */
 const LEAVE_TIMEOUT_MS = 50;
 /** The same, while an override or reset has yet to be delivered. */
@@ -59,6 +62,13 @@ export class Session implements LinkHandler {
   /** Whether Redis is sure to count this instance as alive, so that its leases have not passed to another. */
   isAlive(now: number): boolean {
     return now - this.heartbeatAt < HEARTBEAT_TIMEOUT_MS - TICK_MS / 2;
+  }
+
+  /** The timer keeps the process alive, which the link's sockets do not. A test's fake timers leave it running. */
+  async catchUp(): Promise<void> {
+    const timer = new AbortController();
+    await Promise.race([this.link.started, sleep(CATCH_UP_TIMEOUT_MS, undefined, { signal: timer.signal })]);
+    timer.abort();
   }
 
   async leave(): Promise<void> {
