@@ -3,8 +3,16 @@ import * as timers from 'node:timers';
 
 const real = { ...timers, nextTick: process.nextTick };
 
+/** Fakes are known by the marks that they leave. A `setTimeout` that is merely wrapped, as by a tracing agent, is real. */
 export function areTimersFake(): boolean {
-  return setTimeout !== real.setTimeout;
+  return (
+    // Sinon's fake timers, on which those of Jest and Vitest are built.
+    'clock' in setTimeout ||
+    // Jest's legacy timers, and a spy on any of the above.
+    '_isMockFunction' in setTimeout ||
+    // `mock.timers` of node:test, which marks only its `Date`.
+    'isMock' in Date
+  );
 }
 
 /** Called from a promise job, it runs `chore` once no other is left. Called from elsewhere, it runs it before them. */

@@ -47,6 +47,7 @@ export class TimerList {
   private readonly clearTimeout = clearTimeout;
   private readonly isFake = areTimersFake();
   private readonly timers = new LinkedList<Timer>();
+  /** It has no `ref` or `unref` where `setTimeout` returns a bare number, as under jsdom and some fakes. */
   private handle: NodeJS.Timeout | undefined = undefined;
   private handleDueAt = 0;
   /** The timers that keep the process alive. */
@@ -58,10 +59,9 @@ export class TimerList {
   ) {}
 
   add(now: number, callback: (context: never) => void, context: AsyncResource | undefined, keepsAlive: boolean): Timer {
-    // A fake timer may be a bare number, with no reference to drop.
-    const timer = new Timer(this, now + this.ms, callback, context, keepsAlive || this.isFake);
+    const timer = new Timer(this, now + this.ms, callback, context, keepsAlive);
     this.timers.append(timer);
-    if (timer.keepsAlive && this.keepingAlive++ === 0 && !this.owner.isClosed) this.handle?.ref();
+    if (timer.keepsAlive && this.keepingAlive++ === 0 && !this.owner.isClosed) this.handle?.ref?.();
     if (this.handle === undefined) this.arm(timer.dueAt, this.ms);
     return timer;
   }
@@ -70,13 +70,13 @@ export class TimerList {
   remove(timer: Timer): void {
     this.timers.remove(timer);
     if (this.timers.size === 0 && (this.isFake || !this.owner.mayKeepEmptyList)) this.retire();
-    if (timer.keepsAlive && --this.keepingAlive === 0) this.handle?.unref();
+    if (timer.keepsAlive && --this.keepingAlive === 0) this.handle?.unref?.();
   }
 
   /** From now on the list keeps no process alive. */
   close(): void {
     if (this.timers.size === 0) this.retire();
-    else this.handle?.unref();
+    else this.handle?.unref?.();
   }
 
   fireUntil(now: number): void {
@@ -86,7 +86,7 @@ export class TimerList {
   private arm(dueAt: number, ms: number): void {
     this.handleDueAt = dueAt;
     this.handle = this.setTimeout.call(undefined, this.onHandle, Math.ceil(ms));
-    if (this.keepingAlive === 0 || this.owner.isClosed) this.handle.unref();
+    if (this.keepingAlive === 0 || this.owner.isClosed) this.handle.unref?.();
   }
 
   private retire(): void {
