@@ -1,9 +1,10 @@
 import { distance } from 'fastest-levenshtein';
-import { isMap, isNode, isScalar, isSeq, LineCounter, type Document, type Node } from 'yaml';
+import type { Document, Node } from 'yaml';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { RulesDocument } from '../config/rules-source.js';
 import { expand, isMergeKey, type Expansion } from './expand.js';
+import { isMap, isNode, isScalar, isSeq, LineCounter } from './peer.js';
 import { parseDocuments } from './syntax.js';
 
 /** Top-level keys that hold no rules: an editor's `$schema`, and places for anchors. */

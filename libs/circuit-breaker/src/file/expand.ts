@@ -1,5 +1,6 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, type Document, type Node, type YAMLMap } from 'yaml';
+import type { Document, Node, YAMLMap } from 'yaml';
 import { show } from '../errors/wording.js';
+import { isAlias, isMap, isNode, isScalar, isSeq } from './peer.js';
 
 /** About what a file of the largest size holds when it is written out in full. */
 const MOST_VALUES = 250_000;

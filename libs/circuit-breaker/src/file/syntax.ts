@@ -1,4 +1,5 @@
-import { Composer, Lexer, Parser, type CST, type Document, type LineCounter } from 'yaml';
+import type { CST, Document, LineCounter } from 'yaml';
+import { Composer, Lexer, Parser } from './peer.js';
 
 /** Rules need about six levels. */
 const MOST_LEVELS = 100;

@@ -1,7 +1,8 @@
-import { ValueType, type BatchObservableResult, type Histogram, type Meter, type Observable } from '@opentelemetry/api';
+import type { BatchObservableResult, Histogram, Meter, Observable } from '@opentelemetry/api';
 import { addUp, type MetricsSource, type Sample } from '../registry/metric-samples.js';
 import { DURATION, DURATION_BOUNDS, METRICS, PREFIX, type Metric } from '../registry/metric-definitions.js';
 import { processWide } from '../errors/brand.js';
+import { ValueType } from './peer.js';
 
 interface Reading {
   readonly metric: Metric;

@@ -1,10 +1,11 @@
-import { metrics, trace, type Attributes, type MeterProvider } from '@opentelemetry/api';
+import type { Attributes, MeterProvider } from '@opentelemetry/api';
 import { describeFailure } from '../classify/describe-failure.js';
 import type { Tap } from '../metrics/meter.js';
 import { MetricsSource, whenClosed, type Labels } from '../registry/metric-samples.js';
 import { PREFIX } from '../registry/metric-definitions.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { Instruments } from './instruments.js';
+import { metrics, trace } from './peer.js';
 
 const SCOPE = 'nestjs-firebreak';
 

@@ -1,5 +1,5 @@
 import { Inject, Module, Optional, type DynamicModule } from '@nestjs/common';
-import { register, type Registry, type RegistryContentType } from 'prom-client';
+import type { Registry, RegistryContentType } from 'prom-client';
 import { z } from 'zod';
 import { METRICS } from '../registry/metric-definitions.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
@@ -8,6 +8,7 @@ import { missingModule } from '../nest/missing-module.js';
 import { REGISTRY } from '../nest/tokens.js';
 import { parseOrThrow } from '../config/problems.js';
 import { group } from '../config/schema.js';
+import { register } from './peer.js';
 import { publish, type PromRegistry } from './publish.js';
 import { scrapeController } from './scrape.controller.js';
 

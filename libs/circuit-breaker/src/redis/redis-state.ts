@@ -2,6 +2,7 @@ import type { Cluster, Redis } from 'ioredis';
 import { z } from 'zod';
 import type { SharedState } from '../registry/shared-state.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { requirePeerVersion } from '../errors/peer-version.js';
 import type { Share } from '../config/options.js';
 import { parseOrThrow } from '../config/problems.js';
 import { group } from '../config/schema.js';
@@ -52,6 +53,8 @@ export function redisState(client: Redis | Cluster, options: RedisStateOptions):
   if (typeof client?.duplicate !== 'function' || typeof client.defineCommand !== 'function') {
     throw new CircuitBreakerSetupError('redisState(): expected an ioredis client, such as new Redis(url).');
   }
+  // A client does not tell its version, but 5 dropped this cache of scripts from both `Redis` and `Cluster`.
+  requirePeerVersion('redis', 'ioredis', !('_addedScriptHashes' in client));
   const { prefix, quorum = {} } = parseOrThrow(schema, options ?? {}, 'redisState()');
   if (prefix === undefined) throw new CircuitBreakerSetupError(MISSING_PREFIX);
   return { join: (runtime, boot) => new RedisFleet(runtime, boot, client, prefix, quorum) };

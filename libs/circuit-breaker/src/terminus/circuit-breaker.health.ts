@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { HealthIndicatorService, type HealthIndicatorResult } from '@nestjs/terminus';
+import type { HealthIndicatorResult } from '@nestjs/terminus';
 import { z } from 'zod';
 import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
@@ -10,6 +10,7 @@ import type { Duration } from '../config/options.js';
 import { parseOrThrow } from '../config/problems.js';
 import { group } from '../config/schema.js';
 import { duration, list } from '../config/values.js';
+import { HealthIndicatorService } from './peer.js';
 
 /** Which breakers a health check looks at, and how patiently. */
 export interface HealthOptions {
