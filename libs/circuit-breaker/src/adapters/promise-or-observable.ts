@@ -42,6 +42,10 @@ export class PromiseOrObservable extends Observable<unknown> implements PromiseL
   return(value?: unknown): Promise<IteratorResult<unknown>> {
     return this[Symbol.asyncIterator]().return(value);
   }
+
+  throw(error: unknown): Promise<IteratorResult<unknown>> {
+    return this[Symbol.asyncIterator]().throw(error);
+  }
 }
 
 /** A real Promise that can also be iterated over: SWC declares a compiled async generator as returning a Promise. */
@@ -54,6 +58,7 @@ export function alsoIterable(promise: Promise<unknown>): Promise<unknown> {
     [Symbol.asyncIterator]: { value: iterate },
     next: { value: (sent?: unknown) => iterate().next(sent) },
     return: { value: (value?: unknown) => iterate().return(value) },
+    throw: { value: (error: unknown) => iterate().throw(error) },
   });
 }
 

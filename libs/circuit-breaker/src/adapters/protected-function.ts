@@ -128,8 +128,9 @@ function openStream(kind: Kind, invocation: Invocation, headStart?: HeadStart): 
   if (kind === 'generator') {
     // Part of a stream is no answer to keep.
     const fallback = invocation.fallback && { ...invocation.fallback, storeFor: undefined };
-    return new ProtectedGenerator((toSource) =>
-      observe(invocation.with(invocation.work, fallback), headStart, toSource),
+    return new ProtectedGenerator(
+      (toSource) => observe(invocation.with(invocation.work, fallback), headStart, toSource),
+      headStart?.source as AsyncIterator<unknown> | undefined,
     );
   }
   const observable = observe(inCallersContext(invocation), headStart);

@@ -18,11 +18,12 @@ export interface StreamOutput {
 export class StreamAttempt implements Cancellable {
   /** The source gives a value only when it is asked for one, and then calls `expectValue`. */
   isPulled = false;
+  /** How the attempt ended. It is set before the source is torn down. */
+  ending: Outcome | undefined = undefined;
   private readonly result = new Future<Outcome>();
   /** The outcome of the first value, once the subscriber has been given it. */
   private first: Outcome | undefined = undefined;
   private latest: unknown = undefined;
-  private isOver = false;
   private subscription: Subscription | undefined = undefined;
   private idleTimer: Timer | undefined = undefined;
   private stillRunning = 0;
@@ -32,6 +33,10 @@ export class StreamAttempt implements Cancellable {
     readonly execution: Execution,
     private readonly output: StreamOutput,
   ) {}
+
+  private get isOver(): boolean {
+    return this.ending !== undefined;
+  }
 
   run(makeSource: () => Observable<unknown>): Future<Outcome> {
     const { execution } = this;
@@ -121,7 +126,7 @@ export class StreamAttempt implements Cancellable {
 
   private end(outcome: Outcome, mayAbort: boolean): void {
     if (this.isOver) return;
-    this.isOver = true;
+    this.ending = outcome;
     this.idleTimer?.cancel();
     if (mayAbort) this.execution.abortSignal(outcome.value);
     try {
