@@ -64,6 +64,13 @@ export class Log {
     this.write('warn', `${subject(breaker, method)} failed with ${inFull(failure)}, so its fallback ran.${note}`);
   }
 
+  /** An Observable was refused or failed while it had no subscriber, as an event's seldom has. */
+  unheard(breaker: string, method: string, error: unknown): void {
+    const note = this.admit(`unheard ${breaker} ${method}`);
+    if (note === undefined) return;
+    this.write('warn', `${subject(breaker, method)} failed with ${inFull(error)}, and nobody had subscribed.${note}`);
+  }
+
   /** A call with `waitWhileOpen` keeps failing, and its circuit has not opened, so no other line tells of it. */
   stillTrying(breaker: string, method: string, attempts: number, failure: unknown): void {
     const note = this.admit(`waiting ${breaker} ${method}`);
