@@ -9,6 +9,7 @@ import { CircuitBreakerTester, CircuitBreakerTestingModule } from 'nestjs-firebr
 import { firstValueFrom } from 'rxjs';
 import { HostTable } from '../../libs/circuit-breaker/src/http/host-table.js';
 import { boot, closedAfterTest, compile, registryOf, root, successes } from '../nest/support.js';
+import { outcomeOf } from '../support/calls.js';
 import { app, dependency } from './support.js';
 
 const direct = { proxy: false };
@@ -188,6 +189,26 @@ describe('CircuitBreakerHttpModule', () => {
     module.get(CircuitBreakerTester).injectErrors('http');
     await expect(get(module, url)).rejects.toThrow();
     expect(visits).toEqual([]);
+  });
+
+  it('protects the shutdown hooks of every module, also when they run in the order of Nest 10', async () => {
+    const { url } = await dependency();
+    const outcomes = [];
+    @Injectable()
+    class Goodbye {
+      constructor(readonly http: HttpService) {}
+      onApplicationShutdown = async () => outcomes.push(await outcomeOf(firstValueFrom(this.http.get(url, direct))));
+    }
+    @Module({ imports: [HttpModule], providers: [Goodbye] })
+    class Feature {}
+    for (const isGlobalFirst of [false, true]) {
+      const module = await boot({ imports: [root(), CircuitBreakerHttpModule, Feature] });
+      registryOf(module).get('http').forceOpen();
+      if (isGlobalFirst) module.get(CircuitBreakerHttpModule).onApplicationShutdown();
+      await module.close();
+      expect(outcomes.pop()).toBeInstanceOf(CircuitOpenError);
+      expect((await get(module, url)).status).toBe(200);
+    }
   });
 
   it('defines the breaker http, which can be injected', async () => {

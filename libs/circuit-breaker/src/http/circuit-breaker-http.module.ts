@@ -18,6 +18,7 @@ import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { isHttpService } from './axios-instances.js';
 import { CircuitBreakerHttp } from './circuit-breaker-http.js';
 import { keepersOf } from './kept-axios-ref.js';
+import { LastHook, LastHookModule } from './last-hook.js';
 import { OTHER_HOSTS, OWNER, type HttpOptions } from './options.js';
 import { Router } from './router.js';
 
@@ -48,6 +49,7 @@ function createHttp(modules: ModulesContainer, registry?: CircuitBreakerRegistry
 /** Protects every `HttpService` of the app until it closes, and provides `CircuitBreakerHttp`. It is global. */
 @Global()
 @Module({
+  imports: [LastHookModule],
   providers: [
     { provide: PREPARE, useValue: ({ catalog }: CircuitBreakerRegistry) => catalog.book.keyed.add(OTHER_HOSTS) },
     {
@@ -62,6 +64,7 @@ export class CircuitBreakerHttpModule implements OnModuleInit, OnApplicationShut
   constructor(
     @Inject(CircuitBreakerHttp) private readonly http: CircuitBreakerHttp,
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
+    @Inject(LastHook) private readonly lastHook: LastHook,
     // Without it, the boot fails in `createHttp`, which says what to import.
     @Optional() @Inject(REGISTRY) private readonly registry: CircuitBreakerRegistry,
   ) {
@@ -87,7 +90,7 @@ export class CircuitBreakerHttpModule implements OnModuleInit, OnApplicationShut
   }
 
   onApplicationShutdown(): void {
-    this.http.instances.undo();
+    this.lastHook.afterShutdown(() => this.http.instances.undo());
   }
 
   private warnOfKeptInstances(): void {
