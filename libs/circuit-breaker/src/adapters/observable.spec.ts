@@ -60,7 +60,7 @@ describe.each(['observe', 'a method'])('through %s', (way) => {
     return { ...parts, open, watch, totals: () => parts.breaker.snapshot().totals };
   }
 
-  it('does nothing before subscription, and makes one call of each', async () => {
+  it('starts at subscription, and makes one call of each', async () => {
     const { open, events, totals } = streaming();
     const method = jest.fn(() => of(1, 2, 3));
     const observable = open(method);

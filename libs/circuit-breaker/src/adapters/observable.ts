@@ -1,4 +1,5 @@
 import { from, isObservable, Observable, of, type Subscriber } from 'rxjs';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import { discard } from '../classify/unread-body.js';
 import { Execution, type Adapter, type Invocation, type Work } from '../pipeline/execution.js';
 import type { Future } from '../pipeline/future.js';
@@ -9,11 +10,13 @@ import { StreamAttempt, type StreamOutput } from './stream-attempt.js';
 /** Turns what the work or a fallback returned into an Observable. */
 export type ToSource = (result: unknown, attempt?: StreamAttempt) => Observable<unknown>;
 
-/** A source that the work returned before it was known to be a stream. The first attempt uses it. */
+/** A source that was made before anyone subscribed. The first attempt uses it, so that the work is not done twice. */
 export interface HeadStart {
   source: unknown;
   readonly controller: AbortController | undefined;
-  readonly target: string | undefined;
+  readonly circuit: CircuitEntry;
+  /** The fallback made it, so it waits for a call that falls back. */
+  readonly isFallback: boolean;
 }
 
 /** Each subscription is one call. */
@@ -53,8 +56,10 @@ class StreamCall implements Adapter, StreamOutput {
   ) {}
 
   start(invocation: Invocation): void {
-    const { subscriber } = this;
+    const { subscriber, headStart } = this;
     if (subscriber.closed) return;
+    if (headStart?.source !== undefined && !headStart.isFallback)
+      invocation.config.core.pool?.turnTo(headStart.circuit);
     const execution = new Execution(invocation, this);
     let isOver = false;
     // Added first, because a source may emit and be unsubscribed before the pipeline returns.
@@ -77,8 +82,8 @@ class StreamCall implements Adapter, StreamOutput {
 
   private takeHeadStart(execution: Execution): unknown {
     const { headStart } = this;
-    if (headStart?.source === undefined || headStart.target !== execution.target || execution.isFallback)
-      return undefined;
+    if (headStart?.source === undefined || headStart.isFallback !== execution.isFallback) return undefined;
+    if (!execution.isFallback && headStart.circuit.origin.target !== execution.target) return undefined;
     const { source } = headStart;
     headStart.source = undefined;
     execution.controller = headStart.controller;

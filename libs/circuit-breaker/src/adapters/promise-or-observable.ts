@@ -9,30 +9,39 @@ import { toObservable } from './observable.js';
  */
 export class PromiseOrObservable extends Observable<unknown> implements PromiseLike<unknown> {
   private generator: ProtectedGenerator | undefined = undefined;
+  private isHeard = false;
 
-  constructor(private readonly result: Promise<unknown>) {
-    super((subscriber) => toObservable(result).subscribe(subscriber));
+  constructor(
+    private readonly promise: Promise<unknown>,
+    onError: (error: unknown, isUnheard: () => boolean) => void,
+  ) {
+    super((subscriber) => toObservable(this.listen()).subscribe(subscriber));
     // An Observable that nobody subscribes to is no unhandled rejection.
-    result.catch(() => {});
+    promise.catch((error: unknown) => onError(error, () => !this.isHeard));
+  }
+
+  private listen(): Promise<unknown> {
+    this.isHeard = true;
+    return this.promise;
   }
 
   then<Fulfilled, Rejected>(
     fulfilled?: ((value: unknown) => Fulfilled | PromiseLike<Fulfilled>) | null,
     rejected?: ((error: unknown) => Rejected | PromiseLike<Rejected>) | null,
   ): Promise<Fulfilled | Rejected> {
-    return this.result.then(fulfilled, rejected);
+    return this.listen().then(fulfilled, rejected);
   }
 
   catch(rejected?: ((error: unknown) => unknown) | null): Promise<unknown> {
-    return this.result.catch(rejected);
+    return this.listen().catch(rejected);
   }
 
   finally(settled?: (() => void) | null): Promise<unknown> {
-    return this.result.finally(settled);
+    return this.listen().finally(settled);
   }
 
   [Symbol.asyncIterator](): ProtectedGenerator {
-    return (this.generator ??= new ProtectedGenerator((toSource) => toSource(this.result)));
+    return (this.generator ??= new ProtectedGenerator((toSource) => toSource(this.listen())));
   }
 
   next(sent?: unknown): Promise<IteratorResult<unknown>> {

@@ -53,7 +53,7 @@ describe.each(['wrap', 'a method'])('a return type that is only inferred, throug
     expect(await Promise.all([first, outcomeOf(second)])).toEqual(['ok', expect.any(CircuitOpenError)]);
   });
 
-  it('gives a real Observable from the first call on, runs the method once for it, and is lazy from then on', async () => {
+  it('gives a real Observable from the first call on, runs the method once for it, and again for each subscription', async () => {
     const { breaker, method, get } = inferred(() => of(1, 2));
     const first = get();
     get();

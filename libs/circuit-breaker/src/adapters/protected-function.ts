@@ -1,11 +1,12 @@
 import { AsyncResource } from 'node:async_hooks';
-import { connectable, isObservable, ReplaySubject, throwError } from 'rxjs';
+import { isObservable, throwError } from 'rxjs';
 import type { CallConfig } from '../breaker/call-config.js';
 import { toKey } from '../config/key.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import type { FallbackPolicy } from '../fallback/fallback.js';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
 import { Invocation, type Execution, type InvocationOptions, type Work } from '../pipeline/execution.js';
+import { isHot, logUnheard, observeNow, observeSoon } from './early-call.js';
 import { isGenerator, ProtectedGenerator } from './generator.js';
 import { observe, type HeadStart } from './observable.js';
 import { alsoIterable, PromiseOrObservable } from './promise-or-observable.js';
@@ -75,29 +76,32 @@ export class ProtectedFunction {
     }
     const passed = signalIndex === undefined ? undefined : args[signalIndex];
     const signal = passed !== undefined && isAbortSignal(passed) ? passed : undefined;
-    const work = kind === 'promise' || isStream(kind) ? this.work : this.learnKind;
+    const work = kind === 'promise' || kind === 'generator' || kind === 'hot' ? this.work : this.learnKind;
     const invocation = new Invocation(config, work, self, args, key, signal, this.fallback, this.options);
     if (isStream(kind)) return openStream(kind, invocation);
 
     const call = new PromiseCall(this.divert);
     const promise = call.start(invocation);
-    return call.stream ?? promiseAs(signature.kind, promise);
+    return call.stream ?? promiseAs(signature.kind, promise, invocation);
   }
 
   private readonly learnKind: Work = (execution) => {
     const result = this.work(execution);
-    if (result instanceof Promise && !(Symbol.asyncIterator in result)) this.signature.kind = 'promise';
+    const { signature } = this;
+    if (signature.kind === 'observable') signature.kind = isHot(result) ? 'hot' : 'observable';
+    else if (!isStream(signature.kind) && result instanceof Promise && !(Symbol.asyncIterator in result))
+      signature.kind = 'promise';
     return result;
   };
 
   /** A call runs as a Promise, and hands over to a stream if that is what the function turns out to return. */
-  private readonly divert: Divert = ({ invocation, controller, target }, result) => {
+  private readonly divert: Divert = ({ invocation, controller, circuit }, result) => {
     // Another protected method's answer shows nothing of this one's kind.
     if (result instanceof PromiseOrObservable) return undefined;
     const kind = (this.signature.kind = kindOf(result));
     if (kind === 'promise') return undefined;
-    return () =>
-      openStream(kind, invocation.with(this.work, invocation.fallback), { source: result, controller, target });
+    const headStart = { source: result, controller, circuit, isFallback: false };
+    return () => openStream(kind, invocation.with(this.work, invocation.fallback), headStart);
   };
 }
 
@@ -119,9 +123,10 @@ function isStream(kind: Kind): boolean {
   return kind === 'observable' || kind === 'generator' || kind === 'hot';
 }
 
-function promiseAs(kind: Kind, promise: Promise<unknown>): unknown {
+function promiseAs(kind: Kind, promise: Promise<unknown>, invocation?: Invocation): unknown {
   if (kind === 'promise') return promise;
-  return kind === 'declared-promise' ? alsoIterable(promise) : new PromiseOrObservable(promise);
+  if (kind === 'declared-promise') return alsoIterable(promise);
+  return new PromiseOrObservable(promise, (error, isUnheard) => invocation && logUnheard(invocation, error, isUnheard));
 }
 
 function openStream(kind: Kind, invocation: Invocation, headStart?: HeadStart): unknown {
@@ -133,14 +138,12 @@ function openStream(kind: Kind, invocation: Invocation, headStart?: HeadStart): 
       headStart?.source as AsyncIterator<unknown> | undefined,
     );
   }
-  const observable = observe(inCallersContext(invocation), headStart);
-  if (kind !== 'hot') return observable;
-  const hot = connectable(observable, { connector: () => new ReplaySubject(1), resetOnDisconnect: false });
-  hot.connect();
-  return hot;
+  const bound = inCallersContext(invocation);
+  if (kind === 'hot') return observeNow(bound, headStart);
+  return headStart === undefined ? observeSoon(bound) : observe(bound, headStart);
 }
 
-/** The method runs only on subscription, which another request may cause: by ending its turn in `concatMap`, say. */
+/** The method runs again on each subscription, which another request may cause: by ending its turn in `concatMap`, say. */
 function inCallersContext(invocation: Invocation): Invocation {
   const caller = new AsyncResource('CircuitBreakerCaller');
   const { fallback } = invocation;
@@ -156,6 +159,6 @@ function inCallersContext(invocation: Invocation): Invocation {
 }
 
 function kindOf(result: unknown): Kind {
-  if (isObservable(result)) return 'connect' in result ? 'hot' : 'observable';
+  if (isObservable(result)) return isHot(result) ? 'hot' : 'observable';
   return isGenerator(result) ? 'generator' : 'promise';
 }

@@ -67,6 +67,11 @@ export class StreamAttempt implements Cancellable {
     this.end(new Outcome(kind, cancellation.value, cancellation.isThrown), mayAbort);
   }
 
+  /** Takes the attempt back before its source is subscribed to. It is not counted. */
+  withdraw(): void {
+    this.end(new Outcome('withdrawn', undefined, false), false);
+  }
+
   /** For work that goes on after its subscription ends. Call the result once, when it has stopped. */
   keepRunning(): () => void {
     this.stillRunning++;

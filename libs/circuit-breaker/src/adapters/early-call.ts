@@ -1,0 +1,118 @@
+// A function that returns an Observable may do its work without a subscriber, as `ClientProxy.emit` does.
+import { isObservable, NEVER, Observable, ReplaySubject, type Subscriber, type Subscription } from 'rxjs';
+import type { Invocation } from '../pipeline/execution.js';
+import { afterMicrotasks } from '../timers/real-time.js';
+import { observe, toObservable, type HeadStart } from './observable.js';
+import type { StreamAttempt } from './stream-attempt.js';
+
+/** Whether the result is an Observable that runs whether or not it has a subscriber. */
+export function isHot(result: unknown): boolean {
+  return isObservable(result) && 'connect' in result;
+}
+
+/** Runs `chore` once the pending promise jobs are done, unless `isNeeded` says no. Nest subscribes in such a job. */
+export function afterThisTurn(isNeeded: () => boolean, chore: () => void): void {
+  void Promise.resolve().then(() => isNeeded() && afterMicrotasks(() => isNeeded() && chore()));
+}
+
+/** Makes the call at subscription, or at the end of this turn if nobody has subscribed by then. */
+export function observeSoon(invocation: Invocation): Observable<unknown> {
+  let early: EarlyCall | undefined;
+  let isSubscribed = false;
+  afterThisTurn(
+    () => !isSubscribed,
+    () => (early = new EarlyCall(invocation, false)),
+  );
+  return new Observable((subscriber) => {
+    isSubscribed = true;
+    return early === undefined ? observe(invocation).subscribe(subscriber) : early.join(subscriber);
+  });
+}
+
+/** Makes the call of a function that is known to return a hot Observable. It starts now, so events keep their order. */
+export function observeNow(invocation: Invocation, headStart?: HeadStart): Observable<unknown> {
+  const early = new EarlyCall(invocation, true, headStart);
+  const observable = new Observable((subscriber) => early.join(subscriber));
+  return Object.assign(observable, { connect: () => early.subscription });
+}
+
+/**
+ * A call that begins with no subscriber. A hot result is followed to its end, and all subscribers share that one call.
+ * A cold result is set aside for the first subscriber, and the call is withdrawn, so that it holds no slot.
+ */
+class EarlyCall {
+  readonly subscription: Subscription;
+  private readonly answers = new ReplaySubject<unknown>(1);
+  private headStart: HeadStart | undefined = undefined;
+  private isJoined = false;
+  private hasValue = false;
+  /** This call has no answer for a subscriber, who therefore makes a new one. */
+  private isSpent = false;
+
+  constructor(
+    private readonly invocation: Invocation,
+    private isHot: boolean,
+    headStart?: HeadStart,
+  ) {
+    let hasRun = false;
+    const noted = invocation.with((execution) => ((hasRun = true), invocation.work(execution)), invocation.fallback);
+    this.subscription = observe(noted, headStart, (result, attempt) => this.toSource(result, attempt!)).subscribe({
+      next: (value) => {
+        this.hasValue = true;
+        this.answers.next(value);
+      },
+      error: (error: unknown) => {
+        // A limit may well admit a later subscriber, as when `mergeAll(5)` works through a list.
+        this.isSpent = !hasRun && !this.isHot;
+        this.logUnlessJoined(error);
+        this.answers.error(error);
+      },
+      complete: () => {
+        // The withdrawn call got its turn back, but its source is made for that target, so the turn is used.
+        if (this.headStart?.circuit.origin.target !== undefined) invocation.config.core.pool?.next();
+        this.answers.complete();
+      },
+    });
+  }
+
+  join(subscriber: Subscriber<unknown>): Subscription {
+    if (this.isSpent || (this.isJoined && !this.isHot))
+      return observe(this.invocation, this.headStart).subscribe(subscriber);
+    this.isJoined = true;
+    // An event's end follows its value at once, so only a feed is still running in a later job.
+    subscriber.add(() => (this.isHot ? void Promise.resolve().then(() => this.leaveFeed()) : this.end()));
+    return this.answers.subscribe(subscriber);
+  }
+
+  private toSource(result: unknown, attempt: StreamAttempt): Observable<unknown> {
+    const { isFallback, controller, circuit } = attempt.execution;
+    if (!isFallback) this.isHot = isHot(result);
+    if (this.isJoined || this.isHot) return toObservable(result, attempt);
+
+    // A promise may be rejected before anyone subscribes.
+    const promise = isObservable(result) ? undefined : Promise.resolve(result);
+    promise?.catch((error: unknown) => this.headStart!.source && this.logUnlessJoined(error));
+    this.headStart = { source: promise ?? result, controller, circuit, isFallback };
+    this.isSpent = true;
+    attempt.withdraw();
+    return NEVER;
+  }
+
+  private leaveFeed(): void {
+    if (this.hasValue && !this.answers.observed && !this.subscription.closed) this.end();
+  }
+
+  private end(): void {
+    this.isSpent = true;
+    this.subscription.unsubscribe();
+  }
+
+  private logUnlessJoined(error: unknown): void {
+    logUnheard(this.invocation, error, () => !this.isJoined);
+  }
+}
+
+/** Logs the error unless someone has come to hear it by the end of this turn. */
+export function logUnheard({ config }: Invocation, error: unknown, isUnheard: () => boolean): void {
+  afterThisTurn(isUnheard, () => config.core.runtime.log.unheard(config.core.name, config.method, error));
+}
