@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import plainAxios from 'axios';
 import {
   BulkheadFullError,
@@ -12,6 +12,7 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { Agent, interceptors } from 'undici';
 import { closedAfterTest } from '../nest/support.js';
 import { deferred, outcomeOf } from '../support/calls.js';
 import { until } from '../support/until.js';
@@ -235,6 +236,12 @@ describe('the breaker http', () => {
 });
 
 describe('a pool', () => {
+  const byName = ({ url }) => ({ url: url.replace('127.0.0.1', 'localhost') });
+  const loopbackDns = interceptors.dns({ dualStack: false, affinity: 4 });
+  const viaAxios = (url, { body }) => plainAxios.post(String(url), body, { proxy: false });
+
+  afterEach(() => void jest.restoreAllMocks());
+
   it("replaces only the origin of axios's baseURL, and leaves the config as it was", async () => {
     const live = await dependency();
     const { axios, url } = await pool([{ url: `${live.host}/eu/` }]);
@@ -245,6 +252,30 @@ describe('a pool', () => {
   it('names a target that is no address', async () => {
     const { fetch, url } = await pool([{ url: 'not a host' }]);
     await expect(fetch(url)).rejects.toThrow('the target "not a host" is no HTTP address');
+  });
+
+  it.each([
+    ['a dispatcher that caches DNS', () => ({ dispatcher: closedAfterTest(new Agent().compose(loopbackDns)) })],
+    ['a fetch that is not built on undici', () => void jest.spyOn(globalThis, 'fetch').mockImplementation(viaAxios)],
+  ])('does not move a POST that was served and redirected under %s', async (_what, prepare) => {
+    const [first, second] = [await dependency(status(303, { location: (await stopped()).url })), await dependency()];
+    const { fetch, url } = await pool([first, second].map(byName), { strategy: 'ordered' });
+    await expect(fetch(url, { ...post, ...prepare() })).rejects.toThrow();
+    expect([bodies(first), bodies(second)]).toEqual([['order'], []]);
+  });
+
+  it("does not move a POST that an adapter of the user's may have sent", async () => {
+    const [first, second] = [await dependency(status(303, { location: (await stopped()).url })), await dependency()];
+    const { axios, url } = await pool([first, second], { strategy: 'ordered' });
+    await expect(axios.post(url, 'order', { adapter: (config) => viaAxios(config.url, post) })).rejects.toThrow();
+    expect([bodies(first), bodies(second)]).toEqual([['order'], []]);
+  });
+
+  it('moves a POST that never left under a dispatcher that caches DNS', async () => {
+    const live = await dependency();
+    const { fetch, url } = await pool([await stopped(), live].map(byName), { strategy: 'ordered' });
+    await (await fetch(url, { ...post, dispatcher: closedAfterTest(new Agent().compose(loopbackDns)) })).text();
+    expect(bodies(live)).toEqual(['order']);
   });
 
   it('gives the last error when every target is dead', async () => {

@@ -1,6 +1,7 @@
 import type { AxiosInstance, AxiosRequestConfig, InternalAxiosRequestConfig } from 'axios';
 import { processWide } from '../errors/brand.js';
 import { protectAdapter } from './axios-adapter.js';
+import { restoreResponse } from './axios-errors.js';
 import type { Router } from './router.js';
 
 /** An `HttpService` of `@nestjs/axios`. `instance` is the field that it gives its subclasses. */
@@ -45,14 +46,21 @@ export class AxiosInstances {
   protect(instance: AxiosInstance): void {
     if (this.known.has(instance)) return;
     const protectConfig = (config: InternalAxiosRequestConfig): InternalAxiosRequestConfig => {
-      config.adapter = protectAdapter(this.router, config.adapter);
+      config.adapter = protectAdapter(this.router, instance, config.adapter);
       return config;
     };
-    const id = instance.interceptors.request.use(protectConfig, undefined, { synchronous: true });
+    let lastId: number | undefined = undefined;
+    // This one is added as the first request begins, so that it comes after the app's own interceptors.
+    const runWhen = (): boolean => {
+      lastId ??= instance.interceptors.response.use(undefined, restoreResponse);
+      return true;
+    };
+    const id = instance.interceptors.request.use(protectConfig, undefined, { synchronous: true, runWhen });
     this.known.add(instance);
     intercepted.add(instance);
     this.undos.push(() => {
       instance.interceptors.request.eject(id);
+      if (lastId !== undefined) instance.interceptors.response.eject(lastId);
       intercepted.delete(instance);
     });
   }
@@ -81,8 +89,10 @@ export class AxiosInstances {
   private viewOf(instance: AxiosInstance): AxiosInstance {
     const call = (method: string, args: unknown[], index: number): unknown => {
       const config = args[index] as AxiosRequestConfig | undefined;
-      args[index] = { ...config, adapter: protectAdapter(this.router, config?.adapter ?? instance.defaults.adapter) };
-      return Reflect.get(instance, method)(...args);
+      const adapter = protectAdapter(this.router, instance, config?.adapter ?? instance.defaults.adapter);
+      args[index] = { ...config, adapter };
+      // A test's mock of the method may give a plain value.
+      return Promise.resolve(Reflect.get(instance, method)(...args)).catch(restoreResponse);
     };
     const request = (...args: unknown[]): unknown => call('request', args, typeof args[0] === 'string' ? 1 : 0);
     const methods = Object.entries(CONFIG_INDEX)

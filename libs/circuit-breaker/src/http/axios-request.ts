@@ -1,7 +1,8 @@
 import type { Readable } from 'node:stream';
-import type { AxiosAdapter, AxiosError, AxiosResponse, InternalAxiosRequestConfig as Config } from 'axios';
+import type { AxiosAdapter, AxiosResponse, InternalAxiosRequestConfig as Config } from 'axios';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
 import { hasOneShotArgument } from '../pipeline/one-shot.js';
+import { withConfig } from './built-in-adapter.js';
 import { pathOf, type Changes, type OutboundRequest } from './outbound-request.js';
 
 const ABSOLUTE_URL = /^([a-z][a-z\d+.-]*:)?\/\//i;
@@ -21,12 +22,13 @@ export class AxiosRequest implements OutboundRequest<AxiosResponse> {
   constructor(
     private readonly adapter: AxiosAdapter,
     private readonly config: Config,
+    hasHttpAdapter: boolean,
   ) {
     this.address = String(config[addressField(config)]);
     this.method = config.method ?? 'GET';
     this.signal = isAbortSignal(config.signal) ? config.signal : undefined;
-    // With a transport of the user's, axios does not call `beforeRedirect`.
-    this.mayBeRedirected = Boolean(config.transport);
+    // Only the `http` adapter calls `beforeRedirect`, and not with a transport of the user's.
+    this.mayBeRedirected = !hasHttpAdapter || Boolean(config.transport);
   }
 
   get path(): string {
@@ -67,17 +69,10 @@ export class AxiosRequest implements OutboundRequest<AxiosResponse> {
         config.beforeRedirect?.(...details);
       };
     }
-    // An interceptor that sends the config again must not inherit this attempt's target, signal or deadline.
-    const restore = <Holder extends { config?: Config } | undefined>(holder: Holder): Holder => {
-      if (holder?.config === attempt) holder.config = config;
-      return holder;
-    };
     const sent =
       changes?.signal && config.responseType === 'stream' ? this.openStream(attempt, changes.signal) : adapter(attempt);
-    return sent.then(restore, (error?: AxiosError) => {
-      restore(error?.response);
-      throw restore(error);
-    });
+    // An interceptor that sends the config again must not inherit this attempt's target, signal or deadline.
+    return withConfig(sent, config, (other) => other === attempt);
   }
 
   /** A stream that axios aborts before anyone reads it later passes for an empty body, so it is failed here first. */

@@ -27,6 +27,7 @@ const REQUEST_OPTIONS = [
 export class FetchRequest implements OutboundRequest<Response> {
   readonly method: string;
   readonly signal: AbortSignal | undefined;
+  readonly mayBeRedirected = true;
   private readonly request: Request | undefined;
   /** The body of a `Request`, read once for all attempts. */
   private bytes: Promise<Blob> | undefined = undefined;

@@ -9,7 +9,7 @@ import { commitAttempts, superseded } from '../pipeline/work.js';
 import { hashCredentials } from './credentials.js';
 import { dueAtOf, timeLeft, withoutEcho } from './deadline-header.js';
 import { isIdempotent, parseHttpUrl, type Changes, type OutboundRequest } from './outbound-request.js';
-import { countRedirects, hostAfterRedirect, unwatchRedirects, watchRedirects } from './redirect-watch.js';
+import { countRedirects, hostAfterRedirect, isBeforeAnyRedirect } from './redirect-watch.js';
 import { kindOf } from './request-kind.js';
 import { targetUrl } from './target-url.js';
 
@@ -144,18 +144,16 @@ export class HttpCall<Answer> implements InvocationOptions {
     return header === undefined ? sent : withoutEcho(sent, admitted, dueAt);
   }
 
-  /** Notes an error that proves that nothing was sent. */
+  /** Notes an error that proves that nothing was sent. When in doubt, a request has left. */
   private async sendWithProof(changes: Changes | undefined): Promise<Answer> {
-    const { request, destination } = this;
-    const watch = watchRedirects((changes?.url ?? destination).origin);
+    const { request } = this;
+    const redirectsBefore = countRedirects();
     try {
       return await request.send(changes, true);
     } catch (error) {
-      const isUnsent = hintsOf(error).noConnection && !request.mayBeRedirected && !watch.mayBeRedirected;
-      if (isUnsent) (this.unsentErrors ??= []).push(error);
+      const isFirstHop = !request.mayBeRedirected || isBeforeAnyRedirect(error, request.method, redirectsBefore);
+      if (isFirstHop && hintsOf(error).noConnection) (this.unsentErrors ??= []).push(error);
       throw error;
-    } finally {
-      unwatchRedirects(watch);
     }
   }
 }

@@ -15,8 +15,8 @@ export interface OutboundRequest<Answer> {
   readonly method: string;
   /** The caller's own signal. */
   readonly signal: AbortSignal | undefined;
-  /** Set once the client has followed a redirect, or if it would not tell. Those of `fetch` are watched apart. */
-  readonly mayBeRedirected?: boolean;
+  /** Set once the client has followed a redirect, or if it would not tell. */
+  readonly mayBeRedirected: boolean;
 
   header(name: string): string | undefined;
   /** The headers, and the parameters and login that `address` does not show. */
