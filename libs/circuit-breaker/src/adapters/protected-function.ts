@@ -6,6 +6,7 @@ import { CircuitBreakerSetupError } from '../errors/errors.js';
 import type { FallbackPolicy } from '../fallback/fallback.js';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
 import { Invocation, type Execution, type InvocationOptions, type Work } from '../pipeline/execution.js';
+import { Scope } from '../pipeline/scope.js';
 import { isHot, logUnheard, observeNow, observeSoon } from './early-call.js';
 import { isGenerator, ProtectedGenerator } from './generator.js';
 import { observe, type HeadStart } from './observable.js';
@@ -145,7 +146,9 @@ function openStream(kind: Kind, invocation: Invocation, headStart?: HeadStart): 
 
 /** The method runs again on each subscription, which another request may cause: by ending its turn in `concatMap`, say. */
 function inCallersContext(invocation: Invocation): Invocation {
-  const caller = new AsyncResource('CircuitBreakerCaller');
+  const capture = (): AsyncResource => new AsyncResource('CircuitBreakerCaller');
+  const boundary = invocation.config.settings.detached ? Scope.current(true) : undefined;
+  const caller = boundary?.run(capture, undefined) ?? capture();
   const { fallback } = invocation;
   return invocation.with(
     (execution) => caller.runInAsyncScope(() => execution.inScope(invocation.work)),

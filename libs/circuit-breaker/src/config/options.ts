@@ -142,6 +142,11 @@ export interface CallOptions<This = unknown> {
    * Default: `false` on POST and PATCH handlers, mutations and message handlers, otherwise `true`.
    */
   idempotent?: Flag;
+  /**
+   * Neither the deadline nor the disconnect of a call around it ends this call, or those inside it.
+   * For work that several requests share, such as a token refresh. Default: `false`.
+   */
+  detached?: Flag;
   /** Races another attempt against a slow one. Default: off. */
   hedge?: HedgeOptions | false;
   /** Judges an outcome. Return `undefined` to ask the built-in classifier. */

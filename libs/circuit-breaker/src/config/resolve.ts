@@ -43,6 +43,7 @@ export function resolveCall(options: Layer): CallSettings {
     hedge: hedge ? { afterMs: hedge.after!, attempts: hedge.attempts ?? 2 } : undefined,
     budget: budget === false ? Infinity : budget,
     idempotent: options.idempotent ?? true,
+    detached: options.detached ?? false,
     classify: options.classify,
     ignoreErrors: options.ignoreErrors ?? NO_ERRORS,
   };

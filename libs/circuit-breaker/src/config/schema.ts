@@ -65,6 +65,7 @@ const callShape = {
     'Repeats a failed call. attempts includes the first. Default: off.',
   ),
   idempotent: flag.describe('false: the call is never repeated.'),
+  detached: flag.describe('The deadline or disconnect of a call around it does not end it. Default: false.'),
   hedge: either([fields({ after: duration(), attempts: count(2, 10) }), no], "{ after: '200ms' } or false").describe(
     'Races another attempt against a slow one. Default: off.',
   ),

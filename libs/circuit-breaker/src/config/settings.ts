@@ -68,6 +68,7 @@ export interface CallSettings {
   /** Retries and hedges allowed, as a share of recent calls. */
   readonly budget: number;
   readonly idempotent: boolean;
+  readonly detached: boolean;
   readonly classify: ((outcome: Outcome) => Verdict | undefined) | undefined;
   readonly ignoreErrors: readonly ErrorClass[];
 }

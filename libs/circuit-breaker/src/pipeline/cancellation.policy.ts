@@ -31,7 +31,7 @@ export function withCancellation(execution: Execution, next: Next): Future<Outco
 
 /** Calls `cancel` when the deadline of a call around this one ends, until the returned function is called. */
 export function bindToOuterDeadlines(execution: Execution, cancel: (cancellation: Outcome) => void): () => void {
-  const outers = execution.outerAttempts;
+  const outers = execution.bindingAttempts;
   const unbinders = outers.map(({ deadline, isCancelledByForce }, depth) => {
     // Clean-up that starts after a deadline has ended runs on its own.
     if (deadline === undefined || isCancelledByForce) return undefined;

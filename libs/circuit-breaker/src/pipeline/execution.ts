@@ -153,7 +153,7 @@ export class Execution extends AsyncResource implements Cancellable {
     this.settings = parent?.settings ?? invocation.config.settings;
     this.now = parent?.now ?? performance.now();
     this.circuit = parent?.circuit ?? this.core.root;
-    this.outerScope = parent === undefined ? Scope.current() : parent.outerScope;
+    this.outerScope = parent === undefined ? Scope.current(this.settings.detached) : parent.outerScope;
     this.waitsUntil = parent?.waitsUntil ?? (this.settings.waitWhileOpenMs && this.now + this.settings.waitWhileOpenMs);
   }
 
@@ -177,9 +177,14 @@ export class Execution extends AsyncResource implements Cancellable {
     return this.outerScope?.owners() ?? NONE;
   }
 
+  /** The outer attempts whose end can reach this call: all but those around a detached call. */
+  get bindingAttempts(): readonly Execution[] {
+    return this.outerScope?.owners(true) ?? NONE;
+  }
+
   /** When the call's own deadline ends, or that of a call around it. */
   get dueAt(): number {
-    return Math.min(...[this, ...this.outerAttempts].map(({ deadline }) => deadline?.dueAt ?? Infinity));
+    return Math.min(...[this, ...this.bindingAttempts].map(({ deadline }) => deadline?.dueAt ?? Infinity));
   }
 
   /** An execution for the inner policies. It is cancelled with this one, and can be cancelled without it. */
@@ -234,7 +239,8 @@ export class Execution extends AsyncResource implements Cancellable {
 
   /** Protected calls that `code` makes are inside this attempt. */
   inScope<T>(code: (execution: Execution) => T): T {
-    return this.scope === undefined ? code(this) : this.scope.run(code, this);
+    const scope = this.scope ?? (this.settings.detached ? this.outerScope : undefined);
+    return scope === undefined ? code(this) : scope.run(code, this);
   }
 
   /** Tells of a fault beside the call, such as a user's callback that threw. */

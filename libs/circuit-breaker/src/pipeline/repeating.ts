@@ -9,7 +9,9 @@ export function mayRepeat(execution: Execution): boolean {
   if (!settings.idempotent || history!.forbidsAnother) return false;
   if (execution.cancellation !== undefined || core.runtime.isClosing) return false;
   // An outer attempt that has timed out may be retried itself, and the two would multiply.
-  const isAbandoned = history!.outerAttempts.some((outer) => outer.cancellation);
+  const isAbandoned = execution.bindingAttempts.some(
+    (outer) => outer.cancellation && history!.outerAttempts.includes(outer),
+  );
   return !isAbandoned && (invocation.options.canRepeat?.() ?? !hasOneShotArgument(invocation.args));
 }
 

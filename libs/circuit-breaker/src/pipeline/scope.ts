@@ -12,17 +12,22 @@ const nesting = processWide('nesting', () => ({
   isSwitchingOff: false,
 }));
 
-/** The extent of one attempt's work. It must be closed: a pooled connection keeps its first caller's context for ever. */
+/**
+ * The extent of one attempt's work. It must be closed: a pooled connection keeps its first caller's context for ever.
+ * A scope that is made with no owner is a boundary. It marks where a detached call begins, and needs no closing.
+ */
 export class Scope<Owner> {
   // Node hangs the scope on sockets and promises, so a logged error would print a plain field, and the call's arguments.
   #owner: Owner | undefined;
+  readonly isBoundary: boolean;
 
   constructor(
-    owner: Owner,
+    owner: Owner | undefined,
     readonly parent: Scope<Owner> | undefined,
   ) {
     this.#owner = owner;
-    nesting.open++;
+    this.isBoundary = owner === undefined;
+    if (!this.isBoundary) nesting.open++;
   }
 
   /** `undefined` once the scope is closed. */
@@ -30,25 +35,31 @@ export class Scope<Owner> {
     return this.#owner;
   }
 
-  /** The innermost open scope around the running code. Skipping closed ones keeps a loop from building a chain. */
-  static current<Owner>(): Scope<Owner> | undefined {
+  /**
+   * The innermost open scope around the running code, behind a boundary if there is one in between or the code
+   * `isDetached`. Skipping closed ones keeps a loop from building a chain.
+   */
+  static current<Owner>(isDetached = false): Scope<Owner> | undefined {
     if (nesting.open === 0) return undefined;
-    let scope = nesting.storage.getStore();
-    while (scope !== undefined && scope.owner === undefined) scope = scope.parent;
-    return scope as Scope<Owner> | undefined;
+    let scope = nesting.storage.getStore() as Scope<Owner> | undefined;
+    for (; scope !== undefined && scope.owner === undefined; scope = scope.parent) isDetached ||= scope.isBoundary;
+    return isDetached && scope !== undefined ? new Scope(undefined, scope) : scope;
   }
 
   /** The owners of this scope and of those around it that are still open, innermost first. */
-  owners(): Owner[] {
-    const owners = this.owner === undefined ? [] : [this.owner];
-    for (let scope = this.parent; scope !== undefined; scope = scope.parent) {
+  owners(stopsAtBoundary = false): Owner[] {
+    const owners: Owner[] = [];
+    // eslint-disable-next-line @typescript-eslint/no-this-alias
+    for (let scope: Scope<Owner> | undefined = this; scope !== undefined; scope = scope.parent) {
+      if (stopsAtBoundary && scope.isBoundary) break;
       if (scope.owner !== undefined) owners.push(scope.owner);
     }
     return owners;
   }
 
   run<T>(work: (owner: Owner) => T, owner: Owner): T {
-    return nesting.storage.run(this, work, owner);
+    // With no scope open, nothing would switch the storage off again.
+    return nesting.open === 0 ? work(owner) : nesting.storage.run(this, work, owner);
   }
 
   close(): void {
