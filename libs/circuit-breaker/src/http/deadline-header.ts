@@ -14,7 +14,7 @@ const POLL_MS = 5;
 /** When the first deadline that binds the request ends. None reaches it through a call that is left to finish. */
 export function dueAtOf(execution: Execution): number {
   let dueAt = execution.deadline?.dueAt ?? Infinity;
-  for (const outer of execution.outerAttempts) {
+  for (const outer of execution.bindingAttempts) {
     dueAt = Math.min(dueAt, outer.deadline?.dueAt ?? Infinity);
     if (shieldsInnerCalls(outer)) break;
   }
