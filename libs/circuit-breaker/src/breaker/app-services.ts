@@ -15,6 +15,8 @@ export class AppServices {
   isClosing = false;
   /** For tests: retries follow at once. */
   skipBackoff = false;
+  /** Every attempt runs in a scope, so that any code can tell whether a breaker is around it. */
+  tracksEveryCall = false;
 
   private readonly everything = new Subject<CircuitBreakerEvent>();
   private readonly transitions = new Subject<CircuitBreakerEvent & { type: 'state-change' }>();

@@ -28,7 +28,7 @@ function invoke(execution: Execution): Future<Outcome> {
   const { adapter, invocation, core, circuit } = execution;
   const followsWork =
     (execution.history ?? execution.deadline ?? execution.slot) !== undefined || shieldsInnerCalls(execution);
-  const isTracked = core.tracksInnerCalls && !invocation.options.isInnermost;
+  const isTracked = core.runtime.tracksEveryCall || (core.tracksInnerCalls && !invocation.options.isInnermost);
   const needsScope = followsWork || circuit.isRationing || isTracked;
   if (!needsScope) return adapter.run(execution, invocation.work);
 
