@@ -17,7 +17,7 @@ async function connect(options = {}) {
     @MessagePattern('count')
     count(id: string) {
       received.push(id);
-      if (id === 'broken') throw new RpcException('down');
+      if (id === 'broken') throw new RpcException({ code: 503, message: 'down' });
       return of(1, 2);
     }
 

@@ -81,6 +81,7 @@ describe.each(CLIENTS)('SQL through %s', (_name, query) => {
     ['bug', 'select missing from account'],
     ['bug', 'select * from missing'],
     ['bug', 'selec 1'],
+    ['bug', "select 'a\0b'"],
     ['retry', raise('serialization_failure')],
     ['retry', raise('deadlock_detected')],
     ['retry', raise('lock_not_available')],
@@ -88,7 +89,7 @@ describe.each(CLIENTS)('SQL through %s', (_name, query) => {
     ['failure', raise('disk_full')],
     ['failure', raise('read_only_sql_transaction')],
     ['timeout', raise('query_canceled')],
-  ])('ends as %s for %s', async (kind, sql) => {
+  ])('ends as %s for %j', async (kind, sql) => {
     expect(await kindOf(() => query(sql))).toBe(kind);
   });
 });

@@ -16,6 +16,7 @@ export interface ErrorFields {
   details?: unknown;
   rawMessage?: unknown;
   headers?: unknown;
+  error?: ErrorFields;
   errors?: unknown;
   graphQLErrors?: unknown;
   extensions?: { code?: unknown };

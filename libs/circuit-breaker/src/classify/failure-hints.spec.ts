@@ -31,6 +31,16 @@ describe('the wait that a failure asks for', () => {
   });
 
   it.each([
+    ['1800000002', 2000],
+    ['1800000002500', 2500],
+    ['1799999990', 0],
+    ['86400', 86_400_000],
+  ])('is read from a Retry-After that may be a Unix time: %j as %s ms', (text, ms) => {
+    jest.setSystemTime(1_800_000_000_000);
+    expect(hintsOf(httpError(429, { 'retry-after': text })).retryAfterMs).toBe(ms);
+  });
+
+  it.each([
     ['a Response', new Response('', { status: 503, headers: { 'retry-after': '2' } }), 2000],
     ["AWS's raw response", { $response: { headers: { 'retry-after': '2' } } }, 2000],
     ['a header in capitals', { headers: { 'Retry-After': 2 } }, 2000],
@@ -128,6 +138,7 @@ it.each([
   ["AWS's 400", { name: 'ThrottlingException', $metadata: { httpStatusCode: 400 } }, true],
   ["S3's 503", { name: 'SlowDown', $metadata: { httpStatusCode: 503 } }, true],
   ["Stripe's 400", { code: 'rate_limit', statusCode: 400 }, true],
+  ["Anthropic's rate limit in a stream", { type: 'rate_limit_error' }, true],
   ['a plain 403', httpError(403), false],
   ['a 503 that says when to come back', httpError(503, { 'retry-after': '2' }), false],
   ['a gRPC message that is too large', grpc(8, 'Received message larger than max (5 vs 4)'), false],

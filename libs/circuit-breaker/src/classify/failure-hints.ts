@@ -28,6 +28,8 @@ const NO_HINTS: FailureHints = {
 };
 const NO_CONNECTION_CODES = new Set<unknown>(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT']);
 const NUMBER = /^\d+(\.\d+)?$/;
+/** As a wait this is 31 years, and as a Unix time it is in 2001. */
+const EARLIEST_UNIX_TIME = 1e9;
 const GRPC_UNAVAILABLE = 14;
 const GRPC_NO_CONNECTION = /^(No connection established|Name resolution failed)/;
 
@@ -77,8 +79,15 @@ function retryAfterOf(error: ErrorFields): number | undefined {
   if (NUMBER.test(exact)) return Number(exact);
 
   const text = headerOf(error, 'retry-after') ?? '';
-  if (NUMBER.test(text)) return Number(text) * 1000;
+  if (NUMBER.test(text)) return waitOf(Number(text));
   // An HTTP date is in GMT, also in the old form that does not say so.
   const date = /^[a-z]{3}/i.test(text) ? Date.parse(text.replace(/(:\d\d \d{4})$/, '$1 GMT')) : NaN;
   return Number.isNaN(date) ? undefined : Math.max(0, date - Date.now());
+}
+
+/** `Retry-After` is a number of seconds, but some servers send a Unix time, in seconds or in milliseconds. */
+function waitOf(retryAfter: number): number {
+  if (retryAfter < EARLIEST_UNIX_TIME) return retryAfter * 1000;
+  const timeMs = retryAfter < EARLIEST_UNIX_TIME * 1000 ? retryAfter * 1000 : retryAfter;
+  return Math.max(0, timeMs - Date.now());
 }

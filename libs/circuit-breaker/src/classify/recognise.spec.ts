@@ -22,6 +22,8 @@ const grpc = (code: number) => error({ code, details: 'x', metadata: {} });
 const mysql = (code: string, sqlState: string) => error({ code, sqlState });
 const reply = (message: string) => error({ name: 'ReplyError', message });
 const graphql = (code: string) => ({ extensions: { code } });
+const smtp = (code: string, response: string) => error({ code, response });
+const kafka = (type: string) => error({ name: 'KafkaJSProtocolError', type, code: 10 });
 const refusal = new CircuitOpenError('other', 'open', 1000);
 const circular = error({});
 circular.cause = circular;
@@ -31,12 +33,30 @@ const throwing = {
   },
 };
 const hostile = Object.defineProperties({}, { cause: throwing, name: throwing, headers: throwing });
+class NoResultError extends Error {}
 class SimpleError extends Error {}
 class APIUserAbortError extends Error {}
 class APIConnectionTimeoutError extends Error {}
 
 const THROWN: Record<string, Record<string, unknown>> = {
   failure: {
+    "MariaDB's killed connection, through mysql2": error({ errno: 1927, sqlState: '70100' }),
+    "mysql2's full pool": new Error('No connections available.'),
+    "mysql2's full queue": new Error('Queue limit reached.'),
+    "postgres.js's lost connection": error({ code: 'CONNECTION_CLOSED' }),
+    "PgBouncer's 08P01": error({ code: '08P01', message: 'no more connections allowed (max_client_conn)' }),
+    "Anthropic's overload in a stream": error({ type: 'overloaded_error' }),
+    'that from an older SDK': error({ error: { type: 'error', error: { type: 'overloaded_error' } } }),
+    'SMTP 421': smtp('EENVELOPE', '421 4.3.2 Service not available'),
+    'SMTP 554 as a greeting': error({ message: 'Invalid greeting. response=554 No: 554 No', response: '554 No' }),
+    "Nodemailer's reset": error({ code: 'ESOCKET', message: 'read ECONNRESET' }),
+    'MongoDB shedding load': error({
+      name: 'MongoServerError',
+      errorLabels: ['TransientTransactionError', 'SystemOverloadedError'],
+    }),
+    'Kafka without enough replicas': kafka('NOT_ENOUGH_REPLICAS'),
+    'ioredis without a sentinel': new Error('All sentinels are unreachable and retry is disabled.'),
+    'Redis Cluster without a stable owner': new Error('Too many Cluster redirections. Last error: MOVED'),
     "fetch's network error, as a mock throws it": new TypeError('fetch failed'),
     'an expired certificate': new TypeError('fetch failed', { cause: error({ code: 'CERT_HAS_EXPIRED' }) }),
     'a missing Unix socket': error({ code: 'ENOENT', syscall: 'connect' }),
@@ -84,6 +104,11 @@ const THROWN: Record<string, Record<string, unknown>> = {
     'RpcException 500': new RpcException({ statusCode: 500 }),
   },
   timeout: {
+    "MariaDB's statement timeout, through mysql2": error({ errno: 1969, sqlState: '70100' }),
+    "mariadb's pool timeout": mysql('ER_GET_CONNECTION_TIMEOUT', 'HY000'),
+    "postgres.js's connect timeout": error({ code: 'CONNECT_TIMEOUT' }),
+    "kafkajs's connect timeout": error({ name: 'KafkaJSConnectionError', message: 'Connection timeout' }),
+    "amqplib's missed heartbeat": new Error('Heartbeat timeout'),
     'Prisma pool timeout': error({ code: 'P2024' }),
     "node-fetch 2's timeout": error({ name: 'FetchError', type: 'request-timeout' }),
     'AbortSignal.timeout()': new DOMException('x', 'TimeoutError'),
@@ -101,6 +126,10 @@ const THROWN: Record<string, Record<string, unknown>> = {
     "OpenAI's timeout": new APIConnectionTimeoutError(),
   },
   'client-error': {
+    "MikroORM's not found": error({ name: 'NotFoundError' }),
+    "Kysely's not found": new NoResultError('no result'),
+    "Drizzle's tx.rollback()": error({ name: 'DrizzleError', message: 'Rollback' }),
+    'SMTP 550': smtp('EENVELOPE', '550 5.1.1 User unknown'),
     "a remote RpcException's 404": { code: 404, message: 'x' },
     "a remote RpcException's NOT_FOUND": { code: 5, message: 'x' },
     'GraphQL bad input': error({ response: { status: 200, errors: [graphql('BAD_USER_INPUT')] } }),
@@ -142,6 +171,9 @@ const THROWN: Record<string, Record<string, unknown>> = {
     'Prisma write conflict': error({ code: 'P2034' }),
   },
   bug: {
+    'MySQL oversized statement': mysql('ER_NET_PACKET_TOO_LARGE', '08S01'),
+    'Kafka oversized message': kafka('MESSAGE_TOO_LARGE'),
+    'a mail to nobody': error({ code: 'EENVELOPE', message: 'No recipients defined' }),
     'a bug': new TypeError('x is not a function'),
     'a bug, wrapped': wrapped(new RangeError('Invalid time value')),
     'a missing variable': new ReferenceError('x is not defined'),
@@ -172,7 +204,11 @@ const THROWN: Record<string, Record<string, unknown>> = {
     'a code with details alone': error({ code: 5, details: 'x' }),
     'a code with metadata alone': error({ code: 5, metadata: {} }),
     'PostgreSQL invalid cursor state': error({ code: '24000' }),
-    'RpcException with text': new RpcException('x'),
+    'RpcException around an internal error': new RpcException('Internal server error'),
+    "an API's own error body": { status: 'error', message: 'x', data: {} },
+    'SMTP greylisting': smtp('EENVELOPE', '450 4.2.0 Greylisted'),
+    'SMTP bad credentials': smtp('EAUTH', '535 5.7.8 Authentication failed'),
+    "undici's other notices": error({ code: 'UND_ERR_INFO', message: 'servername changed' }),
     'RpcException with a code that is no gRPC status': new RpcException({ code: 17 }),
     'RpcException with a code in text': new RpcException({ code: '5' }),
     'an error that only quotes BullMQ': new Error('failed with bullmq:movedToDelayed'),
@@ -200,6 +236,7 @@ const THROWN: Record<string, Record<string, unknown>> = {
     "another breaker's rate limit": new RateLimitedError('other', 1),
   },
   ignore: {
+    'RpcException with text': new RpcException('User not found'),
     'RpcException with 404 as its code': new RpcException({ code: 404 }),
     'RpcException around a 404': new RpcException(new NotFoundException()),
     "a resolver's own bad input": error(graphql('BAD_USER_INPUT')),

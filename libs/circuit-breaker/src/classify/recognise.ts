@@ -2,6 +2,7 @@
 // client is imported. No list of clients is complete, so only recognised trouble is a 'failure'.
 import { chainOf, type ErrorFields } from './error-fields.js';
 import { recogniseAbort } from './families/abort.js';
+import { recogniseBroker } from './families/brokers.js';
 import { recogniseGraphql } from './families/graphql.js';
 import { recogniseGrpc } from './families/grpc.js';
 import { recogniseHttp, recogniseHttpAnswer } from './families/http.js';
@@ -10,6 +11,7 @@ import { recogniseNest } from './families/nest.js';
 import { recogniseNetwork } from './families/network.js';
 import { recogniseOrm } from './families/orm.js';
 import { recogniseRedis } from './families/redis.js';
+import { recogniseSmtp } from './families/smtp.js';
 import { recogniseSql } from './families/sql.js';
 import { kindOfFinding, type Finding } from './finding.js';
 import { isHttpAnswer } from './http-answer.js';
@@ -21,7 +23,8 @@ export { isTimeout } from './families/abort.js';
 /** The first family that knows an error decides. */
 const FAMILIES: readonly ((error: ErrorFields) => Finding | undefined)[] = [
   recogniseNest,
-  // ioredis names a lost connection 'AbortError', and AWS names it 'TimeoutError', so the aborts come after these.
+  // ioredis names a lost connection 'AbortError', as undici does a proxy's 502, and AWS names it 'TimeoutError',
+  // so the aborts come after these.
   recogniseRedis,
   recogniseNetwork,
   recogniseAbort,
@@ -32,6 +35,8 @@ const FAMILIES: readonly ((error: ErrorFields) => Finding | undefined)[] = [
   recogniseOrm,
   recogniseSql,
   recogniseMongo,
+  recogniseBroker,
+  recogniseSmtp,
 ];
 
 /**

@@ -12,12 +12,21 @@ const RULES: readonly Rule[] = [
   ['retry', 'name', /^TransactionConflict(Exception)?$/],
 ];
 
+/** What Anthropic and OpenAI send in a stream that began with status 200. */
+const STREAMED: readonly Rule[] = [
+  ['failure', 'type', /^(overloaded|api|server)_error$/],
+  ['throttled', 'type', /^rate_limit_error$/],
+  ['timeout', 'type', /^timeout_error$/],
+];
+
 const GRAVEST_FIRST: readonly Finding[] = ['throttled', 'failure', 'retry'];
 
 export function recogniseHttp(error: ErrorFields): Finding | undefined {
   const status = httpStatusOf(error);
+  // Older versions of Anthropic's SDK have the type only in the event itself.
+  if (status === undefined) return lookUp(STREAMED, { type: error.type ?? error.error?.error?.type });
   // An error with status 200 is about the body, which was cut off or could not be parsed.
-  if (status === undefined || status < 300) return undefined;
+  if (status < 300) return undefined;
   if (error.$retryable?.throttling === true) return 'throttled';
   const findings = [findingOfStatus(status, error), ...namesOf(error).map((name) => lookUp(RULES, { name }))];
   return GRAVEST_FIRST.find((finding) => findings.includes(finding)) ?? 'client-error';

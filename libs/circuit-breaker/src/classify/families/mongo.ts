@@ -31,13 +31,17 @@ const RULES: readonly Rule[] = [
   ['bug', 'code', /^(2|9|14|40|66)$/],
 ];
 
+/** The labels of an error that no row above knows. */
+const LABELS: readonly (readonly [finding: Finding, label: string])[] = [
+  ['failure', 'SystemOverloadedError'],
+  ['retry', 'TransientTransactionError'],
+];
+
 export function recogniseMongo(error: ErrorFields): Finding | undefined {
   const { name, message, code, errors, errorLabels } = error;
   if (code === DUPLICATE_KEY) return 'client-error';
   // Other validators use this name too, and may have been checking the dependency's answer. They list their errors.
   if (name === 'ValidationError' && typeof errors === 'object' && !Array.isArray(errors)) return 'bug';
   const finding = lookUp(RULES, { name, message, code: matches(/^Mongo/, name) ? String(code) : undefined });
-  return (
-    finding ?? (Array.isArray(errorLabels) && errorLabels.includes('TransientTransactionError') ? 'retry' : undefined)
-  );
+  return finding ?? LABELS.find(([, label]) => Array.isArray(errorLabels) && errorLabels.includes(label))?.[0];
 }

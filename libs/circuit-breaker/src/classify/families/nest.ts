@@ -1,6 +1,6 @@
 // Errors of breakers, of Nest and of BullMQ, and what a ClientProxy receives from another Nest service.
 import { CallTimeoutError, CircuitBreakerError } from '../../errors/errors.js';
-import { httpStatusOf, type ErrorFields } from '../error-fields.js';
+import { hasStack, httpStatusOf, type ErrorFields } from '../error-fields.js';
 import type { Finding } from '../finding.js';
 import { lookUp, type Rule } from '../rules.js';
 import { findingOfGrpcCode } from './grpc.js';
@@ -22,9 +22,12 @@ export function recogniseNest(error: ErrorFields): Finding | undefined {
   if (typeof error.getStatus === 'function') return thrownHere(findingOfStatus(error.getStatus()));
   if (typeof error.getError === 'function') {
     if (error.cause instanceof CircuitBreakerError) return 'refused';
-    return thrownHere(recognisePayload(Object(error.getError()) as ErrorFields));
+    const held = error.getError();
+    // Nest sends a text in this form.
+    const payload = typeof held === 'string' ? { status: 'error', message: held } : (Object(held) as ErrorFields);
+    return thrownHere(recognisePayload(payload) ?? (error.cause === undefined ? recogniseText(payload) : undefined));
   }
-  return lookUp(RULES, error) ?? recogniseRemotePayload(error);
+  return lookUp(RULES, error) ?? recogniseRemotePayload(error) ?? recogniseText(error);
 }
 
 /** An exception that is thrown here and blames the caller says nothing about the dependency. */
@@ -44,4 +47,15 @@ function recogniseRemotePayload(error: ErrorFields): Finding | undefined {
   // Many services use 0 and 1 for any error.
   const isPayload = typeof code === 'number' && code > 1 && typeof message === 'string' && name === undefined;
   return isPayload && httpStatusOf(error) === undefined && !('details' in error) ? recognisePayload(error) : undefined;
+}
+
+/**
+ * A handler that throws `new RpcException('User not found')` has answered. Nest words any other error as an internal one,
+ * whether it is an outage or a `NotFoundException`, so that stays unknown.
+ */
+function recogniseText(payload: ErrorFields): Finding | undefined {
+  const { status, message } = payload;
+  const isText =
+    status === 'error' && typeof message === 'string' && Object.keys(payload).length === 2 && !hasStack(payload);
+  return isText && message !== 'Internal server error' ? 'client-error' : undefined;
 }

@@ -13,6 +13,15 @@ const RULES: readonly Rule[] = [
   ['reset', 'code', /^(E(CONN|NET)RESET|EPIPE|UND_ERR_SOCKET|ERR_HTTP2_(GOAWAY_SESSION|SESSION_ERROR|STREAM_ERROR))$/],
   ['network', 'code', /^(E(CONNREFUSED|(HOST|NET)(UNREACH|DOWN)|NOTFOUND|AI_AGAIN|PROTO)|ERR_NETWORK)$|^HPE_/],
   ['network', 'code', /^(ERR_SSL_|ERR_TLS_CERT_|CERT_|UNABLE_TO_(GET|VERIFY)_|(DEPTH_ZERO_)?SELF_SIGNED_CERT)/],
+  // Nodemailer replaces the socket's code with its own.
+  ['reset', 'message', /^(read|write) E(CONNRESET|PIPE)$/],
+  // undici gives these the code UND_ERR_INFO, which it also uses for what is no trouble.
+  ['reset', 'message', /^HTTP\/2: ("(stream error|frameError|GOAWAY|PING)"|stream (half-)?closed)/],
+  ['network', 'message', /^No DNS entries found$/],
+  // A proxy could not reach the host. Its other refusals, such as a 407, are no cancellation either.
+  ['network', 'message', /^Proxy response \(5\d\d\) !== 200/],
+  ['unknown-error', 'message', /^Proxy response \(\d+\) !== 200/],
+  ['network', 'code', /^UND_ERR_PRX_(CONN|TLS)$/],
   ['network', 'syscall', /^(connect|getaddrinfo)$/],
   // axios, Elasticsearch and Stripe drop the socket's error.
   ['reset', 'message', /^stream has been aborted$/],

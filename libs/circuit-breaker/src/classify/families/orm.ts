@@ -1,4 +1,5 @@
-// The errors of Prisma, TypeORM, Sequelize and Knex. One that only wraps the driver's error is judged by that.
+// The errors of Prisma, TypeORM, Sequelize, Knex, MikroORM, Kysely and Drizzle. One that only wraps the driver's error
+// is judged by that.
 import type { ErrorFields } from '../error-fields.js';
 import type { Finding } from '../finding.js';
 import { lookUp, type Rule } from '../rules.js';
@@ -22,8 +23,10 @@ const RULES: readonly Rule[] = [
 
   ['network-timeout', 'name', /^SequelizeConnectionTimedOutError$/],
   ['timeout', 'name', /^(KnexTimeout|SequelizeConnectionAcquireTimeout)Error$/],
-  ['retry', 'name', /^(OptimisticLockVersionMismatchError|SequelizeOptimisticLockError)$/],
-  ['client-error', 'name', /^(EntityNotFoundError|SequelizeEmptyResultError)$/],
+  ['retry', 'name', /^(OptimisticLockVersionMismatch|(Sequelize)?OptimisticLock)Error$/],
+  ['client-error', 'name', /^((Entity)?NotFound|SequelizeEmptyResult|NoResult)Error$/],
+  // Drizzle's `tx.rollback()`.
+  ['client-error', 'message', /^Rollback$/],
   ['bug', 'name', /^(PrismaClientValidationError|SequelizeValidationError)$/],
   ['bug', 'name', /^(EntityPropertyNotFound|EntityMetadataNotFound|UpdateValuesMissing)Error$/],
 ];

@@ -22,7 +22,9 @@ const RULES: readonly Rule[] = [
   ['network-timeout', 'name', /^ConnectionTimeoutError$/],
   ['reset', 'message', /^(Connection is closed\.|Command aborted due to connection close)/],
   ['reset', 'name', /^SocketClosedUnexpectedlyError$/],
-  ['network', 'message', /^Stream isn't writeable/],
+  ['network', 'message', /^(Stream isn't writeable|Cluster isn't ready)/],
+  ['network', 'message', /^(None of startup nodes is available|All sentinels are unreachable)/],
+  ['failure', 'message', /^Too many Cluster redirections/],
   ['network', 'name', /^(MaxRetriesPerRequest|ClusterAllFailed|ClientOffline)Error$/],
   ['retry', 'name', /^WatchError$/],
 ];
