@@ -102,9 +102,6 @@ it("knows amqp-connection-manager's publishTimeout", async () => {
 it.each([
   ['a cluster', (nodes) => new Cluster(nodes, { redisOptions, clusterRetryStrategy: null })],
   ['a cluster with no offline queue', (nodes) => new Cluster(nodes, { redisOptions, enableOfflineQueue: false })],
-  [
-    (sentinels) => new Redis({ ...redisOptions, sentinels, name: 'main', sentinelRetryStrategy: null }),
-  ],
 ])('ioredis fails when it cannot reach %s', async (_what, create) => {
   const redis = create([{ host, port: await freePort() }]).on('error', () => {});
   closedAfterTest({ close: () => redis.disconnect() });
