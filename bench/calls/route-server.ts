@@ -1,5 +1,5 @@
 // A Nest app that calls a protected method for `/b`, opossum for `/o`, and the plain method otherwise.
-// Argument `without` leaves the module out, `unmapped` its interceptor, and `nesting` keeps its async context on.
+// Argument `without` leaves the module out, and `nesting` keeps its async context on.
 import { Controller, Get, Injectable, Param } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { CircuitBreaker, CircuitBreakerModule, CircuitBreakerRegistry } from 'nestjs-firebreak';
@@ -33,7 +33,7 @@ class Routes {
 }
 
 const mode = process.argv[2];
-const imports = mode === 'without' ? [] : [CircuitBreakerModule.forRoot({ mapErrors: mode !== 'unmapped' })];
+const imports = mode === 'without' ? [] : [CircuitBreakerModule.forRoot()];
 const app = await NestFactory.create(moduleWith({ imports, providers: [Products], controllers: [Routes] }), {
   logger: false,
 });
