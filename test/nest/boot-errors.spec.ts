@@ -1,4 +1,4 @@
-import { expect, it } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import { Controller, Get, Injectable, Scope, UseInterceptors } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import {
@@ -167,4 +167,53 @@ it.each([
 ])("refuses an interceptor's class that is provided with %s", async (_, provider) => {
   const providers = [{ provide: APP_INTERCEPTOR, ...provider(CircuitBreakerInterceptor('api')) }];
   expect(await problemsOf({ providers })).toEqual([expect.stringMatching(/"api".*useClass/)]);
+});
+
+describe('a name in breakers', () => {
+  @Injectable()
+  class PricesService {
+    @CircuitBreaker()
+    async quote() {}
+
+    @CircuitBreaker()
+    async history() {}
+
+    async byHand() {}
+  }
+
+  /** Imported, but in no module yet. */
+  class PriceService {
+    @CircuitBreaker()
+    async quote() {}
+  }
+
+  async function warningsFor(name) {
+    const warnings = [];
+    const logger = { warn: (line) => warnings.push(line) };
+    await boot({ imports: [root({ logger, breakers: { [name]: { timeout: '1s' } } })], providers: [PricesService] });
+    return warnings;
+  }
+
+  it.each([
+    ['PricesService.qoute', 'PricesService.quote'],
+    ['PricesService.getHistory', 'PricesService.history'],
+    ['PricesServcie.quote', 'PricesService.quote'],
+    ['pricesService.quote', 'PricesService.quote'],
+  ])('that misspells a method, as %s does, is warned of with the nearest', async (name, nearest) => {
+    expect(await warningsFor(name)).toEqual([
+      `Breaker "${name}" is defined, but no method has that name, so its options apply to none. Did you mean "${nearest}"?`,
+    ]);
+  });
+
+  it.each([
+    'PricesService.quote',
+    'PricesService.quote#2',
+    'PricesService.byHand',
+    `${PriceService.name}.quote`,
+    'ReportsService.quote',
+    'prices.quote',
+    'prices.example.com',
+  ])('such as %s is not warned of', async (name) => {
+    expect(await warningsFor(name)).toEqual([]);
+  });
 });

@@ -1,6 +1,7 @@
-import { expect, it } from '@jest/globals';
+import { describe, expect, it } from '@jest/globals';
 import { ApolloDriver } from '@nestjs/apollo';
-import { Catch, UseFilters, UseGuards } from '@nestjs/common';
+import { Catch, Scope, UseFilters, UseGuards } from '@nestjs/common';
+import { APP_FILTER } from '@nestjs/core';
 import { Args, Context, GraphQLModule, Mutation, Query, ResolveField, Resolver } from '@nestjs/graphql';
 import { CircuitBreaker, CircuitBreakerExceptionFilter, CircuitOpenError, Fallback } from 'nestjs-firebreak';
 import { CODES, Refusing, RefusingGuard, refusingRoot } from './refusing.js';
@@ -8,7 +9,7 @@ import { serve } from './support.js';
 
 const typeDefs = `
   type Item { price: String }
-  type Query { handler(code: String): String, guard: String, filtered: String, item: Item, spare: String }
+  type Query { handler(code: String): String, guard: String, bound: String, filtered: String, item: Item, spare: String }
   type Mutation { pay: String }
 `;
 
@@ -32,8 +33,12 @@ class Items {
 
   @Query()
   @UseGuards(RefusingGuard)
-  @UseFilters(CircuitBreakerExceptionFilter)
   guard() {}
+
+  @Query()
+  @UseGuards(RefusingGuard)
+  @UseFilters(CircuitBreakerExceptionFilter)
+  bound() {}
 
   @Query()
   @UseFilters(Filter)
@@ -65,9 +70,12 @@ class Items {
   }
 }
 
-async function start(options = {}) {
+async function start(options = {}, providers = []) {
   const graphql = GraphQLModule.forRoot({ driver: ApolloDriver, typeDefs, ...options });
-  const { app, request } = await serve({ imports: [refusingRoot(), graphql], providers: [Refusing, Items] });
+  const { app, request } = await serve({
+    imports: [refusingRoot(), graphql],
+    providers: [Refusing, Items, ...providers],
+  });
   app.useLogger(false);
   return async (query) => {
     const headers = { 'content-type': 'application/json' };
@@ -77,7 +85,7 @@ async function start(options = {}) {
   };
 }
 
-it('a GraphQL client gets the code in extensions, from resolvers, and with our filter from guards', async () => {
+it('a GraphQL client gets the code in extensions, from resolvers and guards', async () => {
   const errorOf = await start();
   for (const code of CODES) expect((await errorOf(`{ handler(code: "${code}") }`)).extensions).toMatchObject({ code });
   const error = await errorOf('{ guard }');
@@ -85,6 +93,7 @@ it('a GraphQL client gets the code in extensions, from resolvers, and with our f
     path: ['guard'],
     extensions: { code: 'CIRCUIT_OPEN', retryAfterMs: expect.any(Number) },
   });
+  expect((await errorOf('{ bound }')).extensions).toMatchObject({ code: 'CIRCUIT_OPEN' });
   expect(JSON.stringify(error)).not.toMatch(/secret|tenant/);
 });
 
@@ -92,10 +101,31 @@ it("a resolver's filter for our error answers", async () => {
   expect((await (await start())('{ filtered }')).message).toBe('own CIRCUIT_OPEN');
 });
 
-it("a field resolver gives the code in extensions with interceptors on, and otherwise in Apollo's originalError", async () => {
+describe.each(['DEFAULT', 'REQUEST'])("the app's global filter of scope %s", (scope) => {
+  const startWith = (useClass) => start({}, [{ provide: APP_FILTER, useClass, scope: Scope[scope] }]);
+  const query = '{ handler(code: "CIRCUIT_OPEN") }';
+
+  it('answers', async () => {
+    expect((await (await startWith(Filter))(query)).message).toBe('own CIRCUIT_OPEN');
+  });
+
+  it("leaves the client the code, and not the breaker's name, if it returns nothing", async () => {
+    @Catch()
+    class Silent {
+      catch() {}
+    }
+    const error = await (await startWith(Silent))(query);
+    expect(error).toMatchObject({
+      message: expect.not.stringMatching(/Breaker/),
+      extensions: { code: 'CIRCUIT_OPEN' },
+    });
+  });
+});
+
+it("a field resolver gives the code in extensions with filters on, and otherwise in Apollo's originalError", async () => {
   const query = '{ item { price } }';
   const code = { code: 'CIRCUIT_OPEN' };
-  expect((await (await start({ fieldResolverEnhancers: ['interceptors'] }))(query)).extensions).toMatchObject(code);
+  expect((await (await start({ fieldResolverEnhancers: ['filters'] }))(query)).extensions).toMatchObject(code);
   expect((await (await start())(query)).extensions.originalError).toMatchObject(code);
 });
 

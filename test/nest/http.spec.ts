@@ -8,6 +8,7 @@ import {
   Module,
   Param,
   Res,
+  Scope,
   UseFilters,
   UseGuards,
 } from '@nestjs/common';
@@ -72,7 +73,8 @@ describe.each([
   ['Express', ExpressAdapter],
   ['Fastify', FastifyAdapter],
 ])('on %s', (_, Adapter) => {
-  const start = (providers = []) => serve({ imports: [refusingRoot(), Shop], providers }, new Adapter());
+  const start = (providers = [], prepare?) =>
+    serve({ imports: [refusingRoot(), Shop], providers }, new Adapter(), prepare);
 
   it.each([
     ['CIRCUIT_OPEN', 503, AN_HOUR],
@@ -88,16 +90,18 @@ describe.each([
     expect(body).not.toMatch(/secret|tenant|reach/);
   });
 
-  it.each(['/guard', '/middleware'])('a refusal in a %s keeps its status and body', async (path) => {
+  it.each(['/guard', '/middleware'])('a refusal in a %s has its status, body and Retry-After', async (path) => {
     const response = await (await start()).request(path);
     expect([response.status, (await response.json()).code]).toEqual([503, 'CIRCUIT_OPEN']);
+    expect(response.headers.get('retry-after')).toEqual(AN_HOUR);
   });
 
   it.each([
     ['a class', [{ provide: APP_FILTER, useClass: CircuitBreakerExceptionFilter }]],
     ['an instance', [{ provide: APP_FILTER, useValue: new CircuitBreakerExceptionFilter() }]],
-  ])('CircuitBreakerExceptionFilter, as %s, adds Retry-After in guards and middleware', async (_, providers) => {
-    const { request } = await start(providers);
+  ])('CircuitBreakerExceptionFilter, as %s, answers where mapErrors is off', async (_, providers) => {
+    const imports = [refusingRoot({ mapErrors: false }), Shop];
+    const { request } = await serve({ imports, providers }, new Adapter());
     for (const path of ['/guard', '/middleware', '/handler/CIRCUIT_OPEN']) {
       const response = await request(path);
       expect([response.status, response.headers.get('retry-after')]).toEqual([503, AN_HOUR]);
@@ -106,11 +110,11 @@ describe.each([
     }
   });
 
-  it('mapErrors: false leaves the interceptor out', async () => {
+  it('mapErrors: false leaves the filter out', async () => {
     const { app, request } = await serve({ imports: [refusingRoot({ mapErrors: false }), Shop] }, new Adapter());
     const response = await request('/handler/CIRCUIT_OPEN');
     expect([response.status, response.headers.get('retry-after')]).toEqual([503, null]);
-    expect(app.get(ApplicationConfig).getGlobalInterceptors()).toEqual([]);
+    expect(app.get(ApplicationConfig).getGlobalFilters()).toEqual([]);
   });
 
   it.each([
@@ -144,6 +148,26 @@ describe.each([
       const response = await request(path);
       expect([response.status, await response.json()]).toEqual([418, { own: 'CIRCUIT_OPEN', breaker: 'CIRCUIT_OPEN' }]);
     }
+  });
+
+  const byProvider = (scope) => (useClass) => start([{ provide: APP_FILTER, useClass, scope }]);
+  it.each([
+    ['useGlobalFilters()', (Filter) => start([], (app) => app.useGlobalFilters(new Filter()))],
+    ['a request-scoped provider', byProvider(Scope.REQUEST)],
+    ['a transient provider', byProvider(Scope.TRANSIENT)],
+  ])('a global filter from %s answers what it catches, and Retry-After stays', async (_, startWith) => {
+    const { request } = await startWith(filterFor(CircuitOpenError));
+    for (const [code, status] of Object.entries({ CIRCUIT_OPEN: 418, RATE_LIMITED: 503 })) {
+      const response = await request(`/handler/${code}`);
+      expect([response.status, response.headers.get('retry-after')]).toEqual([status, AN_HOUR]);
+    }
+  });
+
+  it('of two global filters that match, the later answers', async () => {
+    const earlier = { catch: (_error, host) => host.switchToHttp().getResponse().status(500).send() };
+    const later = new (filterFor(HttpException))();
+    const { request } = await start([], (app) => app.useGlobalFilters(earlier, later, new (filterFor(RangeError))()));
+    expect((await request('/guard')).status).toBe(418);
   });
 
   it("a handler's own filter answers", async () => {

@@ -1,9 +1,14 @@
-import { credentials, loadPackageDefinition } from '@grpc/grpc-js';
-import { loadSync } from '@grpc/proto-loader';
 import { describe, expect, it } from '@jest/globals';
-import { Catch, Controller, UseFilters, UseGuards, UseInterceptors } from '@nestjs/common';
+import { Catch, Controller, Get, Scope, UseFilters, UseGuards, UseInterceptors } from '@nestjs/common';
 import { APP_FILTER } from '@nestjs/core';
-import { ClientProxyFactory, GrpcMethod, MessagePattern, RpcException, Transport } from '@nestjs/microservices';
+import {
+  ClientProxyFactory,
+  EventPattern,
+  GrpcMethod,
+  MessagePattern,
+  RpcException,
+  Transport,
+} from '@nestjs/microservices';
 import { Test } from '@nestjs/testing';
 import {
   CircuitBreakerError,
@@ -11,11 +16,9 @@ import {
   CircuitBreakerInterceptor,
   CircuitOpenError,
 } from 'nestjs-firebreak';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { firstValueFrom, from, throwError } from 'rxjs';
-import { outcomeOf } from '../support/calls.js';
+import { deferred, outcomeOf } from '../support/calls.js';
+import { serveGrpc } from './grpc.js';
 import { CODES, Refusing, RefusingGuard, refusingRoot } from './refusing.js';
 import { closedAfterTest } from './support.js';
 
@@ -23,7 +26,7 @@ function filterFor(...types) {
   @Catch(...types)
   class Filter {
     catch(error) {
-      return throwError(() => ({ caught: error.cause.name, breaker: error.breaker }));
+      return throwError(() => ({ caught: error.constructor.name, breaker: error.breaker }));
     }
   }
   return Filter;
@@ -51,8 +54,12 @@ describe('over TCP', () => {
 
     @MessagePattern('guard')
     @UseGuards(RefusingGuard)
-    @UseFilters(CircuitBreakerExceptionFilter)
     guard() {}
+
+    @MessagePattern('bound')
+    @UseGuards(RefusingGuard)
+    @UseFilters(CircuitBreakerExceptionFilter)
+    bound() {}
 
     @MessagePattern('shedding')
     @UseInterceptors(CircuitBreakerInterceptor('RATE_LIMITED'))
@@ -68,23 +75,27 @@ describe('over TCP', () => {
   }
 
   async function start(isHybrid, providers?, rootOptions?) {
-    const module = await compile(Handlers, providers, rootOptions);
+    return (await listen(await compile(Handlers, providers, rootOptions), isHybrid)).send;
+  }
+
+  async function listen(module, isHybrid) {
     const options = { transport: Transport.TCP, options: { host: '127.0.0.1', port: 0 } };
     const app = closedAfterTest(isHybrid ? module.createNestApplication() : module.createNestMicroservice(options));
     const microservice = isHybrid ? app.connectMicroservice(options) : app;
     await microservice.listen();
     const { port } = microservice.unwrap().address();
     const client = closedAfterTest(ClientProxyFactory.create({ options: { host: '127.0.0.1', port } }));
-    return (pattern, code = 'CIRCUIT_OPEN') => outcomeOf(firstValueFrom(client.send(pattern, code)));
+    const send = (pattern, code = 'CIRCUIT_OPEN') => outcomeOf(firstValueFrom(client.send(pattern, code)));
+    return { app, client, send };
   }
 
   it.each([
     ['a microservice', false],
     ['a hybrid app', true],
-  ])('%s sends the code from handlers, streams, and with our filter guards', async (_, isHybrid) => {
+  ])('%s sends the code from handlers, streams and guards', async (_, isHybrid) => {
     const send = await start(isHybrid);
     for (const code of CODES) expect(await send('handler', code)).toMatchObject({ code });
-    for (const pattern of ['stream', 'guard']) {
+    for (const pattern of ['stream', 'guard', 'bound']) {
       const error = await send(pattern);
       expect(error).toMatchObject({ code: 'CIRCUIT_OPEN', statusCode: 503, retryAfterMs: expect.any(Number) });
       expect(JSON.stringify(error)).not.toMatch(/secret|tenant/);
@@ -97,7 +108,65 @@ describe('over TCP', () => {
     ['CircuitBreakerError', [CircuitBreakerError]],
   ])("the app's global filter for %s answers", async (_, types) => {
     const send = await start(false, [{ provide: APP_FILTER, useClass: filterFor(...types) }]);
-    expect(await send('handler')).toEqual({ caught: 'CircuitOpenError', breaker: 'CIRCUIT_OPEN' });
+    for (const pattern of ['handler', 'stream', 'guard'])
+      expect(await send(pattern)).toEqual({ caught: 'RpcException', breaker: 'CIRCUIT_OPEN' });
+  });
+
+  it('a request-scoped global filter gets the error as it is, and leaves the others their code', async () => {
+    const send = await start(false, [
+      { provide: APP_FILTER, useClass: filterFor(CircuitOpenError), scope: Scope.REQUEST },
+    ]);
+    expect(await send('handler')).toMatchObject({ caught: 'CircuitOpenError' });
+    expect(await send('handler', 'CALL_TIMEOUT')).toMatchObject({ code: 'CALL_TIMEOUT' });
+  });
+
+  it("a controller's own filter gets the error as it is", async () => {
+    @Controller()
+    @UseFilters(filterFor())
+    class Filtered extends Handlers {}
+    const { send } = await listen(await compile(Filtered), true);
+    expect(await send('handler')).toMatchObject({ caught: 'CircuitOpenError' });
+  });
+
+  it.each(['DEFAULT', 'REQUEST'])("a hybrid app's global filter of scope %s answers routes only", async (scope) => {
+    @Controller()
+    class Both {
+      @Get()
+      @MessagePattern('both')
+      @UseGuards(RefusingGuard)
+      both() {}
+    }
+    class Teapot {
+      catch(_error, host) {
+        host.switchToHttp().getResponse().status(418).end();
+      }
+    }
+    const module = await compile(Both, [{ provide: APP_FILTER, useClass: Teapot, scope: Scope[scope] }]);
+    const { app, send } = await listen(module, true);
+    await app.listen(0, '127.0.0.1');
+    const response = await fetch(await app.getUrl());
+    expect([response.status, response.headers.has('retry-after')]).toEqual([418, true]);
+    expect(await send('both')).toMatchObject({ code: 'CIRCUIT_OPEN' });
+  });
+
+  it('two apps that share a controller each keep their own filters', async () => {
+    const filtered = await compile(Handlers, [{ provide: APP_FILTER, useClass: filterFor() }]);
+    const plain = await listen(await compile(Handlers), false);
+    expect(await (await listen(filtered, false)).send('handler')).toMatchObject({ caught: 'RpcException' });
+    expect(await plain.send('handler')).toMatchObject({ code: 'CIRCUIT_OPEN' });
+  });
+
+  it('a refused event, whose answer nobody hears, is logged', async () => {
+    @Controller()
+    class Events {
+      @EventPattern('placed')
+      @UseGuards(RefusingGuard)
+      placed() {}
+    }
+    const logged = deferred();
+    const { client } = await listen(await compile(Events, [], { logger: { warn() {}, error: logged.resolve } }), false);
+    client.emit('placed', {});
+    expect(await logged.promise).toMatch(/A handler of Events failed.*refused the call/);
   });
 
   it('mapErrors: false leaves the error to Nest, also where an earlier app mapped it', async () => {
@@ -130,18 +199,9 @@ it('gRPC clients get a status, our code in the details, and a pushback', async (
 
     @GrpcMethod()
     @UseGuards(RefusingGuard)
-    @UseFilters(CircuitBreakerExceptionFilter)
     guarded() {}
   }
-  // A socket file, because Nest does not tell which port gRPC chose.
-  const folder = mkdtempSync(join(tmpdir(), 'firebreak-'));
-  closedAfterTest({ close: () => rmSync(folder, { recursive: true }) });
-  const [url, protoPath] = [`unix:${join(folder, 'grpc')}`, 'test/nest/refusing.proto'];
-  const options = { transport: Transport.GRPC, options: { url, protoPath, package: 'shop' } };
-  await closedAfterTest((await compile(Shop)).createNestMicroservice(options)).listen();
-  const client = closedAfterTest(
-    new (loadPackageDefinition(loadSync(protoPath)).shop.Shop)(url, credentials.createInsecure()),
-  );
+  const client = await serveGrpc(await compile(Shop));
   const call = (method, code) => new Promise((resolve) => client[method]({ code }, resolve));
 
   const statuses = { CIRCUIT_OPEN: 14, CALL_TIMEOUT: 4, BULKHEAD_FULL: 8, RATE_LIMITED: 8, OVERLOADED: 14 };

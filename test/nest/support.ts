@@ -37,7 +37,7 @@ export function successes(app: Pick<TestingModule, 'get'>, name = 'api'): number
 }
 
 /** Serves the module on loopback, and returns a `fetch` that takes a path. */
-export async function serve(metadata: ModuleMetadata, adapter?, prepare?) {
+export async function listen(metadata: ModuleMetadata, adapter?, prepare?) {
   const module = await Test.createTestingModule({ imports: [root()], ...metadata }).compile();
   const app = closedAfterTest(
     adapter === undefined
@@ -47,5 +47,11 @@ export async function serve(metadata: ModuleMetadata, adapter?, prepare?) {
   await prepare?.(app);
   await app.listen(0, '127.0.0.1');
   const url = await app.getUrl();
-  return { app, url, registry: registryOf(app), request: (path: string, init?) => fetch(url + path, init) };
+  return { app, url, request: (path: string, init?) => fetch(url + path, init) };
+}
+
+/** Like `listen`, for an app that has a registry. */
+export async function serve(metadata: ModuleMetadata, adapter?, prepare?) {
+  const served = await listen(metadata, adapter, prepare);
+  return { ...served, registry: registryOf(served.app) };
 }

@@ -30,8 +30,12 @@ class Gateway {
 
   @SubscribeMessage('guard')
   @UseGuards(RefusingGuard)
-  @UseFilters(CircuitBreakerExceptionFilter)
   guard() {}
+
+  @SubscribeMessage('bound')
+  @UseGuards(RefusingGuard)
+  @UseFilters(CircuitBreakerExceptionFilter)
+  bound() {}
 
   @SubscribeMessage('WsException')
   @UseFilters(filterFor(WsException))
@@ -66,13 +70,14 @@ async function connect(gateway = Gateway) {
   };
 }
 
-it("a gateway's client gets the code in an exception event, from handlers, and with our filter from guards", async () => {
+it("a gateway's client gets the code in an exception event, from handlers and guards", async () => {
   const send = await connect();
   for (const code of CODES) {
     expect(await send('handler', code)).toMatchObject({ event: 'exception', data: { status: 'error', code } });
   }
   const answer = await send('guard');
   expect(answer.data).toMatchObject({ code: 'CIRCUIT_OPEN', retryAfterMs: expect.any(Number) });
+  expect((await send('bound')).data).toMatchObject({ code: 'CIRCUIT_OPEN' });
   expect(JSON.stringify(answer)).not.toMatch(/secret|tenant/);
 });
 
@@ -84,6 +89,8 @@ it("the refusal of a gateway's own CircuitBreakerInterceptor has its code", asyn
   ]);
 });
 
-it.each(['WsException', 'CircuitOpenError'])("a gateway's filter for %s answers", async (caught) => {
-  expect(await (await connect())(caught)).toEqual({ caught, state: 'open' });
+it("a gateway's own filter gets the error as it is", async () => {
+  const send = await connect();
+  expect(await send('CircuitOpenError')).toEqual({ caught: 'CircuitOpenError', state: 'open' });
+  expect(await send('WsException')).toMatchObject({ data: { code: 'CIRCUIT_OPEN' } });
 });

@@ -1,12 +1,14 @@
 import type { OnApplicationShutdown, OnModuleInit } from '@nestjs/common';
-import type { ModulesContainer } from '@nestjs/core';
+import type { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import { Problems } from '../config/problems.js';
 import { parseRules } from '../config/rules.js';
 import { processWide } from '../errors/brand.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { CircuitBreakerRegistry } from '../registry/registry.js';
 import { startUp } from '../registry/start-up.js';
-import { declareUsers, providersOf, suppliedInstances } from './explorer.js';
+import { ErrorMapping } from './error-mapping.js';
+import { classesOf, declareUsers, providersOf, suppliedInstances } from './explorer.js';
+import { warnOfMisspeltNames } from './misspelt-names.js';
 import { openApps } from './open-apps.js';
 import { FEATURE, OPTIONS, PREPARE } from './tokens.js';
 
@@ -16,7 +18,8 @@ const apps = processWide('apps', () => new WeakMap<ModulesContainer, App>());
 export class App implements OnModuleInit, OnApplicationShutdown {
   readonly registry = new CircuitBreakerRegistry();
   private readonly listing = openApps.add(this.registry, () => suppliedInstances(this.modules));
-  mapErrors = true;
+  private mapErrors = true;
+  private errorMapping: Promise<ErrorMapping> | undefined = undefined;
   private readonly features = new Set<object>();
   private failure: unknown = undefined;
 
@@ -72,6 +75,18 @@ export class App implements OnModuleInit, OnApplicationShutdown {
     for (const [name, options] of breakers) this.registry.catalog.define(name, options, problems);
   }
 
+  /** Adds the filters for our errors, once, unless the options say not to. */
+  async addErrorMapping(config: ApplicationConfig, http: HttpAdapterHost): Promise<ErrorMapping | undefined> {
+    if (!this.mapErrors) return undefined;
+    const { modules, registry } = this;
+    return (this.errorMapping ??= new ErrorMapping(
+      modules,
+      registry.runtime.log,
+      config,
+      http,
+    ).bindToMessageHandlers());
+  }
+
   async onModuleInit(): Promise<void> {
     // The classes of what the factories made are known only now.
     const problems = new Problems();
@@ -84,6 +99,7 @@ export class App implements OnModuleInit, OnApplicationShutdown {
 
   /** Called from the outer module, whose hook comes as late in the boot as Nest allows. */
   finishBoot(): void {
+    if (this.registry.catalog.awaitsBootstrap) warnOfMisspeltNames(this.registry, classesOf(this.modules));
     this.registry.catalog.awaitsBootstrap = false;
     openApps.running.add(this.listing);
   }

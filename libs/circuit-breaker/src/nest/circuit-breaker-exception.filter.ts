@@ -1,11 +1,13 @@
 import { Catch, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import { throwError } from 'rxjs';
 import { CircuitBreakerError } from '../errors/errors.js';
-import { bodyOf, rawResponse, rpcPayload, setRetryAfter, toGraphqlError } from './transport-errors.js';
+import { toRedelivery } from './redelivery.js';
+import { bodyOf, emitToSocket, hasResponse, rawResponse, rpcPayload } from './transport-errors.js';
+import { setRetryAfter, toGraphqlError } from './transport-errors.js';
 
 /**
- * Answers the library's errors in their transport's form, also those from guards and middleware, which no interceptor
- * sees. Bind it like any filter, as a class or as an instance. It then answers in place of the app's own filters.
+ * Answers the library's errors in their transport's form, where the app's own filters would catch them or `mapErrors`
+ * is off. Bind it like any filter, as a class or as an instance.
  */
 @Catch(CircuitBreakerError)
 export class CircuitBreakerExceptionFilter implements ExceptionFilter {
@@ -14,10 +16,11 @@ export class CircuitBreakerExceptionFilter implements ExceptionFilter {
     if (transport === 'ws') return emitToSocket(error, host);
     if (transport === 'graphql') throw toGraphqlError(error);
     if (transport === 'rpc') {
-      // An error that the interceptor has translated knows its payload, which may ask Kafka for redelivery.
-      return throwError(() => (error as { getError?(): unknown }).getError?.() ?? rpcPayload(error, host));
+      // An error that the module has translated knows its payload, which may ask Kafka for redelivery.
+      const translated = (error as { getError?(): unknown }).getError?.();
+      return throwError(() => translated ?? toRedelivery(error, host) ?? rpcPayload(error, host));
     }
-    if (transport !== 'http' || rawResponse(host)?.headersSent === undefined) throw error;
+    if (!hasResponse(host)) throw error;
     return reply(error, host);
   }
 }
@@ -33,12 +36,4 @@ function reply(error: CircuitBreakerError, host: ArgumentsHost): void {
   // Fastify hands its middleware Node's own response.
   if (response.send === undefined) raw.writeHead(status, { 'Content-Type': type }).end(json);
   else response.status(status).type(type).send(json);
-}
-
-function emitToSocket(error: CircuitBreakerError, host: ArgumentsHost): void {
-  const client = host.switchToWs().getClient();
-  const data = { status: 'error', ...bodyOf(error) };
-  // A plain WebSocket has a `readyState`, and a socket of Socket.IO has none.
-  if (typeof client.readyState === 'number') client.send(JSON.stringify({ event: 'exception', data }));
-  else client.emit('exception', data);
 }

@@ -1,6 +1,8 @@
 import type { Asynchronous } from '../registry/breaker.js';
 import type { BreakerOptions, CallOptions, Unchecked } from '../config/options.js';
 import type { Key } from '../config/key.js';
+import { ownBreakerNames } from './misspelt-names.js';
+import { methodLabel } from './protected-methods.js';
 import { wrapMethod } from './wrap-method.js';
 
 /** Decorates a method that returns a Promise, an Observable or an async generator. Any other is a compile error. */
@@ -34,5 +36,6 @@ export function CircuitBreaker(first?: string | object, second?: object): AsyncM
     typeof first === 'string' ? { name: first, options: second } : { name: undefined, options: first ?? second };
   return (target: object, method: string | symbol, descriptor: PropertyDescriptor) => {
     wrapMethod('breaker', target, method, descriptor).breaker = breaker;
+    if (breaker.name === undefined) ownBreakerNames.add(methodLabel(target, method));
   };
 }

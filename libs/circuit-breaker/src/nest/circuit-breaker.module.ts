@@ -1,20 +1,22 @@
 import {
   ConfigurableModuleBuilder,
+  Inject,
   Module,
   type ConfigurableModuleAsyncOptions,
   type DynamicModule,
   type ModuleMetadata,
+  type NestModule,
   type OnApplicationBootstrap,
   type OnModuleDestroy,
   type Type,
 } from '@nestjs/common';
-import { ApplicationConfig, ModulesContainer } from '@nestjs/core';
+import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import type { CircuitBreakerModuleOptions } from '../registry/start-up.js';
 import type { Rules } from '../config/options.js';
 import { Problems } from '../config/problems.js';
 import { App } from './app.js';
-import { addErrorMapping } from './error-mapping.interceptor.js';
+import type { ErrorMapping } from './error-mapping.js';
 import { breakerProvider, injectedNames, InjectedBreakersModule } from './inject-breaker.decorator.js';
 import { missingModule } from './missing-module.js';
 import { APP, FEATURE, OPTIONS, REGISTRY } from './tokens.js';
@@ -36,8 +38,17 @@ const { ConfigurableModuleClass: OptionsModule } = new ConfigurableModuleBuilder
   .setFactoryMethodName('createCircuitBreakerOptions')
   .build();
 
+const ERROR_MAPPING = 'circuit breaker error mapping';
+
 @Module({})
-class CircuitBreakerCoreModule {}
+class CircuitBreakerCoreModule implements NestModule {
+  constructor(@Inject(ERROR_MAPPING) private readonly errorMapping: ErrorMapping | undefined) {}
+
+  /** Nest's one hook between `main.ts` and the building of the routes. */
+  configure(): void {
+    this.errorMapping?.bindToRoutes();
+  }
+}
 
 /**
  * Puts these providers, which give the started `App` under `appToken`, in a global module beside the registry.
@@ -56,7 +67,11 @@ export function rootMetadata(
       ...providers,
       // This lists the app before its options arrive, so that its values and factories can find it.
       { provide: 'circuit breaker listing', inject: [ModulesContainer], useFactory: (modules) => void App.of(modules) },
-      { provide: 'circuit breaker error mapping', inject: [appToken, ApplicationConfig], useFactory: addErrorMapping },
+      {
+        provide: ERROR_MAPPING,
+        inject: [appToken, ApplicationConfig, HttpAdapterHost],
+        useFactory: (app: App, config: ApplicationConfig, http: HttpAdapterHost) => app.addErrorMapping(config, http),
+      },
       { provide: REGISTRY, inject: [appToken], useFactory: ({ registry }: App) => registry },
     ],
     exports: [...exports, appToken, REGISTRY],

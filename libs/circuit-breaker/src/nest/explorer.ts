@@ -9,11 +9,21 @@ import { dependenciesOf, protectionsOf } from './protection.js';
 
 type Provider = ReturnType<DiscoveryService['getProviders']>[number];
 
+export type AppModule = NonNullable<ReturnType<ModulesContainer['get']>>;
+
+/** A class, as one module provides it. */
+export interface Member {
+  readonly module: AppModule;
+  readonly type: Type;
+}
+
 /** What `DiscoveryService` lists, and also the guards and interceptors, which it leaves out. */
+function providersIn({ providers, controllers, injectables }: AppModule): Provider[] {
+  return [providers, controllers, injectables].flatMap((each) => [...each.values()]);
+}
+
 function everyProvider(modules: ModulesContainer): Provider[] {
-  return [...modules.values()].flatMap(({ providers, controllers, injectables }) =>
-    [providers, controllers, injectables].flatMap((each) => [...each.values()]),
-  );
+  return [...modules.values()].flatMap(providersIn);
 }
 
 export function providersOf(modules: ModulesContainer, token: InjectionToken): Provider[] {
@@ -29,12 +39,18 @@ export function suppliedInstances(modules: ModulesContainer): object[] {
     .filter((instance) => protectionsOf(Object.getPrototypeOf(instance)).length > 0);
 }
 
-/** The app's classes. That of a factory is known only once it has run. */
-export function classesOf(modules: ModulesContainer): Set<Type> {
-  const types = everyProvider(modules).map(({ inject, metatype, instance }): unknown =>
-    !inject && metatype ? metatype : Object.getPrototypeOf(Object(instance))?.constructor,
+/** The class of a factory is known only once it has run. */
+export function membersOf(modules: ModulesContainer): Member[] {
+  return [...modules.values()].flatMap((module) =>
+    providersIn(module).flatMap(({ inject, metatype, instance }) => {
+      const type: unknown = !inject && metatype ? metatype : Object.getPrototypeOf(Object(instance))?.constructor;
+      return typeof type === 'function' && type.prototype !== undefined ? [{ module, type: type as Type }] : [];
+    }),
   );
-  return new Set(types.filter((type): type is Type => typeof type === 'function' && type.prototype !== undefined));
+}
+
+export function classesOf(modules: ModulesContainer): Set<Type> {
+  return new Set(membersOf(modules).map(({ type }) => type));
 }
 
 export function interceptorLabel(name: string): string {

@@ -1,11 +1,28 @@
 // What other decorators say about a method. Optional packages are read through their metadata keys.
 import { RequestMethod, type Type } from '@nestjs/common';
+import { MetadataScanner } from '@nestjs/core';
+import type { AnyFunction } from '../adapters/protected-function.js';
 
 const CHANGING_METHODS = new Set<unknown>([RequestMethod.POST, RequestMethod.PATCH, RequestMethod.ALL]);
 const HEALTH_CHECK_CACHE_CONTROL = 'no-cache, no-store, must-revalidate';
 
+export function methodsOf({ prototype }: Type): AnyFunction[] {
+  return new MetadataScanner().getAllMethodNames(prototype).map((name) => prototype[name]);
+}
+
+/** Whether the class is a controller or a resolver, which are what Nest gives request-scoped global filters to. */
+export function isEntryPoint(type: Type): boolean {
+  return ['__controller__', '__entryProvider__'].some((key) => Reflect.hasMetadata(key, type));
+}
+
+/** Whether the method handles a microservice's messages. */
+export function isPatternHandler(handler: object): boolean {
+  return Reflect.hasMetadata('microservices:pattern', handler);
+}
+
+/** Whether the method handles the messages of a microservice or a gateway. */
 export function isMessageHandler(handler: object): boolean {
-  return ['microservices:pattern', 'websockets:message_mapping'].some((key) => Reflect.hasMetadata(key, handler));
+  return isPatternHandler(handler) || Reflect.hasMetadata('websockets:message_mapping', handler);
 }
 
 /** Whether the method has `@EventPattern()`, which is 2 in Nest's `PatternHandler`. */
@@ -44,6 +61,20 @@ export function isHealthCheck(type: Type, handler: object): boolean {
 
 export function interceptorsOf(target: object): unknown[] {
   return Reflect.getMetadata('__interceptors__', target) ?? [];
+}
+
+/** What `@Catch()` was given. */
+export function caughtTypesOf(filterType: object): Type[] {
+  return Reflect.getMetadata('__filterCatchExceptions__', filterType) ?? [];
+}
+
+/** What `@UseFilters()` gave a class. Nest asks the last first. */
+export function filtersOf(type: Type): unknown[] {
+  return Reflect.getMetadata('__exceptionFilters__', type) ?? [];
+}
+
+export function setFilters(type: Type, filters: unknown[]): void {
+  Reflect.defineMetadata('__exceptionFilters__', filters, type);
 }
 
 /** The position of `@Res()` in a route that sends its own response, whose return value Nest ignores. */

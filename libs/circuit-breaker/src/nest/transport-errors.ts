@@ -1,7 +1,11 @@
-// The form that each transport's clients expect an error in. An optional package is loaded when its transport needs it.
+// The form that each transport's clients expect an error in.
 import { HttpException, type ArgumentsHost } from '@nestjs/common';
+import type * as NestMicroservices from '@nestjs/microservices';
 import type { ServerResponse } from 'node:http';
 import type { CircuitBreakerError, CircuitBreakerErrorCode, ErrorBody } from '../errors/errors.js';
+
+/** An optional package, which is loaded only for an app that has its handlers. */
+export type Microservices = typeof NestMicroservices;
 
 /** DEADLINE_EXCEEDED and RESOURCE_EXHAUSTED. Any other error is UNAVAILABLE, which tells a client to try elsewhere. */
 const GRPC_CODES: { [Code in CircuitBreakerErrorCode]?: number } = {
@@ -24,12 +28,16 @@ export function rawResponse(host: ArgumentsHost): ServerResponse {
   return response?.raw ?? response;
 }
 
+/** Other packages run their own handlers in a context that calls itself HTTP, and has no response. */
+export function hasResponse(host: ArgumentsHost): boolean {
+  return host.getType() === 'http' && rawResponse(host)?.headersSent !== undefined;
+}
+
 /** The header is in whole seconds, rounded up, because a client that came back early would be refused again. */
 export function setRetryAfter(error: CircuitBreakerError, host: ArgumentsHost): void {
   const { retryAfterMs } = bodyOf(error);
   const response = rawResponse(host);
-  // Other packages run their own handlers in a context that calls itself HTTP, and has no response.
-  if (retryAfterMs !== undefined && response?.headersSent === false)
+  if (retryAfterMs !== undefined && !response.headersSent)
     response.setHeader('Retry-After', String(Math.max(1, Math.ceil(retryAfterMs / 1000))));
 }
 
@@ -39,19 +47,20 @@ export function toGraphqlError(original: CircuitBreakerError): Error {
   return standingFor(original, Object.assign(new ExpectedError(message), { extensions }));
 }
 
-export async function toWsException(error: CircuitBreakerError): Promise<Error> {
-  const { WsException } = await import('@nestjs/websockets');
-  return standingFor(error, new WsException({ status: 'error', ...bodyOf(error) }));
+export function emitToSocket(error: CircuitBreakerError, host: ArgumentsHost): void {
+  const client = host.switchToWs().getClient();
+  const data = { status: 'error', ...bodyOf(error) };
+  // A plain WebSocket has a `readyState`, and a socket of Socket.IO has none.
+  if (typeof client.readyState === 'number') client.send(JSON.stringify({ event: 'exception', data }));
+  else client.emit('exception', data);
 }
 
-export async function toRpcException(
+export function toRpcException(
   error: CircuitBreakerError,
   host: ArgumentsHost,
-  redeliver: boolean,
-): Promise<Error> {
-  const { RpcException, KafkaContext, KafkaRetriableException } = await import('@nestjs/microservices');
-  const isRetriable = redeliver && host.getArgByIndex(1) instanceof KafkaContext;
-  return standingFor(error, new (isRetriable ? KafkaRetriableException : RpcException)(rpcPayload(error, host)));
+  { RpcException }: Microservices,
+): Error {
+  return standingFor(error, new RpcException(rpcPayload(error, host)));
 }
 
 /** The body itself, except over gRPC, whose own code is a number: there ours leads the message. */
@@ -68,7 +77,7 @@ export function rpcPayload(error: CircuitBreakerError, host: ArgumentsHost): obj
  * Gives the translation our error's brands and fields, so that a filter with `@Catch(CircuitOpenError)` matches it and
  * can read it. None is enumerable, so none reaches a client.
  */
-function standingFor(error: CircuitBreakerError, translation: Error): Error {
+export function standingFor(error: CircuitBreakerError, translation: Error): Error {
   const plain = new HttpException('', 0);
   const members: Record<PropertyKey, unknown> = {
     ...Object.fromEntries(Object.entries(error).filter(([key]) => !(key in plain))),

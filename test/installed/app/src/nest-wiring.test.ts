@@ -1,15 +1,9 @@
-import { Controller, Get, Inject, Injectable, Module, Res, Scope, UseInterceptors } from '@nestjs/common';
-import type { CanActivate, Provider } from '@nestjs/common';
+import { Catch, Controller, Get, Inject, Injectable, Module, Res, Scope, UseInterceptors } from '@nestjs/common';
+import type { ArgumentsHost, CanActivate, Provider } from '@nestjs/common';
 import { APP_FILTER, APP_GUARD, LazyModuleLoader, NestFactory } from '@nestjs/core';
-import { ClientProxyFactory, MessagePattern, Transport } from '@nestjs/microservices';
+import { ClientProxyFactory, MessagePattern, Server, Transport } from '@nestjs/microservices';
 import { Breaker, CircuitBreaker, CircuitBreakerInterceptor, CircuitBreakerModule } from 'nestjs-firebreak';
-import {
-  CircuitBreakerExceptionFilter,
-  CircuitBreakerRegistry,
-  CircuitOpenError,
-  Fallback,
-  InjectBreaker,
-} from 'nestjs-firebreak';
+import { CircuitBreakerRegistry, CircuitOpenError, Fallback, InjectBreaker } from 'nestjs-firebreak';
 import { deepEqual, equal, ok, rejects } from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer, type AddressInfo } from 'node:net';
@@ -147,16 +141,47 @@ test('the interceptor sheds the load of a failing handler, and of no other', asy
   equal((await get('/good')).text, 'fine');
 });
 
-test('with the exported filter, a refusal inside a guard carries Retry-After too', async (t) => {
+test('a refusal inside a guard carries Retry-After too', async (t) => {
   const useFactory = (stock: Stock): CanActivate => ({ canActivate: async () => (await stock.count()) > 0 });
-  const providers = [
-    PROVIDERS.singleton(),
-    { provide: APP_GUARD, inject: ['stock'], useFactory },
-    { provide: APP_FILTER, useClass: CircuitBreakerExceptionFilter },
-  ];
+  const providers = [PROVIDERS.singleton(), { provide: APP_GUARD, inject: ['stock'], useFactory }];
   const { get } = await serve(t, moduleOf({ imports: [root()], controllers: [StockController], providers }));
   await get('/');
   ok(Number((await get('/')).retryAfter) > 0);
+});
+
+for (const [kind, scope] of Object.entries({ singleton: Scope.DEFAULT, 'request-scoped': Scope.REQUEST })) {
+  test(`the app's ${kind} global filter answers a refusal, and Retry-After stays`, async (t) => {
+    @Catch(CircuitOpenError)
+    class Teapot {
+      catch(_error: unknown, host: ArgumentsHost) {
+        host.switchToHttp().getResponse().status(418).end();
+      }
+    }
+    const providers = [PROVIDERS.singleton(), { provide: APP_FILTER, useClass: Teapot, scope }];
+    const { get } = await serve(t, moduleOf({ imports: [root()], controllers: [StockController], providers }));
+    await get('/');
+    const { status, retryAfter } = await get('/');
+    deepEqual([status, Number(retryAfter) > 0], [418, true]);
+  });
+}
+
+test('a custom transport gets the result of a handler, and not an Observable that has yet to run it', async (t) => {
+  class Bus extends Server {
+    listen(done: () => void) {
+      done();
+    }
+    close() {}
+    on() {}
+    unwrap<T>(): T {
+      return undefined as T;
+    }
+  }
+  const strategy = new Bus();
+  const module = appWith({ provide: 'stock', useValue: { count: () => 7 } });
+  const app = await NestFactory.createMicroservice(module, { strategy, logger: false });
+  t.after(() => app.close());
+  await app.listen();
+  equal(await strategy.getHandlerByPattern('count')!({}), 7);
 });
 
 test('a boot that failed is not counted as a running app', async (t) => {
