@@ -1,15 +1,25 @@
 import { describe, expect, it, jest } from '@jest/globals';
-import { Controller, Get, Injectable, Post, Res, Sse, StreamableFile, UseInterceptors } from '@nestjs/common';
+import { Controller, Get, Injectable, Param, Post, Res, Sse, StreamableFile, UseInterceptors } from '@nestjs/common';
 import { APP_GUARD, APP_INTERCEPTOR } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { once } from 'node:events';
 import { request as httpRequest } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { CircuitBreaker, CircuitBreakerInterceptor, Fallback, lastGood, Signal } from 'nestjs-firebreak';
-import { from, map } from 'rxjs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  CircuitBreaker,
+  CircuitBreakerInterceptor,
+  CircuitOpenError,
+  Fallback,
+  lastGood,
+  Signal,
+  SkipCircuitBreaker,
+} from 'nestjs-firebreak';
+import { from, map, Subject } from 'rxjs';
 import { deferred } from '../support/calls.js';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
+import { app as httpApp, dependency } from '../http/support.js';
 import { startLoopback } from '../support/loopback.js';
 import { until } from '../support/until.js';
 import { boot, closedAfterTest, root, serve } from './support.js';
@@ -19,7 +29,15 @@ const HEADER = 'X-Deadline-Ms';
 
 async function start(Adapter, options, guard = async () => true) {
   const upstream = closedAfterTest(await startLoopback());
-  const seen = { signals: [], errors: [], path: '/hang', cleanUp: deferred() };
+  const seen = {
+    signals: [],
+    errors: [],
+    path: '/hang',
+    cleanUp: deferred(),
+    feed: new Subject(),
+    sharers: 0,
+    file: Readable.from([]),
+  };
 
   @Injectable()
   class Model {
@@ -32,6 +50,11 @@ async function start(Adapter, options, guard = async () => true) {
     @CircuitBreaker('model')
     async *words(@Signal() signal?: AbortSignal) {
       for await (const chunk of (await fetch(`${upstream.url}/200/open`, { signal })).body) yield String(chunk);
+    }
+
+    @CircuitBreaker('model', { detached: true })
+    async detached(path: string) {
+      return this.get(path);
     }
 
     @CircuitBreaker('model', { idempotent: false })
@@ -49,7 +72,38 @@ async function start(Adapter, options, guard = async () => true) {
 
   @Controller()
   class Routes {
+    private token: Promise<string>;
+
     constructor(private readonly model: Model) {}
+
+    @Get('shared/:method')
+    async shared(@Param('method') method) {
+      seen.sharers++;
+      return (this.token ??= this.model[method]('/hang').then((response) => response.text()));
+    }
+
+    @Get('skipped/:method')
+    @SkipCircuitBreaker()
+    skipped(@Param('method') method) {
+      return this.shared(method);
+    }
+
+    @Get('late-file')
+    async lateFile() {
+      return new StreamableFile(await this.model.pay().then(() => seen.file));
+    }
+
+    @Sse('feed')
+    feed() {
+      return seen.feed;
+    }
+
+    @Get('download')
+    async download(@Res() reply) {
+      const response = reply.raw ?? reply;
+      response.write('first, ');
+      response.end(await this.wait());
+    }
 
     @Get('wait')
     async wait() {
@@ -194,6 +248,17 @@ describe.each([
       expect(await seen.cleanUp.promise).toBe('paid');
     });
 
+    it('closes a file that the handler returns after its client has left', async () => {
+      const { open, upstream, seen, snapshot } = await start(Adapter, options);
+      const client = open('/late-file');
+      const visit = await upstream.nextVisit();
+      client.destroy();
+      await until(() => snapshot('api').totals.ignored === 1);
+      visit.response.end();
+      await until(() => seen.file.destroyed);
+      expect(seen.file.readableEnded).toBe(false);
+    });
+
     it('lets clean-up run', async () => {
       const { open, upstream, seen } = await start(Adapter, options);
       const client = open('/undo');
@@ -231,6 +296,23 @@ describe.each([
       expect([seen.signals, seen.errors]).toEqual([[], []]);
     });
 
+    it.each([
+      ['shared/detached', 200, []],
+      ['shared/get', 500, [expect.stringContaining('detached: true')]],
+      ['skipped/get', 500, [expect.stringContaining('detached: true')]],
+    ])('answers %s with %i when another client that shares its call leaves', async (path, status, logged) => {
+      const { open, request, upstream, seen, snapshot } = await start(Adapter, options);
+      const leaving = open(`/${path.replace('skipped', 'shared')}`);
+      const visit = await upstream.nextVisit();
+      const staying = request(`/${path}`);
+      await until(() => seen.sharers === 2);
+      leaving.destroy();
+      await until(() => snapshot('api').totals.ignored > 0);
+      visit.response.end('token');
+      expect([(await staying).status, seen.errors.map(String)]).toEqual([status, logged]);
+      expect(snapshot('api').totals.failures).toBe(0);
+    });
+
     it('is off by default', async () => {
       const closed = deferred();
       const guard = async (context) =>
@@ -242,6 +324,26 @@ describe.each([
       await closed.promise;
       expect(seen.signals[0].aborted).toBe(false);
     });
+  });
+
+  it.each(['deadline', 'timeout'])('the %s leaves responses that have begun alone', async (limit) => {
+    const { request, upstream, seen, snapshot, settled } = await start(Adapter, { [limit]: 300 });
+    const [visit, ...responses] = await Promise.all([upstream.nextVisit(), request('/download'), request('/feed')]);
+    await sleep(320);
+    visit.response.end('last');
+    seen.feed.next({ data: 'news' });
+    seen.feed.complete();
+    const bodies = await Promise.all(responses.map((response) => response.text()));
+    expect(bodies).toEqual(['first, last', expect.stringMatching(/^\s*id: 1\ndata: news\s*$/)]);
+    await settled();
+    expect(snapshot('api').totals).toMatchObject({ successes: 2, failures: 0 });
+  });
+
+  it("an event stream that ends with a breaker's error does not name the breaker", async () => {
+    const { request, seen } = await start(Adapter, {});
+    const response = await request('/feed');
+    seen.feed.error(new CircuitOpenError('ledger', 'open', 1000));
+    expect(await response.text()).toMatch(/event: error\n(id: 1\n)?data: The service is unavailable for now/);
   });
 
   describe('deadlineHeader', () => {
@@ -278,6 +380,17 @@ it("a caller's short deadline does not erase the last good answer", async () => 
   expect((await request('/price', { headers: { [HEADER]: '50' } })).status).toBe(504);
   seen.path = '/reset';
   expect(await (await request('/price')).text()).toBe('body of 200');
+});
+
+it('the host of a detached call is told its deadline, and not that of a call around it', async () => {
+  const server = await dependency();
+  const { registry, fetch } = await httpApp({ named: [server], breakers: { job: {} }, deadlineHeader: HEADER });
+  const job = registry.get('job');
+  for (const deadline of [false, '1h']) {
+    await job.execute(() => job.execute(() => fetch(server.url), { detached: true, deadline }), { deadline: '1m' });
+  }
+  const [none, own] = server.visits.map(({ headers }) => headers[HEADER.toLowerCase()]);
+  expect([none, Math.round(own / 3_600_000)]).toEqual([undefined, 1]);
 });
 
 it("a method's deadline binds the methods that it calls", async () => {

@@ -14,6 +14,8 @@ export interface HandlerRequest extends Pick<InvocationOptions, 'callerDeadlineM
   /** Whether the handler runs on after it is unsubscribed. */
   readonly isAsync: boolean;
   handle(): Observable<unknown>;
+  /** Calls `then` when the response begins, which a handler can cause before it has given any value. */
+  onResponseStart?(then: () => void): void;
 }
 
 export function observeHandler(request: HandlerRequest): Observable<unknown> {
@@ -21,9 +23,16 @@ export function observeHandler(request: HandlerRequest): Observable<unknown> {
   const options: InvocationOptions = { isHandler: true, callerDeadlineMs, responseEnd };
   const work = (execution: Execution): Observable<unknown> => handle(request, execution);
   const invocation = new Invocation(config, work, undefined, args, key, undefined, undefined, options);
-  return observe(invocation, undefined, (result, attempt) =>
-    request.isAsync && attempt!.execution.scope ? runningOn(toObservable(result), attempt!) : toObservable(result),
-  );
+  return observe(invocation, undefined, (result, attempt) => {
+    const { execution } = attempt!;
+    // No error can take the place of a response that has begun, so the time limits end there.
+    if (hasTimeLimit(execution)) request.onResponseStart?.(() => attempt!.noteBegun());
+    return request.isAsync && execution.scope ? runningOn(toObservable(result), attempt!) : toObservable(result);
+  });
+}
+
+function hasTimeLimit({ settings, deadline }: Execution): boolean {
+  return Math.min(settings.timeoutMs, deadline?.dueAt ?? Infinity) < Infinity;
 }
 
 /** A handler may return and go on writing its response. The calls that it makes until that ends are still the request's. */

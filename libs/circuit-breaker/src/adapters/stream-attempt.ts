@@ -67,6 +67,12 @@ export class StreamAttempt implements Cancellable {
     this.end(new Outcome(kind, cancellation.value, cancellation.isThrown), mayAbort);
   }
 
+  /** The answer has begun to reach the caller by another way, which counts as its first value. */
+  noteBegun(): void {
+    if (this.isOver || this.output.isTaken) return;
+    this.execution.runInAsyncScope(this.begin, this, new Outcome('success', undefined, false));
+  }
+
   /** Takes the attempt back before its source is subscribed to. It is not counted. */
   withdraw(): void {
     this.end(new Outcome('withdrawn', undefined, false), false);

@@ -1,5 +1,5 @@
 import { mixin, type CallHandler, type ExecutionContext, type NestInterceptor, type Type } from '@nestjs/common';
-import { throwError, type Observable } from 'rxjs';
+import { identity, throwError, type Observable } from 'rxjs';
 import { observeHandler } from '../adapters/handler.js';
 import { CallConfig } from '../breaker/call-config.js';
 import { toKey } from '../config/key.js';
@@ -7,10 +7,12 @@ import { parseOrThrow } from '../config/problems.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
+import { UNKNOWN_CALLER } from './caller.js';
 import { mapMessageErrors } from './error-mapping.interceptor.js';
 import { interceptorLabel } from './explorer.js';
+import { grpcCaller } from './grpc-caller.js';
 import { interceptorsOf, isEventHandler, isHealthCheck, mayChangeThings } from './handlers.js';
-import { closingFiles, readDeadlineMs, watchResponse } from './http-caller.js';
+import { httpCaller } from './http-caller.js';
 import { interceptorSchema, type InterceptorOptions } from './interceptor-options.js';
 import { MethodCache } from './method-cache.js';
 import { freeName } from './protected-methods.js';
@@ -57,26 +59,26 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
     const isAsync = ['promise', 'declared-promise'].includes(kindOf(handler, type.prototype, handler.name));
     // Nobody waits for an event's answer, so a refused one would be lost.
     const mayShed = shed && !isHealthCheck(type, handler) && !isEventHandler(handler);
+    const callerOptions = { abortOnDisconnect, deadlineHeader };
     return (context, next) => {
       const key = keyOf === undefined ? method : toKey(keyOf(context), user);
       const overloaded = mayShed ? shedIfOverloaded(config.core, key, context, priority) : undefined;
-      if (overloaded !== undefined)
-        return mapMessageErrors(
-          throwError(() => overloaded),
-          context,
-        );
-      const responseEnd = abortOnDisconnect ? watchResponse(context) : undefined;
-      const answer = observeHandler({
-        config,
-        key,
-        args: context.getArgs(),
-        isAsync,
-        callerDeadlineMs: deadlineHeader === undefined ? undefined : readDeadlineMs(context, deadlineHeader),
-        responseEnd,
-        handle: () => (responseEnd === undefined ? next.handle() : closingFiles(next.handle(), responseEnd)),
-      });
+      const caller = httpCaller(context, callerOptions) ?? grpcCaller(context, callerOptions) ?? UNKNOWN_CALLER;
+      const { callerDeadlineMs, responseEnd, onResponseStart, watchHandler = identity } = caller;
+      const answer = overloaded
+        ? throwError(() => overloaded)
+        : observeHandler({
+            config,
+            key,
+            args: context.getArgs(),
+            isAsync,
+            callerDeadlineMs,
+            responseEnd,
+            onResponseStart,
+            handle: () => watchHandler(next.handle()),
+          });
       // On a class, this interceptor stands outside the one that maps errors.
-      return mapMessageErrors(answer, context);
+      return mapMessageErrors(caller.deliver(answer), context);
     };
   }
 

@@ -15,7 +15,10 @@ export interface InterceptorOptions extends CallOptions {
   shed?: Flag;
   /** With `shed`, `'low'` is refused first and `'high'` last. It is asked only while shedding. Default: `'normal'`. */
   priority?(context: ExecutionContext): Priority | undefined;
-  /** Cancels an HTTP request's protected calls if its client leaves before the response has ended. Default: `false`. */
+  /**
+   * Cancels a request's protected calls if its HTTP or gRPC client leaves before the response has ended.
+   * A gRPC client's deadline then also shortens `deadline`. Default: `false`.
+   */
   abortOnDisconnect?: Flag;
   /** The HTTP header in which a caller may shorten `deadline`, in milliseconds. Default: none. */
   deadlineHeader?: string;
