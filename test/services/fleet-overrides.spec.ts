@@ -17,8 +17,8 @@ function reach(app: App, state: string, key?: string) {
 }
 
 /** Starts an instance with a Redis user of its own, so that it alone can be cut off. */
-async function startSeparable(prefix: string) {
-  const username = `user-of-${prefix}`;
+async function startSeparable(prefix: string, role = 'operator') {
+  const username = `${role}-of-${prefix}`;
   await redis.admin.acl('SETUSER', username, 'on', '>secret', '~*', '&*', '+@all');
   const app = await start({ port: redis.port, prefix, redisOptions: { username, password: 'secret' } });
   const isConnected = (wanted: boolean) => eventually(() => expect(app.snapshot().fleet?.connected).toBe(wanted));
@@ -68,6 +68,54 @@ describe('a reset that is delivered late', () => {
     await reconnect();
     await reach(restarted, 'closed', 'earlier');
     expect([restarted.snapshot().state, restarted.snapshot('later').state]).toEqual(['open', 'forced-open']);
+  });
+
+  it('closes the trips from before it on an instance that kept running, and none from after it', async () => {
+    const { app: operator, cutOff, reconnect } = await startSeparable('running');
+    const other = await start({ port: redis.port, prefix: 'running' });
+    await other.play('FFF', 'earlier');
+    await cutOff();
+    await sleep(CLOCK_ERROR_MS);
+    operator.control('reset');
+    await sleep(CLOCK_ERROR_MS);
+    await other.play('FFF');
+    await other.play('FFF', 'later');
+    await reconnect();
+    await reach(other, 'closed', 'earlier');
+    await redis.exchanges('running');
+    expect([other.snapshot().state, other.snapshot('later').state]).toEqual(['open', 'open']);
+  });
+
+  it.each([undefined, 'k'])('leaves open a fleet that opened after it, and is told so (key: %s)', async (key) => {
+    const setup = { port: redis.port, prefix: `newer-${key}` };
+    const { app: operator, cutOff, reconnect } = await startSeparable(setup.prefix);
+    const [follower, ...voters] = [await start(setup), await start(setup), await start(setup)];
+    await cutOff();
+    operator.control('reset');
+    await sleep(CLOCK_ERROR_MS);
+    for (const voter of voters) await voter.play('FFF', key);
+    await reach(follower, 'open', key);
+    await reconnect();
+    await reach(operator, 'open', key);
+    await redis.exchanges(setup.prefix);
+    for (const app of [follower, ...voters]) {
+      expect([app.snapshot(key).state, app.history().changes.map(({ to }) => to)]).toEqual(['open', ['open']]);
+    }
+  });
+
+  it('closes a fleet that opened after it on trips from before it', async () => {
+    const setup = { port: redis.port, prefix: 'older' };
+    const [operator, voter] = [await startSeparable('older'), await startSeparable('older', 'voter')];
+    const [follower, second] = [await start(setup), await start(setup)];
+    await Promise.all([operator.cutOff(), voter.cutOff()]);
+    for (const app of [voter.app, second]) await app.play('FFF');
+    await sleep(CLOCK_ERROR_MS);
+    operator.app.control('reset');
+    await sleep(CLOCK_ERROR_MS);
+    await voter.reconnect();
+    await reach(follower, 'open');
+    await operator.reconnect();
+    for (const app of [voter.app, second, follower, operator.app]) await reach(app, 'closed');
   });
 });
 
@@ -136,4 +184,12 @@ it('counts the controls given on an instance until Redis confirms them', async (
   expect(app.snapshot().fleet?.undelivered).toBe(2);
   await reconnect();
   expect(app.snapshot().fleet?.undelivered).toBe(0);
+});
+
+it("gives a pool's fleet the state of the pool once every target is drained", async () => {
+  const app = await start({ port: redis.port, prefix: 'drained', breaker: { targets: ['a', 'b'] } });
+  app.control('forceOpen', 'a');
+  expect(app.snapshot().fleet?.state).toBe('closed');
+  app.control('forceOpen', 'b');
+  expect(app.snapshot().fleet?.state).toBe('forced-open');
 });

@@ -50,20 +50,26 @@ export class Controls {
 
   /** `undefined` resets. Resetting the breaker's own circuit resets its keys and targets too. */
   force(circuit: CircuitEntry, override: Override | undefined, now: number, forcedAtEpochMs = Date.now()): void {
-    const isReset = override === undefined;
+    if (override === undefined) return this.reset(circuit, now, () => true);
     Object.assign(this.controlOf(circuit), { override, forcedAtEpochMs });
-    if (isReset && circuit === this.core.root)
-      for (const control of this.controls.values()) control.override = undefined;
-    this.apply(circuit, isReset, now);
+    this.apply(circuit, now);
+  }
+
+  /** Ends the overrides of the circuit, and of a breaker's keys and targets. A trip ends only where `closes` says so. */
+  reset(circuit: CircuitEntry, now: number, closes: (circuit: CircuitEntry) => boolean): void {
+    const isRoot = circuit === this.core.root;
+    for (const control of isRoot ? this.controls.values() : [this.controlOf(circuit)]) control.override = undefined;
+    if (isRoot) for (const child of this.core.children()) this.spread([child], closes(child), now);
+    this.impose(circuit, closes(circuit), now);
   }
 
   setGauge(circuit: CircuitEntry, gauge: Stop, hold: Hold | undefined, now: number): void {
     this.controlOf(circuit).holds.set(gauge, hold);
-    this.apply(circuit, false, now);
+    this.apply(circuit, now);
   }
 
   removeGauge(circuit: CircuitEntry, gauge: Stop, now: number): void {
-    if (this.controls.get(circuit)?.holds.delete(gauge)) this.apply(circuit, false, now);
+    if (this.controls.get(circuit)?.holds.delete(gauge)) this.apply(circuit, now);
   }
 
   /** The key or target is gone, and its gauges go with it. */
@@ -85,9 +91,9 @@ export class Controls {
     this.isSpreading = false;
   }
 
-  private apply(circuit: CircuitEntry, isReset: boolean, now: number): void {
-    if (circuit === this.core.root) this.spread(this.core.children(), isReset, now);
-    this.impose(circuit, isReset, now);
+  private apply(circuit: CircuitEntry, now: number): void {
+    if (circuit === this.core.root) this.spread(this.core.children(), false, now);
+    this.impose(circuit, false, now);
   }
 
   private impose(circuit: CircuitEntry, isReset: boolean, now: number): void {

@@ -15,6 +15,16 @@ const IDLE_LEASE_MS = 2 * TICK_MS;
 /** The same, if the holder's probe has not been answered. A probe with the default timeout ends before this. */
 const PROBING_LEASE_MS = IDLE_LEASE_MS + DEFAULT_TIMEOUT_MS;
 
+/** Whether a change of state begins trouble. A failed probe only continues it. */
+export function isTrip(from: CircuitState, to: CircuitState): boolean {
+  return to === 'open' ? from !== 'half-open' : to === 'recovering' && from === 'closed';
+}
+
+/** Whether the fleet is open on votes that all came after this time on Redis's clock. The script judges alike. */
+export function isOpenSince(verdict: Verdict | undefined, at: number): boolean {
+  return (verdict?.open?.votedAt ?? 0) > at;
+}
+
 /** Reports on one local circuit to the fleet, and makes that circuit follow the fleet's verdict. */
 export class CircuitSync {
   readonly id: string;
@@ -23,6 +33,8 @@ export class CircuitSync {
   /** The result of this instance's probes, kept until the fleet has left that round. */
   private probe: Report['probe'] = undefined;
   private lastReported: Caller | undefined = undefined;
+  /** When the circuit last tripped. If it followed the fleet, when the fleet's votes began. */
+  private trippedAt = -Infinity;
   private followedRound: number | undefined = undefined;
   /** Set while the verdict is moving the circuit, so that the change is not reported back as this instance's own. */
   private isFollowing = false;
@@ -70,10 +82,16 @@ export class CircuitSync {
     return [this.lastReported, this.describe(now)].some((caller) => caller && caller.stance !== Stance.healthy);
   }
 
+  /** Whether the circuit tripped, here or for the fleet, after this time on Redis's clock. */
+  hasTrippedSince(at: number): boolean {
+    return this.trippedAt > this.clock.toLocal(at) || isOpenSince(this.verdict, at);
+  }
+
   /** Whether dropping this object would lose anything. */
   isNeeded(now: number): boolean {
     const { traffic } = this;
-    if (this.verdict?.open !== undefined || this.isTripped(now)) return true;
+    if (this.verdict?.open !== undefined || this.isTripped(now) || this.circuit.stateAt(now) === 'recovering')
+      return true;
     return traffic.isCalling(now) && (traffic.streak > 0 || this.isTroubled(now));
   }
 
@@ -144,11 +162,13 @@ export class CircuitSync {
     this.follow(() => circuit.open(trip, now, Math.max(0, this.clock.toLocal(open.deadline) - now)));
     // A new round is not a new trip, so the circuit keeps the time of its last one.
     if (ownTrip !== undefined) circuit.lastTrip = ownTrip;
+    else this.trippedAt = this.clock.toLocal(open.votedAt ?? 0);
   }
 
   /** Notes a change of the circuit's state, and returns whether to report it at once. */
-  onStateChange(from: CircuitState, to: CircuitState): boolean {
+  onStateChange(from: CircuitState, to: CircuitState, now: number): boolean {
     this.hasExpired = false;
+    if (isTrip(from, to) && !this.isFollowing) this.trippedAt = now;
     if (to === 'recovering' || (to === 'closed' && from !== 'recovering')) this.clearFailures();
     if (this.isFollowing || to === 'half-open' || (from === 'recovering' && to === 'closed')) return false;
     if (to === 'open') this.probe = undefined;
@@ -196,10 +216,14 @@ export class CircuitSync {
     if (!this.takesPart || this.hasExpired || !(keepsLease || traffic.isCalling(now))) return undefined;
     const gapMs = traffic.expectedGapMs(now) ?? (keepsLease ? 0 : undefined);
     const observeOnly = circuit.core.settings.observeOnly || undefined;
-    if (this.isTripped(now))
-      return { stance: Stance.tripped, gapMs, isProbing, observeOnly, isUnsure: this.isUnsure || undefined };
+    if (this.isTripped(now)) {
+      const votedAt = Math.max(0, this.clock.toRedis(this.trippedAt));
+      return { stance: Stance.tripped, votedAt, gapMs, isProbing, observeOnly, isUnsure: this.isUnsure || undefined };
+    }
     const counts = traffic.counts(this.clock, now);
-    return { stance: this.stanceOn(counts, now), counts, gapMs, observeOnly };
+    const stance = this.stanceOn(counts, now);
+    const votedAt = stance === Stance.confirming ? this.clock.toRedis(now) : undefined;
+    return { stance, votedAt, counts, gapMs, observeOnly };
   }
 
   private stanceOn(counts: Counts, now: number): Caller['stance'] {

@@ -108,7 +108,9 @@ local function updateCircuit(id, report)
   local hasExpired = open and now > open.deadline + RECORD_TTL_MS
   local isObsolete = hasExpired or lastResetAt > record.resetAt
   if isObsolete then
-    clearRecord(id, record)
+    -- A verdict whose votes all came after a late reset stands. The instance that gave the reset has yet to read it.
+    local stands = open and not hasExpired and (open.votedAt or 0) > lastResetAt
+    if stands then recordChange(id, true) else clearRecord(id, record) end
     record.resetAt, record.hasLapsed = lastResetAt, hasExpired
   end
   local verdict = cjson.encode(decide(id, record, report))

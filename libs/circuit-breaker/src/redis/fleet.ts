@@ -6,7 +6,7 @@ import type { CountedKind } from '../circuit/permit.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 import type { Boot } from '../registry/shared-state.js';
-import type { CircuitSync } from './circuit-sync.js';
+import { isTrip, type CircuitSync } from './circuit-sync.js';
 import { RedisClock } from './clock.js';
 import { Connection } from './connection.js';
 import { idOf, namespaceOf } from './names.js';
@@ -27,7 +27,7 @@ export class RedisFleet implements Fleet {
 
   constructor(runtime: Runtime, boot: Boot, client: Redis | Cluster, prefix: string, quorum: Quorum) {
     this.circuits = new SyncedCircuits(runtime, this.clock);
-    this.overrides = new OverrideLog(runtime, this.clock, (id) => this.circuits.reset(id));
+    this.overrides = new OverrideLog(runtime, this.clock, this.circuits);
     this.session = new Session(
       { runtime, boot, quorum, clock: this.clock, circuits: this.circuits, overrides: this.overrides },
       (listener) => new Connection(client, namespaceOf(prefix), listener),
@@ -55,8 +55,9 @@ export class RedisFleet implements Fleet {
   }
 
   changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void {
-    const sync = to === 'open' ? this.circuits.getOrCreate(circuit, now) : this.circuits.get(circuit);
-    if (sync?.onStateChange(from, to)) this.reportSoon(sync);
+    const sync =
+      to === 'open' || isTrip(from, to) ? this.circuits.getOrCreate(circuit, now) : this.circuits.get(circuit);
+    if (sync?.onStateChange(from, to, now)) this.reportSoon(sync);
   }
 
   failed(circuit: CircuitEntry, kind: CountedKind, isRepeat: boolean, now: number): void {
@@ -88,12 +89,13 @@ export class RedisFleet implements Fleet {
 
   view(circuit: CircuitEntry): FleetView {
     const now = performance.now();
-    const verdict = this.circuits.get(circuit.core.representative(circuit, now))?.verdict;
+    const representative = circuit.core.representative(circuit, now);
+    const verdict = this.circuits.get(representative)?.verdict;
     const open = verdict?.open;
     const state = open === undefined ? 'closed' : now < this.clock.toLocal(open.deadline) ? 'open' : 'half-open';
     return {
       connected: this.session.link.status === 'up',
-      state: typeof circuit.directive === 'string' ? circuit.directive : state,
+      state: typeof representative.directive === 'string' ? representative.directive : state,
       instances: verdict?.callers ?? 0,
       open: verdict?.tripped ?? 0,
       undelivered: this.overrides.undeliveredCount,

@@ -3,6 +3,7 @@ import type { Runtime } from '../breaker/runtime.js';
 import type { RedisClock } from './clock.js';
 import { breakerNameOf, findCircuit, idOf, rootIdOf } from './names.js';
 import { BATCH_SIZE, HISTORY_TTL_MS, type OverrideEntry } from './protocol.js';
+import type { SyncedCircuits } from './synced-circuits.js';
 
 /** The latest override and the latest reset of each of a breaker's circuits, by circuit id. */
 interface BreakerLog {
@@ -28,7 +29,7 @@ export class OverrideLog {
   constructor(
     private readonly runtime: Runtime,
     private readonly clock: RedisClock,
-    private readonly onReset: (id: string) => void,
+    private readonly circuits: SyncedCircuits,
   ) {}
 
   get undeliveredCount(): number {
@@ -62,9 +63,9 @@ export class OverrideLog {
       if (!this.isNew(entry)) continue;
       const replaced = this.insert(entry);
       if (entry.action !== 'reset') this.apply(entry, now);
-      else if (this.clock.toLocal(entry.at) >= this.startedAt) this.applyReset(entry.id, now);
-      // A reset from before this instance started ends the overrides that it covers, but no trip that came since.
-      else for (const { id, action } of replaced) if (action !== 'reset') this.applyReset(id, now);
+      else if (this.clock.toLocal(entry.at) >= this.startedAt) this.applyReset(entry.id, entry.at, now);
+      // A reset from before this instance started matters only to the overrides that it covers.
+      else for (const { id, action } of replaced) if (action !== 'reset') this.applyReset(id, entry.at, now);
     }
   }
 
@@ -110,7 +111,7 @@ export class OverrideLog {
   endMissing(stored: readonly OverrideEntry[], now: number): void {
     const ended = this.findMissing(stored, now).filter(({ action }) => action !== 'reset');
     for (const { id } of ended) this.logOf(id).overrides.delete(id);
-    for (const { id } of ended) this.applyReset(id, now);
+    for (const { id } of ended) this.applyReset(id, this.clock.toRedis(now), now);
   }
 
   /** The entries that Redis once had, and that are neither among `stored` nor queued. */
@@ -150,11 +151,12 @@ export class OverrideLog {
     return replaced;
   }
 
-  private applyReset(id: string, now: number): void {
+  /** A reset may arrive late, so it ends no trip and no override that came after its time. */
+  private applyReset(id: string, at: number, now: number): void {
     const circuit = this.find(id, false, now);
-    circuit?.core.controls.force(circuit, undefined, now);
-    this.onReset(id);
-    // A reset that arrives late must not end the overrides that were given after it.
+    const closes = (each: CircuitEntry): boolean => !this.circuits.get(each)?.hasTrippedSince(at);
+    if (circuit !== undefined) this.runtime.cores.get(circuit.core.name)!.controls.reset(circuit, now, closes);
+    this.circuits.reset(id, at);
     for (const later of this.logOf(id).overrides.values()) this.apply(later, now);
   }
 

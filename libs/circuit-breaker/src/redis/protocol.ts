@@ -57,6 +57,8 @@ export interface Caller {
   counts?: Counts;
   /** The time between its calls. It is present while another call is expected, which could use the lease. */
   gapMs?: number;
+  /** When it tripped, or else when it cast its vote. An instance may leave it out, which dates the vote before any reset. */
+  votedAt?: number;
   /** It has a probe in flight. */
   isProbing?: true;
   /** It tripped on errors that nobody recognised, so its vote counts only while no caller is healthy. */
@@ -133,6 +135,8 @@ export const verdictSchema = z.object({
       failedProbes: amount,
       votes: amount,
       quorum: amount,
+      /** The earliest `Caller.votedAt` of those that opened it. A reset from before then does not end the verdict. */
+      votedAt: amount.optional(),
       /** Only instances with `observeOnly` voted, so only such instances follow. */
       observeOnly: z.literal(true).optional(),
       /** The instance whose turn it is to probe. */

@@ -3,7 +3,7 @@ import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Runtime } from '../breaker/runtime.js';
 import { breachedRule } from '../circuit/trip/rules.js';
-import { CircuitSync } from './circuit-sync.js';
+import { CircuitSync, isOpenSince } from './circuit-sync.js';
 import type { RedisClock } from './clock.js';
 import { breakerNameOf, findCircuit, idOf, isKeyId } from './names.js';
 import { RECORD_TTL_MS, type Counts, type Report, type Verdict } from './protocol.js';
@@ -107,12 +107,16 @@ export class SyncedCircuits {
     }
   }
 
-  /** Starts a circuit afresh after a reset. The id of a breaker also covers its keys and targets. */
-  reset(id: string): void {
+  /**
+   * Starts a circuit afresh after a reset, which was given `at` a time on Redis's clock, or just now. The id of a breaker
+   * also covers its keys and targets. A verdict that came after the reset stays.
+   */
+  reset(id: string, at = Infinity): void {
     const covers = (other: string): boolean => other === id || other.startsWith(`${id}:`);
-    for (const other of this.pendingVerdicts.keys()) if (covers(other)) this.pendingVerdicts.delete(other);
+    for (const [other, verdict] of this.pendingVerdicts)
+      if (covers(other) && !isOpenSince(verdict, at)) this.pendingVerdicts.delete(other);
     for (const sync of this.syncs.values()) {
-      if (!covers(sync.id)) continue;
+      if (!covers(sync.id) || isOpenSince(sync.verdict, at)) continue;
       sync.forgetVerdict();
       sync.clearFailures();
       if (!isKey(sync.circuit)) this.queueUrgent(sync);

@@ -43,6 +43,7 @@ local function countVotes(callers)
     count.severity = math.max(count.severity, SEVERITY[caller.stance])
     if SEVERITY[caller.stance] == VOTE then
       count.votes, count.deadline = count.votes + 1, math.max(count.deadline, caller.deadline)
+      count.votedAt = math.min(count.votedAt or now, caller.votedAt or 0)
     end
     if caller.stance == '${Stance.tripped}' then count.tripped = count.tripped + 1 end
     if caller.stance == '${Stance.healthy}' then count.healthy = count.healthy + 1 end
@@ -140,7 +141,7 @@ local function decide(id, record, report)
     if votes >= quorum then
       record.asking = nil
       record.open = { since = now, failedProbes = 0, votes = votes, quorum = quorum, turns = {} }
-      record.open.observeOnly = observeOnly or nil
+      record.open.observeOnly, record.open.votedAt = observeOnly or nil, count.votedAt
       startRound(id, record.open, count.deadline)
     end
   end
