@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, jest } from '@jest/globals';
-import { play } from '../support/calls.js';
+import { outcomeOf, play } from '../support/calls.js';
 import { CLOCKS_ONLY, startDashboard } from '../support/dashboard.js';
 
 beforeEach(() => jest.useFakeTimers(CLOCKS_ONLY));
@@ -66,6 +66,35 @@ test("no number of keys' incidents pushes out a breaker's, and those that last s
   const { incidents, detail } = await view();
   expect(incidents.map(({ key }) => key).slice(-3)).toEqual(['81', 'held', undefined]);
   expect(detail.incidents).toEqual(incidents);
+});
+
+test('a large incident that lasts stays listed among sixty small ones, also if it grew after them', async () => {
+  const { registry, view } = await startDashboard();
+  const payments = registry.get('payments');
+  await play(payments.forKey('large'), 'FF');
+  for (let key = 0; key < 60; key++) payments.forKey(key).forceOpen();
+  await play(payments.forKey('large'), 'SSS');
+  const { incidents, detail } = await view();
+  expect([incidents.length, incidents.at(-1)]).toMatchObject([20, { key: 'large', counts: { rejected: 3 } }]);
+  expect(detail.incidents).toEqual(incidents);
+});
+
+test('keys share an incident only if they open in quick succession, and for one cause', async () => {
+  const { registry, view } = await startDashboard();
+  async function trip(key: string, fields: object) {
+    const work = () => Promise.reject(Object.assign(new Error(), fields));
+    for (let call = 0; call < 3; call++) await outcomeOf(registry.get('payments').execute(work, { key }));
+  }
+  await trip('refusing', { code: 'ECONNREFUSED' });
+  await trip('overloaded', { status: 503 });
+  await trip('refusing too', { code: 'ECONNREFUSED' });
+  jest.advanceTimersByTime(30_000);
+  await trip('refusing later', { code: 'ECONNREFUSED' });
+  expect((await view()).incidents).toMatchObject([
+    { key: 'refusing later', otherKeys: 0, counts: { rejected: 1 } },
+    { key: 'overloaded', otherKeys: 0, failure: { status: 503 }, counts: { rejected: 1 } },
+    { key: 'refusing', otherKeys: 1, failure: { code: 'ECONNREFUSED' }, counts: { rejected: 2 } },
+  ]);
 });
 
 test('a key that opens long after another has an incident of its own, and an evicted key ends its own', async () => {

@@ -80,16 +80,44 @@ test('without shared state, a control is meant for the instance that the page sh
 });
 
 test.each([
-  ['acme ', 'acme␣'],
-  ['ac\u200bme', 'ac\\u{200b}me'],
-])('the key %j cannot pass for acme', async (key, shown) => {
+  ['acme ', 'acme␣', true],
+  ['ac\u200bme', 'ac\\u{200b}me', false],
+])('the key %j cannot pass for acme', async (key, shown, findsAcme) => {
   const { url, registry } = await startDashboard();
   await play(registry.get('payments').forKey('acme'), 'S');
   await page.goto(url);
   await page.getByLabel('Find a key').fill(key);
+  if (findsAcme) await page.getByRole('button', { name: 'Control it anyway' }).click();
   expect(await ask('Force open', itemOf('Keys', shown))).toMatch(/spaces or hidden characters[^]*Check its spelling/);
   await answer('Force open');
   await itemOf('Keys', shown).getByText('forced open').waitFor();
   await shows('Incidents', shown);
   expect(registry.get('payments').forKey('acme').state).toBe('closed');
+});
+
+test('the dialog says when a control leaves a pool no target, and when it takes the health check down', async () => {
+  const { url, registry } = await startDashboard({
+    breakers: { pool: { targets: ['alpha', 'beta'], critical: true } },
+  });
+  await page.goto(`${url}#breaker=pool&circuit=beta`);
+  expect(await ask('Force open', itemOf('Targets', 'beta'))).not.toMatch(/refuse every call|health/);
+  registry.get('pool').forKey('alpha').forceOpen();
+  await page.getByRole('dialog').getByText('the pool will refuse every call').waitFor();
+  expect(await page.getByRole('dialog').innerText()).toContain('will report down');
+  await answer('Cancel');
+  expect(await ask('Force open')).toContain('will report down');
+  await answer('Cancel');
+  expect(await ask('Force closed')).not.toContain('health');
+});
+
+test('the notice of a refusal is shown once, and goes when a retry succeeds', async () => {
+  const verdicts = [false, false, true];
+  const canActivate = (context) => context.switchToHttp().getRequest().method === 'GET' || verdicts.shift();
+  const { url } = await startDashboard({ dashboard: { guards: [{ canActivate }], controls: true } });
+  await page.goto(url);
+  for (const notices of [1, 1, 0]) {
+    await Promise.all([page.waitForResponse(/force-open/), press('Force open')]);
+    await page.getByRole('status').waitFor({ state: 'detached' });
+    expect(await page.getByRole('alert').count()).toBe(notices);
+  }
 });

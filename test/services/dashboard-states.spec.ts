@@ -81,6 +81,21 @@ test('a limit below one call is said to space calls out', async () => {
   expect(await verdict()).toContain('Admitting 53% of calls, one at a time with pauses between them');
 });
 
+test('calls that wait are counted beside the share that is admitted', async () => {
+  await showRecovering({ admitting: { share: 0.1, limit: 4 }, queued: 66 });
+  expect(await verdict()).toContain('Admitting 10% of calls, 4 at a time · 66 calls waiting');
+});
+
+test('our own timeout is not shown as a status that the dependency sent', async () => {
+  const { url, registry } = await startDashboard({ breakers: { payments: { timeout: 5 } } });
+  const calls = [1, 2].map(() => outcomeOf(registry.get('payments').execute(never)));
+  jest.advanceTimersByTime(10);
+  await Promise.all(calls);
+  await page.goto(url);
+  expect(await verdict()).toContain('Last failure: a timeout');
+  expect(await itemOf('Incidents', 'payments').innerText()).toMatch(/last failure: a timeout$/m);
+});
+
 test('a circuit that limits calls because of a queue says so', async () => {
   const lastTrip = { rule: 'queueing', value: 900, threshold: 100, at: new Date().toISOString() };
   await showRecovering({ lastTrip, admitting: { share: 0.5, limit: 4 } });

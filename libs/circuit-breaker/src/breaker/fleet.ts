@@ -5,6 +5,8 @@ import type { CircuitEntry } from './circuit-entry.js';
 
 /** One app's link to the other instances. Calls run through its synchronous methods, so none may wait or throw. */
 export interface Fleet {
+  /** Whether this instance is in touch with the others. */
+  readonly isConnected: boolean;
   /** For the boot. Resolves once the fleet's overrides apply here, or they cannot be read soon. Never rejects. */
   catchUp(): Promise<void>;
   /** A breaker's own circuit, a key or a target was made. Not called for those that exist at `join`. */

@@ -86,7 +86,7 @@ export interface StateChange {
 /** The attempts of this instance during an incident. A breaker's include those of its keys and targets. */
 export type IncidentCounts = Pick<BreakerSnapshot['totals'], 'rejected' | 'failures' | 'fallbacks'>;
 
-/** The time from a circuit's leaving `closed` until its return. Keys that open together share one incident. */
+/** The time from a circuit's leaving `closed` until its return. Keys that open together for one cause share one incident. */
 export interface Incident extends CircuitId {
   /** Rises with each incident. */
   id: number;
@@ -130,6 +130,8 @@ export interface BreakerDetail extends BreakerRow {
   listing: CircuitListing;
   /** The overrides of its keys or targets, which a reset of the breaker ends. `circuits` lists the first 20. */
   overrides: { count: number; circuits: (CircuitId & { override: Override })[] };
+  /** The targets that take calls, probes aside, whatever the search. Present for a pool. */
+  targetsInUse?: string[];
   /** Since the breaker was made. */
   refusals: Refusals;
   /** Its latest incidents, newest first. */

@@ -6,7 +6,7 @@ import type { RefusalReason } from '../metrics/events.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import type { BreakerDetail, BreakerRow, DashboardView, Refusals } from './api.js';
 import { listCircuits } from './circuit-listing.js';
-import { circuitView, overridesWithin } from './circuits.js';
+import { circuitView, overridesWithin, targetsInUse } from './circuits.js';
 import { IncidentLog } from './incident-log.js';
 import { INSTANCE } from './instance.js';
 import type { ViewQuery } from './query.js';
@@ -61,6 +61,7 @@ export class Board implements OnModuleInit, OnModuleDestroy {
     const rows = readings.map(({ row }) => row);
     const counts = countStandings(rows);
     const sharing = sharingOf(rows);
+    const incidents = this.incidents.all.list();
     return (query) => {
       const { search = '', limit = LISTED_BREAKERS, breaker } = query;
       const wanted = search.trim().toLowerCase();
@@ -75,7 +76,7 @@ export class Board implements OnModuleInit, OnModuleDestroy {
         matches: matches.length,
         breakers: matches.slice(0, limit).map((reading) => this.rowOf(reading)),
         detail: chosen === undefined ? null : this.detailOf(chosen, query),
-        incidents: this.incidents.all,
+        incidents,
         timeline: this.timeline.all,
       };
     };
@@ -111,9 +112,10 @@ export class Board implements OnModuleInit, OnModuleDestroy {
       ...listCircuits(core, circuit, page),
       history: this.sampler.history(core),
       overrides: overridesWithin(core),
+      targetsInUse: targetsInUse(core),
       // This does not compile if there is a reason for which the page has no words.
       refusals: { ...core.meter.refusals } satisfies Pick<Refusals, RefusalReason>,
-      incidents: this.incidents.of(core),
+      incidents: this.incidents.of(core).list(),
       timeline: this.timeline.of(core),
     };
   }

@@ -3,6 +3,7 @@ import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import { hideLogin } from '../metrics/log.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import type { BreakerDetail, CircuitId, CircuitView } from './api.js';
+import { isRefusing } from './ranking.js';
 
 /** How each of a pool's targets is shown and addressed. Those that differ only in their login are numbered. */
 export function targetLabels({ pool }: BreakerCore): Map<string, string> {
@@ -31,6 +32,12 @@ export function circuitView(core: BreakerCore, snapshot: BreakerSnapshot, labels
   view.override = core.controls.overrideOf(circuit);
   if (core.controls.holdOn(circuit) !== undefined) view.heldByGauge = true;
   return view;
+}
+
+export function targetsInUse(core: BreakerCore): BreakerDetail['targetsInUse'] {
+  const now = performance.now();
+  const labels = targetLabels(core);
+  return core.pool?.targets.filter((target) => !isRefusing(target.stateAt(now))).map(({ id }) => labels.get(id!)!);
 }
 
 const LISTED_OVERRIDES = 20;

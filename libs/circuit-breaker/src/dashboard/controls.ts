@@ -25,12 +25,7 @@ export function applyControl(registry: CircuitBreakerRegistry, request: HttpRequ
   if (method === undefined) {
     throw new NotFoundException(`There is no control named ${show(control)}. Use ${[...METHODS.keys()].join(', ')}.`);
   }
-  if (query.instance !== undefined && query.instance !== INSTANCE) {
-    throw new ConflictException(
-      `The control was meant for the instance ${show(query.instance)}, but reached ${show(INSTANCE)}. ` +
-        "Open the dashboard at that instance's own address, or use sharedState.",
-    );
-  }
+  requireReach(registry, query);
   const circuit = circuitOf(registry, query);
   const { core } = circuit;
   const ended = control === 'reset' && circuit.key === undefined ? endedOverrides(core) : '';
@@ -40,6 +35,21 @@ export function applyControl(registry: CircuitBreakerRegistry, request: HttpRequ
   );
   circuit[method]();
   return circuitView(core, circuit.snapshot());
+}
+
+/** A load balancer may pass a control to an instance that cannot take it where it is meant to go. */
+function requireReach({ runtime: { fleet } }: CircuitBreakerRegistry, { instance, reach }: ControlQuery): void {
+  if (instance !== undefined && instance !== INSTANCE) {
+    throw new ConflictException(
+      `The control was meant for the instance ${show(instance)}, but reached ${show(INSTANCE)}. ` +
+        `Try again, or open the dashboard at that instance's own address${fleet ? '' : ', or use sharedState'}.`,
+    );
+  }
+  if (reach === 'fleet' && !fleet?.isConnected) {
+    throw new ConflictException(
+      `The control was meant for the fleet, but reached ${show(INSTANCE)}, which is out of touch with it. Try again.`,
+    );
+  }
 }
 
 function nameOf({ key, target }: CircuitId): string {

@@ -1,27 +1,29 @@
 import type { BreakerCore } from '../breaker/breaker-core.js';
-import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { CircuitEntry, CircuitOwner } from '../breaker/circuit-entry.js';
 import { takeSnapshot } from '../breaker/take-snapshot.js';
 import type { CircuitBreakerEvent } from '../metrics/events.js';
 import type { Incident } from './api.js';
 import { idOf } from './circuits.js';
-import { OngoingIncident } from './ongoing-incident.js';
+import { IncidentList } from './incident-list.js';
+import { OngoingIncident, STORM_GAP_MS } from './ongoing-incident.js';
 
-/** Each kind has room of its own, so that keys and targets cannot push out a breaker's incident. */
-const KEPT = { breaker: 50, target: 20, key: 20 };
+/** How a circuit left `closed`. It becomes an incident, unless it joins one. */
+type Opening = Omit<Incident, 'id'>;
 
 /** The latest incidents, newest first. Each breaker has its own too, so that a noisy one hides no other's. */
 export class IncidentLog {
-  readonly all: Incident[] = [];
-  private readonly byBreaker = new WeakMap<BreakerCore, Incident[]>();
+  readonly all = new IncidentList();
+  private readonly byBreaker = new WeakMap<CircuitOwner, IncidentList>();
   private readonly ongoing = new Map<CircuitEntry, OngoingIncident>();
-  /** The incident that each breaker's keys last tripped into. */
-  private readonly keyStorms = new WeakMap<BreakerCore, OngoingIncident>();
+  /** The incidents that keys have lately tripped into, by cause. */
+  private readonly keyStorms = new Map<string, OngoingIncident>();
   private lastId = 0;
 
   constructor(private readonly cores: ReadonlyMap<string, BreakerCore>) {}
 
-  of(core: BreakerCore): Incident[] {
-    return this.byBreaker.get(core) ?? [];
+  of(core: CircuitOwner): IncidentList {
+    if (!this.byBreaker.has(core)) this.byBreaker.set(core, new IncidentList());
+    return this.byBreaker.get(core)!;
   }
 
   record(core: BreakerCore, { key, target, from, to }: CircuitBreakerEvent & { type: 'state-change' }): void {
@@ -43,6 +45,8 @@ export class IncidentLog {
 
   /** Updates the counts, and finds what no event tells of, such as a key that was evicted or reset with its breaker. */
   refresh(): void {
+    const now = performance.now();
+    for (const [cause, storm] of this.keyStorms) if (!storm.takesMoreKeys(now)) this.keyStorms.delete(cause);
     for (const core of this.cores.values()) this.follow(core, core.root);
     for (const circuit of this.ongoing.keys()) {
       const core = this.cores.get(circuit.core.name);
@@ -62,19 +66,24 @@ export class IncidentLog {
   }
 
   private end(circuit: CircuitEntry): void {
-    this.ongoing.get(circuit)?.remove(circuit);
+    const incident = this.ongoing.get(circuit);
+    if (incident === undefined) return;
+    incident.remove(circuit);
     this.ongoing.delete(circuit);
+    if (incident.entry.endedAt !== undefined)
+      for (const list of [this.of(circuit.core), this.all]) list.end(incident.entry);
   }
 
   private incidentFor(core: BreakerCore, circuit: CircuitEntry, now: number): OngoingIncident {
     const isTrippedKey = circuit !== core.root && core.pool === undefined && typeof circuit.directive !== 'string';
-    const storm = this.keyStorms.get(core);
+    const opening = openingOf(core, circuit, now);
+    const cause = causeOf(opening);
+    const storm = this.keyStorms.get(cause);
     if (isTrippedKey && storm?.takesMoreKeys(now)) return storm;
 
-    const incident = new OngoingIncident(entryFor(++this.lastId, core, circuit, now));
-    if (isTrippedKey) this.keyStorms.set(core, incident);
-    this.byBreaker.set(core, this.of(core));
-    for (const entries of [this.of(core), this.all]) keep(entries, incident.entry);
+    const incident = new OngoingIncident({ id: ++this.lastId, ...opening });
+    if (isTrippedKey) this.keyStorms.set(cause, incident);
+    for (const list of [this.of(core), this.all]) list.begin(incident.entry);
     return incident;
   }
 }
@@ -85,10 +94,9 @@ function isClosed(circuit: CircuitEntry, now: number): boolean {
   return state === 'closed' || (state === 'forced-closed' && circuit.directive === undefined);
 }
 
-function entryFor(id: number, core: BreakerCore, circuit: CircuitEntry, now: number): Incident {
+function openingOf(core: BreakerCore, circuit: CircuitEntry, now: number): Opening {
   const { name, state, since, outageSince, lastTrip, lastFailure } = takeSnapshot(core, circuit, now);
-  const entry: Incident = {
-    id,
+  const entry: Opening = {
     breaker: name,
     ...idOf(core, circuit),
     otherKeys: 0,
@@ -103,17 +111,8 @@ function entryFor(id: number, core: BreakerCore, circuit: CircuitEntry, now: num
   return { ...entry, trip, failure: lastFailure ?? undefined };
 }
 
-/** Adds an entry. To make room it drops the oldest of the same kind, and one that has ended before one that lasts. */
-function keep(entries: Incident[], entry: Incident): void {
-  const kind = kindOf(entry);
-  const peers = entries.filter((other) => kindOf(other) === kind);
-  if (peers.length >= KEPT[kind]) {
-    const dropped = peers.findLast(({ endedAt }) => endedAt !== undefined) ?? peers.at(-1)!;
-    entries.splice(entries.indexOf(dropped), 1);
-  }
-  entries.unshift(entry);
-}
-
-function kindOf({ key, target }: Incident): keyof typeof KEPT {
-  return key !== undefined ? 'key' : target !== undefined ? 'target' : 'breaker';
+/** What the keys of a storm have in common. A failure from long before the trip is no part of its cause. */
+function causeOf({ breaker, startedAt, trip, failure }: Opening): string {
+  const isRecent = failure !== undefined && Date.parse(startedAt) - Date.parse(failure.at) < STORM_GAP_MS;
+  return JSON.stringify([breaker, trip?.rule, isRecent && [failure.name, failure.code, failure.status]]);
 }

@@ -1,8 +1,8 @@
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Incident, IncidentCounts } from './api.js';
 
-/** A key that opens within this time of the one before belongs to the same incident. */
-const STORM_GAP_MS = 60_000;
+/** A key that opens within this time of the one before, and for the same cause, belongs to the same incident. */
+export const STORM_GAP_MS = 10_000;
 
 const COUNTED = ['rejected', 'failures', 'fallbacks'] as const;
 

@@ -17,10 +17,13 @@ export const viewQuery = group({
 export type ViewQuery = z.output<typeof viewQuery>;
 
 // Strict, because a misspelt or empty `key` would otherwise force the whole breaker.
-export const controlQuery = group({ breaker: name, key: name, target: name, instance: name }).refine(
-  ({ breaker }) => breaker !== undefined,
-  { path: ['breaker'], error: "expected a breaker's name" },
-);
+export const controlQuery = group({
+  breaker: name,
+  key: name,
+  target: name,
+  instance: name,
+  reach: z.literal('fleet', "expected 'fleet'"),
+}).refine(({ breaker }) => breaker !== undefined, { path: ['breaker'], error: "expected a breaker's name" });
 export type ControlQuery = z.output<typeof controlQuery>;
 
 /** The request's validated query. Answers 400 with every mistake in it. */

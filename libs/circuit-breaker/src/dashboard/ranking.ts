@@ -13,6 +13,10 @@ const STANDINGS: Record<CircuitState, Standing> = {
   closed: 'healthy',
 };
 
+export function isRefusing(state: CircuitState): boolean {
+  return STANDINGS[state] === 'refusing';
+}
+
 export type Ranked = Pick<BreakerRow, 'name' | 'standing' | 'critical' | 'traffic'>;
 
 export type Signs = Pick<BreakerRow, 'parts' | 'traffic' | 'recentRefusals' | 'unansweredMs'>;

@@ -44,6 +44,10 @@ export class RedisFleet implements Fleet {
     }
   }
 
+  get isConnected(): boolean {
+    return this.session.link.status === 'up';
+  }
+
   catchUp(): Promise<void> {
     return this.session.catchUp();
   }
@@ -94,7 +98,7 @@ export class RedisFleet implements Fleet {
     const open = verdict?.open;
     const state = open === undefined ? 'closed' : now < this.clock.toLocal(open.deadline) ? 'open' : 'half-open';
     return {
-      connected: this.session.link.status === 'up',
+      connected: this.isConnected,
       state: typeof representative.directive === 'string' ? representative.directive : state,
       instances: verdict?.callers ?? 0,
       open: verdict?.tripped ?? 0,

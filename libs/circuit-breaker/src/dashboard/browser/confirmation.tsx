@@ -17,11 +17,11 @@ interface Props {
 export function Confirmation({ request, breaker, view, onConfirm, onClose }: Props): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current!.showModal(), []);
-  const { effect, warnings } = consequencesOf(request, breaker);
+  const { effect, warnings } = consequencesOf(request, breaker, view);
 
   function confirm(): void {
     // A load balancer may pass the request to another instance than the one that the dialog names.
-    onConfirm(view.sharing === undefined ? { ...request, instance: view.instance } : request);
+    onConfirm(view.sharing?.connected ? { ...request, reach: 'fleet' } : { ...request, instance: view.instance });
     dialog.current!.close();
   }
 

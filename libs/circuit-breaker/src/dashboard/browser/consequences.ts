@@ -16,9 +16,14 @@ export interface Consequences {
   warnings: string[];
 }
 
-export function consequencesOf(request: ControlRequest, breaker: BreakerDetail): Consequences {
+export function consequencesOf(request: ControlRequest, breaker: BreakerDetail, view: DashboardView): Consequences {
   const obstacle = obstacleTo(request, breaker);
-  const warnings = [obstacle, endedOverrides(request, breaker), ...doubtsAboutKey(request, breaker)];
+  const warnings = [
+    ...(obstacle === undefined ? outageFrom(request, breaker) : [obstacle]),
+    endedOverrides(request, breaker),
+    ...doubtsAboutKey(request, breaker),
+    ...(view.sharing?.connected === false ? risksWithoutRedis(request, breaker) : []),
+  ];
   return {
     effect: obstacle === undefined ? effectOf(request) : undefined,
     warnings: warnings.filter((warning) => warning !== undefined),
@@ -35,7 +40,7 @@ export function reachOf(
   if (sharing === undefined) return `This applies to ${circuits}this instance only (${instance}).`;
   return sharing.connected
     ? `This applies to ${circuits}the instances that are in touch with Redis, and to the others once they are.`
-    : `This applies to ${circuits}this instance now (${instance}), and the others once it is back in touch with them.`;
+    : `This applies to ${circuits}this instance now (${instance}), and the others only once it is back in touch with them.`;
 }
 
 function isForBreaker({ key, target }: ControlRequest): boolean {
@@ -67,6 +72,29 @@ function obstacleTo(request: ControlRequest, breaker: BreakerDetail): string | u
     return 'Any override ends, but a gauge is high, so it will be open until the gauge falls.';
   }
   return undefined;
+}
+
+/** What follows when a control leaves the whole breaker refusing. */
+function outageFrom(request: ControlRequest, { targetsInUse, critical }: BreakerDetail): (string | undefined)[] {
+  const isLastTarget = request.target !== undefined && targetsInUse?.every((target) => target === request.target);
+  if (request.control !== 'force-open' || !(isLastTarget || isForBreaker(request))) return [];
+  return [
+    isLastTarget ? 'No other target is taking calls, so the pool will refuse every call until one does.' : undefined,
+    critical
+      ? 'This breaker is critical, so a health check that includes it will report down. A load balancer may then stop ' +
+        'sending any request to the instances that this reaches, even for this page.'
+      : undefined,
+  ];
+}
+
+function risksWithoutRedis(request: ControlRequest, { parts }: BreakerDetail): (string | undefined)[] {
+  return [
+    'This instance is out of touch with Redis. If it restarts before Redis is back, this control is lost.',
+    request.control === 'reset' && isForBreaker(request)
+      ? `Once Redis is back, this also ends earlier overrides of ${parts?.kind ?? 'key'}s that this instance cannot ` +
+        'see: those set on another instance, or before this one started.'
+      : undefined,
+  ];
 }
 
 function endedOverrides(request: ControlRequest, { overrides, parts }: BreakerDetail): string | undefined {

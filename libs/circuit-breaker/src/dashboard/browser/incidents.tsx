@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import type { Incident } from '../api.js';
+import { lostCalls } from '../incident-list.js';
 import { Badge } from './badge.js';
 import { counted, dateAndTime, facts, span } from './format.js';
 import { Name } from './name.js';
@@ -22,12 +23,19 @@ export function Incidents({ title, incidents, now }: Props): JSX.Element {
       </header>
       {incidents.length === 0 && <p class="empty">No incident since this instance started.</p>}
       <ol class="timeline">
-        {incidents.map((incident) => (
+        {incidents.toSorted(mostUrgentFirst).map((incident) => (
           <Entry key={incident.id} incident={incident} now={now} />
         ))}
       </ol>
     </section>
   );
+}
+
+/** Incidents that last come first, and the largest of them on top. Sizes count in powers of ten, so rows seldom move. */
+function mostUrgentFirst(one: Incident, other: Incident): number {
+  const urgency = (incident: Incident): number =>
+    incident.endedAt === undefined ? String(lostCalls(incident)).length : 0;
+  return urgency(other) - urgency(one);
 }
 
 function Entry({ incident, now }: { incident: Incident; now: number }): JSX.Element {

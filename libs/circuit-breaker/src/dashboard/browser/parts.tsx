@@ -1,4 +1,5 @@
 import type { JSX } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { BreakerDetail, CircuitListing, CircuitView } from '../api.js';
 import { StateBadge } from './badge.js';
 import { Button } from './button.js';
@@ -20,15 +21,28 @@ interface Props {
 /** A pool's targets, or another breaker's keys. A key can be controlled before its first call. */
 export function Parts({ breaker, now, search, onChoose, access }: Props): JSX.Element | null {
   const { name, parts, circuits, listing } = breaker;
+  const card = useRef<HTMLElement>(null);
+  const list = useRef<HTMLUListElement>(null);
+  const [unlockedKey, setUnlockedKey] = useState<string>();
+
+  useLayoutEffect(() => {
+    list.current?.scrollTo(0, 0);
+    // A link that names a key leads to that key, which on a phone lies below the first screen.
+    if (listing.search !== '' && !document.activeElement?.matches('input'))
+      card.current?.scrollIntoView({ block: 'nearest' });
+  }, [listing.search, listing.page]);
+
   if (parts === undefined && access === undefined && search === '') return null;
   const kind = parts?.kind ?? 'key';
   const title = kind === 'key' ? 'Keys' : 'Targets';
   const isUnknown = listing.search !== '' && !listing.hasExactMatch;
   // One list, so that a key keeps its row and the focus when a control makes its circuit.
-  const rows: (CircuitView | string)[] = isUnknown && kind === 'key' ? [listing.search, ...circuits] : circuits;
+  const rows: (CircuitView | string)[] = isUnknown && kind === 'key' ? [...circuits, listing.search] : circuits;
+  // Text that is part of real keys is most likely a search, so its controls take one more step.
+  const isLocked = circuits.length > 0 && unlockedKey !== listing.search;
 
   return (
-    <section class="card" aria-label={title}>
+    <section ref={card} class="card" aria-label={title}>
       <header>
         <div class="title">
           <h2>{title}</h2> <p class="muted">{summary(breaker)}</p>
@@ -41,11 +55,18 @@ export function Parts({ breaker, now, search, onChoose, access }: Props): JSX.El
           onInput={({ currentTarget }) => onChoose({ breaker: name, circuit: currentTarget.value || undefined })}
         />
       </header>
-      <ul class="parts" key={`${listing.page} ${listing.search}`}>
+      <ul ref={list} class="parts">
         {rows.map((row) => (
           <li key={typeof row === 'string' ? row : (row.key ?? row.target)}>
             {typeof row === 'string' ? <UnknownKey name={row} /> : <Part circuit={row} now={now} />}
-            {access && <Controls circuit={typeof row === 'string' ? { name, key: row } : row} access={access} />}
+            {access && typeof row === 'string' && circuits.length > 0 && (
+              <button aria-expanded={!isLocked} onClick={() => setUnlockedKey(isLocked ? row : undefined)}>
+                {isLocked ? 'Control it anyway' : 'Hide its controls'}
+              </button>
+            )}
+            {access && !(typeof row === 'string' && isLocked) && (
+              <Controls circuit={typeof row === 'string' ? { name, key: row } : row} access={access} />
+            )}
           </li>
         ))}
       </ul>
@@ -82,7 +103,7 @@ function Part({ circuit, now }: { circuit: CircuitView; now: number }): JSX.Elem
           <span class="tag">{stateName(override)}, but the breaker's override wins</span>
         )}
       </p>
-      <p class="muted">{state === 'closed' ? figures : facts(reason(circuit), outlook(circuit))}</p>
+      <p class="muted">{facts(state === 'closed' ? figures : reason(circuit), outlook(circuit))}</p>
       {state !== 'closed' && <p class="muted">{beginning(circuit, now)}</p>}
       {fleet && <p class="muted">{fleetView(fleet)}</p>}
     </div>
@@ -92,8 +113,9 @@ function Part({ circuit, now }: { circuit: CircuitView; now: number }): JSX.Elem
 function UnknownKey({ name }: { name: string }): JSX.Element {
   return (
     <div>
-      <Name name={name} />
-      <p class="muted">This instance has no circuit for exactly this key: it is unused, or was forgotten.</p>
+      <p class="muted">
+        No key here is named exactly <Name name={name} />. It is unused, or was forgotten.
+      </p>
     </div>
   );
 }

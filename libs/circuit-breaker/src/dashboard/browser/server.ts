@@ -14,6 +14,8 @@ export interface ControlRequest extends CircuitId {
   breaker: string;
   /** The only instance that may carry it out. */
   instance?: string;
+  /** Only an instance that is in touch with the fleet may carry it out. */
+  reach?: 'fleet';
 }
 
 export type ControlResult = { outcome: 'applied' } | { outcome: 'refused' | 'unknown'; reason: string };
@@ -24,8 +26,8 @@ export function apiUrl(path: string, query: Query): string {
   return url.href;
 }
 
-export async function sendControl({ control, breaker, key, target, instance }: ControlRequest): Promise<ControlResult> {
-  const response = await fetch(apiUrl(control, { breaker, key, target, instance }), {
+export async function sendControl({ control, ...query }: ControlRequest): Promise<ControlResult> {
+  const response = await fetch(apiUrl(control, query), {
     method: 'POST',
     // A redirect to a login page would otherwise pass for success.
     redirect: 'manual',

@@ -44,7 +44,7 @@ function Verdict({ breaker, now }: Omit<Props, 'access'>): JSX.Element {
   const ongoing = incidents.find(({ key, target, endedAt }) => (key ?? target ?? endedAt) === undefined);
   const isDegraded = standing === 'degraded';
   const lines = [
-    !isDegraded && facts(trouble(breaker), outlook(breaker)),
+    facts(!isDegraded && trouble(breaker), outlook(breaker)),
     facts(beginning(breaker, now), ongoing && toll(ongoing)),
     lastFailure && `Last failure: ${failureName(lastFailure)}, on ${dateAndAge(lastFailure.at, now)}`,
     state === 'closed' &&

@@ -13,17 +13,17 @@ export function linkTo(choice: Choice): string {
   return `#${new URLSearchParams(Object.entries(choice).filter(([, value]) => value))}`;
 }
 
-function choiceNow(): Choice {
-  const params = new URLSearchParams(location.hash.slice(1));
+export function choiceIn(hash: string): Choice {
+  const params = new URLSearchParams(hash.slice(1));
   const page = params.get('page')?.match(/^[1-9]\d{0,5}$/)?.[0];
   return { breaker: params.get('breaker') || undefined, circuit: params.get('circuit') || undefined, page };
 }
 
 /** The viewer's choice, and a function that changes it without adding to the browser's history. */
 export function useChoice(): [Choice, (choice: Choice) => void] {
-  const [choice, setChoice] = useState(choiceNow);
+  const [choice, setChoice] = useState(() => choiceIn(location.hash));
   useEffect(() => {
-    const follow = (): void => setChoice(choiceNow());
+    const follow = (): void => setChoice(choiceIn(location.hash));
     follow();
     addEventListener('hashchange', follow);
     return () => removeEventListener('hashchange', follow);

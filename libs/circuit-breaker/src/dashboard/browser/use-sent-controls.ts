@@ -24,9 +24,20 @@ export function useSentControls(): SentControls {
   async function send(request: ControlRequest): Promise<void> {
     setSent((all) => [...all, { request }]);
     const result = await sendControl(request);
+    setSent((all) => all.filter((earlier) => !isOutdated(earlier, request, result)));
     if (result.outcome === 'applied') dismiss(request);
     else setSent((all) => all.map((each) => (each.request === request ? { request, result } : each)));
   }
 
   return { sent, send, dismiss };
+}
+
+/** An answer replaces the earlier notices of its circuit. Only a success settles one whose outcome was unknown. */
+function isOutdated(earlier: SentControl, request: ControlRequest, { outcome }: ControlResult): boolean {
+  const isSameCircuit = (['breaker', 'key', 'target'] as const).every(
+    (part) => earlier.request[part] === request[part],
+  );
+  return (
+    isSameCircuit && earlier.result !== undefined && (outcome === 'applied' || earlier.result.outcome === 'refused')
+  );
 }

@@ -2,7 +2,7 @@
 import { describeTrip } from '../../metrics/describe-trip.js';
 import type { FleetView } from '../../metrics/snapshot.js';
 import type { BreakerRow, CircuitView, Incident } from '../api.js';
-import { counted, dateAndAge, percent, span } from './format.js';
+import { counted, dateAndAge, facts, percent, span } from './format.js';
 import { reasonsFor } from './refusals.js';
 import { shareOf } from './traffic.js';
 
@@ -44,6 +44,8 @@ export function cause(trip: NonNullable<Incident['trip']>): string {
 }
 
 export function failureName({ name, code, status }: NonNullable<Incident['failure']>): string {
+  // The status of our own timeout is what we would answer. The dependency sent none.
+  if (code === 'CALL_TIMEOUT') return 'a timeout';
   return [status !== undefined && `status ${status}`, code].filter(Boolean).join(', ') || (name ?? 'no details');
 }
 
@@ -54,15 +56,12 @@ export function beginning({ state, since, outageSince }: CircuitView, now: numbe
   return `Tripped on ${dateAndAge(outageSince ?? since, now)}`;
 }
 
-/** What a circuit that is not closed does next. */
-export function outlook({
-  state,
-  retryAfterMs,
-  probes,
-  admitting,
-  heldByGauge,
-  fleet,
-}: CircuitView): string | undefined {
+/** What a circuit does next, and how many calls wait meanwhile. */
+export function outlook(circuit: CircuitView): string {
+  return facts(nextStep(circuit), circuit.queued > 0 && `${counted(circuit.queued, 'call')} waiting`);
+}
+
+function nextStep({ state, retryAfterMs, probes, admitting, heldByGauge, fleet }: CircuitView): string | undefined {
   switch (state) {
     case 'open':
       if (heldByGauge) return 'Held until the gauge falls';
@@ -104,6 +103,7 @@ export function trouble(row: BreakerRow): string | undefined {
 
 export function fleetView(fleet: FleetView): string {
   if (!fleet.connected) return 'Out of touch with the fleet, so this instance decides alone';
+  if (fleet.state === 'closed' && fleet.open > 0) return `Fleet: open on ${openInstances(fleet)}, which is no quorum`;
   if (!fleet.state.startsWith('forced-')) {
     return `Fleet: ${fleet.state}${fleet.open > 0 ? `, open on ${openInstances(fleet)}` : ''}`;
   }
