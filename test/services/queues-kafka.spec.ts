@@ -2,7 +2,7 @@ import 'reflect-metadata';
 import { beforeEach, expect, it } from '@jest/globals';
 import { Transport } from '@nestjs/microservices';
 import { Test } from '@nestjs/testing';
-import { Kafka, logLevel, Partitioners } from 'kafkajs';
+import { Kafka, logLevel, PartitionAssigners, Partitioners } from 'kafkajs';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { closedAfterTest, registryOf, root } from '../nest/support.js';
@@ -34,6 +34,15 @@ async function publish(people: string[], partitions = PARTITIONS) {
   await sender.disconnect();
 }
 
+/** Unlike Kafka, the mock rejects a member that asks for its partitions after the leader has assigned them. */
+function lateAssigner(options) {
+  const assigner = PartitionAssigners.roundRobin(options);
+  return {
+    ...assigner,
+    assign: (group) => sleep(group.members.length > 1 ? 2000 : 0).then(() => assigner.assign(group)),
+  };
+}
+
 /** Resolves once the consumer has fetched, so it knows where each partition starts. */
 async function startConsumer(consumerOptions = {}) {
   const module = await Test.createTestingModule({
@@ -43,7 +52,7 @@ async function startConsumer(consumerOptions = {}) {
   }).compile();
   // The mock takes nearly a whole session for each rebalance.
   const times = { sessionTimeout: 8000, heartbeatInterval: 500, maxWaitTimeInMs: 100 };
-  const consumer = { groupId: 'mail', ...times, ...consumerOptions };
+  const consumer = { groupId: 'mail', partitionAssigners: [lateAssigner], ...times, ...consumerOptions };
   const options = { client: { brokers }, consumer, producer, ...kafkaOptions };
   const app = closedAfterTest(module.createNestMicroservice({ transport: Transport.KAFKA, options, logger: false }));
   await app.listen();
