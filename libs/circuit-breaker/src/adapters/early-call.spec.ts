@@ -185,6 +185,18 @@ it("logs the method's own error, and keeps it for a late subscriber", async () =
   expect([method.mock.calls.length, unheard().length]).toEqual([1, 1]);
 });
 
+it("logs the error of a method's key, unless somebody hears it", async () => {
+  const { breaker, unheard } = start(() => {});
+  const placed = breaker.wrap((_id) => of(1), { key: (id) => JSON.parse(id) });
+  placed('1');
+  await expect(lastValueFrom(placed('{'))).rejects.toThrow('JSON');
+  await pass(0);
+  expect(unheard()).toEqual([]);
+  placed('{');
+  await pass(0);
+  expect(unheard()).toEqual([expect.stringContaining('JSON')]);
+});
+
 it("spreads a pool's calls, and does not run one again for another target", async () => {
   const { orders, method } = start((_id, target) => of(target), { targets: ['a', 'b', 'c'] });
   const all = [1, 2, 3].map((id) => orders.pooled(id));

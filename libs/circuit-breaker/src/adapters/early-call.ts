@@ -1,5 +1,6 @@
 // A function that returns an Observable may do its work without a subscriber, as `ClientProxy.emit` does.
 import { isObservable, NEVER, Observable, ReplaySubject, type Subscriber, type Subscription } from 'rxjs';
+import type { CallConfig } from '../breaker/call-config.js';
 import type { Invocation } from '../pipeline/execution.js';
 import { afterMicrotasks } from '../timers/real-time.js';
 import { observe, toObservable, type HeadStart } from './observable.js';
@@ -11,7 +12,7 @@ export function isHot(result: unknown): boolean {
 }
 
 /** Runs `chore` once the pending promise jobs are done, unless `isNeeded` says no. Nest subscribes in such a job. */
-export function afterThisTurn(isNeeded: () => boolean, chore: () => void): void {
+function afterThisTurn(isNeeded: () => boolean, chore: () => void): void {
   void Promise.resolve().then(() => isNeeded() && afterMicrotasks(() => isNeeded() && chore()));
 }
 
@@ -108,11 +109,11 @@ class EarlyCall {
   }
 
   private logUnlessJoined(error: unknown): void {
-    logUnheard(this.invocation, error, () => !this.isJoined);
+    logUnheard(this.invocation.config, error, () => !this.isJoined);
   }
 }
 
 /** Logs the error unless someone has come to hear it by the end of this turn. */
-export function logUnheard({ config }: Invocation, error: unknown, isUnheard: () => boolean): void {
+export function logUnheard(config: CallConfig, error: unknown, isUnheard: () => boolean): void {
   afterThisTurn(isUnheard, () => config.core.runtime.log.unheard(config.core.name, config.method, error));
 }

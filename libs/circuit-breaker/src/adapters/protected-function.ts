@@ -35,11 +35,14 @@ export function declaredKind(fn: unknown): Kind {
   return tag === 'AsyncFunction' ? 'promise' : tag === 'AsyncGeneratorFunction' ? 'generator' : 'unknown';
 }
 
-/** An error in the form that the function's caller expects. */
-export function failAs(kind: Kind, error: unknown): unknown {
-  if (!isStream(kind)) return promiseAs(kind, Promise.reject(error));
-  const failing = throwError(() => error);
-  return kind === 'generator' ? new ProtectedGenerator(() => failing) : failing;
+/** An error in the form that the function's caller expects. With `config`, one that gets no subscriber is logged. */
+export function failAs(kind: Kind, error: unknown, config?: CallConfig): unknown {
+  if (!isStream(kind)) return promiseAs(kind, Promise.reject(error), config);
+  let isHeard = false;
+  const failing = throwError(() => ((isHeard = true), error));
+  if (kind === 'generator') return new ProtectedGenerator(() => failing);
+  if (config !== undefined) logUnheard(config, error, () => !isHeard);
+  return failing;
 }
 
 /** Makes the wrapper pass for the function: BullMQ, for one, reads `length`. */
@@ -73,7 +76,7 @@ export class ProtectedFunction {
     try {
       if (this.keyOf !== undefined) key = toKey(this.keyOf.apply(self, args), config.core.label);
     } catch (error) {
-      return failAs(kind, error);
+      return failAs(kind, error, config);
     }
     const passed = signalIndex === undefined ? undefined : args[signalIndex];
     const signal = passed !== undefined && isAbortSignal(passed) ? passed : undefined;
@@ -83,7 +86,7 @@ export class ProtectedFunction {
 
     const call = new PromiseCall(this.divert);
     const promise = call.start(invocation);
-    return call.stream ?? promiseAs(signature.kind, promise, invocation);
+    return call.stream ?? promiseAs(signature.kind, promise, config);
   }
 
   private readonly learnKind: Work = (execution) => {
@@ -124,10 +127,10 @@ function isStream(kind: Kind): boolean {
   return kind === 'observable' || kind === 'generator' || kind === 'hot';
 }
 
-function promiseAs(kind: Kind, promise: Promise<unknown>, invocation?: Invocation): unknown {
+function promiseAs(kind: Kind, promise: Promise<unknown>, config?: CallConfig): unknown {
   if (kind === 'promise') return promise;
   if (kind === 'declared-promise') return alsoIterable(promise);
-  return new PromiseOrObservable(promise, (error, isUnheard) => invocation && logUnheard(invocation, error, isUnheard));
+  return new PromiseOrObservable(promise, (error, isUnheard) => config && logUnheard(config, error, isUnheard));
 }
 
 function openStream(kind: Kind, invocation: Invocation, headStart?: HeadStart): unknown {
