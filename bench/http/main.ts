@@ -1,24 +1,24 @@
-// The cost of a protected request beside a plain one. README.md has the method.
-import { median, shuffle, sumBy } from 'es-toolkit';
-import { equal } from 'node:assert/strict';
+// The cost of a protected request beside a bare one. README.md has the method.
+import { groupBy, median, shuffle, sumBy } from 'es-toolkit';
+import { equal, ok } from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { cpus } from 'node:os';
-import { startClients, type Client, type Send } from './clients.js';
+import { parseArgs } from 'node:util';
+import { startContenders, type Contender, type Send } from './contenders.js';
 
 const AT_ONCE = 16;
 const REQUESTS_IN_TURN = 160;
-/** V8 optimises a function after so many calls, however long they take. */
-const WARM_UP_ROUNDS = 200;
-const MEASURED_ROUNDS = 200;
-const ROWS = ['plain', 'control', 'protected'] as const;
+const WARM_UP_SHARE = 0.35;
+/** Every contender is compared with the first, and the second shows the noise. */
+const ALWAYS = ['bare', 'control'];
 
 interface Turn {
   readonly wallMs: number;
   readonly cpuMs: number;
 }
 
-type Round = Record<keyof Client, Turn>;
+type Round = Record<string, Turn>;
 
 async function takeTurn(send: Send): Promise<Turn> {
   let left = REQUESTS_IN_TURN;
@@ -31,52 +31,67 @@ async function takeTurn(send: Send): Promise<Turn> {
   return { wallMs: performance.now() - startedAt, cpuMs: (user + system) / 1000 };
 }
 
-async function playRounds(client: Client, count: number): Promise<Round[]> {
+async function playRounds(contenders: Contender[], seconds: number): Promise<Round[]> {
   const rounds: Round[] = [];
-  while (rounds.length < count) {
-    const round: Partial<Round> = {};
-    for (const row of shuffle(ROWS)) round[row] = await takeTurn(client[row]);
-    rounds.push(round as Round);
-  }
+  const endsAt = performance.now() + 1000 * seconds;
+  do {
+    const round: Round = {};
+    for (const { name, send } of shuffle(contenders)) round[name] = await takeTurn(send);
+    rounds.push(round);
+  } while (performance.now() < endsAt);
   return rounds;
 }
 
-/** The median of some ratios as a change in percent, with the ranks that hold it 95 times in 100. */
-function change(ratios: number[]): string {
-  const percents = ratios.map((ratio) => 100 * (ratio - 1)).sort((a, b) => a - b);
+/** The median of some shares in percent, with the ranks that hold it 95 times in 100. */
+function asPercent(shares: number[]): string {
+  const percents = shares.map((share) => 100 * share).sort((a, b) => a - b);
   const rank = Math.max(0, Math.floor(percents.length / 2 - 0.98 * Math.sqrt(percents.length)));
   return `${median(percents).toFixed(1)}% (${percents[rank]!.toFixed(1)} to ${percents.at(-1 - rank)!.toFixed(1)})`;
 }
 
-function summarise(rounds: Round[], row: keyof Client): object {
+function summarise(rounds: Round[], name: string): object {
   const requests = rounds.length * REQUESTS_IN_TURN;
   return {
-    'requests/s': Math.round((1000 * requests) / sumBy(rounds, (round) => round[row].wallMs)),
-    'CPU µs': Math.round((1000 * sumBy(rounds, (round) => round[row].cpuMs)) / requests),
-    ...(row !== 'plain' && {
-      'change in requests/s': change(rounds.map((round) => round.plain.wallMs / round[row].wallMs)),
-      'change in CPU': change(rounds.map((round) => round[row].cpuMs / round.plain.cpuMs)),
+    rounds: rounds.length,
+    'requests/s': Math.round((1000 * requests) / sumBy(rounds, (round) => round[name]!.wallMs)),
+    'CPU µs': Math.round((1000 * sumBy(rounds, (round) => round[name]!.cpuMs)) / requests),
+    ...(name !== 'bare' && {
+      'fewer requests/s': asPercent(rounds.map((round) => 1 - round.bare!.wallMs / round[name]!.wallMs)),
+      'more CPU': asPercent(rounds.map((round) => round[name]!.cpuMs / round.bare!.cpuMs - 1)),
     }),
   };
 }
 
+/** The contenders that a list such as `method,opossum` names, with those that they are compared with. */
+function choose(all: Contender[], field: 'client' | 'name', list: string | undefined): Contender[] {
+  const known = [...new Set(all.map((each) => each[field]))];
+  const chosen = list?.split(',') ?? known;
+  for (const each of chosen) ok(known.includes(each), `"${each}" is none of: ${known.join(', ')}.`);
+  return all.filter((each) => chosen.includes(each[field]) || ALWAYS.includes(each[field]));
+}
+
+const { values } = parseArgs({
+  options: { clients: { type: 'string' }, contenders: { type: 'string' }, seconds: { type: 'string', default: '165' } },
+});
+ok(Number(values.seconds) > 0, `--seconds is "${values.seconds}": expected a number above zero.`);
+
 const server = fork(new URL('server.js', import.meta.url));
 const [port] = await once(server, 'message');
-const { clients, counted } = await startClients(`http://127.0.0.1:${port}/products/1`);
+const all = await startContenders(`http://127.0.0.1:${port}/products/1`);
+const chosen = choose(choose(all, 'client', values.clients), 'name', values.contenders);
+const groups = Object.values(groupBy(chosen, ({ client }) => client)).filter(({ length }) => length > ALWAYS.length);
 const table: Record<string, object> = {};
-for (const [name, client] of Object.entries(clients)) {
-  await playRounds(client, WARM_UP_ROUNDS);
-  const before = counted();
-  const rounds = await playRounds(client, MEASURED_ROUNDS);
-  equal(
-    counted() - before,
-    rounds.length * REQUESTS_IN_TURN,
-    'The breaker must count the protected row, and no other.',
-  );
-  for (const row of ROWS) table[`${name}, ${row}`] = summarise(rounds, row);
+for (const contenders of groups) {
+  const seconds = (Number(values.seconds) * contenders.length) / groups.flat().length;
+  await playRounds(contenders, seconds * WARM_UP_SHARE);
+  const before = contenders.map(({ counted }) => counted?.());
+  const rounds = await playRounds(contenders, seconds * (1 - WARM_UP_SHARE));
+  for (const [index, { client, name, counted }] of contenders.entries()) {
+    const mistake = `The breaker of "${name}" must count its requests, and no others.`;
+    if (counted) equal(counted() - before[index]!, rounds.length * REQUESTS_IN_TURN, mistake);
+    table[`${client}, ${name}`] = summarise(rounds, name);
+  }
 }
 server.disconnect();
-console.log(
-  `Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}. Target: at most 3% fewer requests a second.`,
-);
+console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}.`);
 console.table(table);
