@@ -16,7 +16,7 @@ import { Agent, interceptors } from 'undici';
 import { closedAfterTest } from '../nest/support.js';
 import { deferred, outcomeOf } from '../support/calls.js';
 import { until } from '../support/until.js';
-import { app, CLIENTS, dependency, hangs, status, stopped } from './support.js';
+import { app, CLIENTS, dependency, hangs, status, stopped, stopTime } from './support.js';
 
 const retry = { attempts: 3, delay: 1 };
 const post = { method: 'POST', body: 'order' };
@@ -41,6 +41,16 @@ function asMethod({ registry }, work, options = {}, breaker = 'api') {
   return registry.attach(new Service()).call();
 }
 
+/** Lets a timeout of 500 ms run out once the request has arrived, which on a busy machine may take longer than that. */
+async function expectTimeout(server, send) {
+  stopTime();
+  const outcome = outcomeOf(send());
+  await until(() => server.visits.length === 1);
+  await jest.advanceTimersByTimeAsync(600);
+  expect(await outcome).toBeInstanceOf(CallTimeoutError);
+  await until(() => server.visits[0].isCut);
+}
+
 describe.each(CLIENTS)('%s', (_name, send) => {
   it('gives each other host a circuit of its own', async () => {
     const [bad, good] = [await dependency(status(500)), await dependency()];
@@ -62,8 +72,7 @@ describe.each(CLIENTS)('%s', (_name, send) => {
   it('closes the connection at a stated timeout, also that of a POST', async () => {
     const server = await dependency(hangs);
     const made = await app({ named: [server], api: { timeout: 500 } });
-    await expect(send(made, server.url, post)).rejects.toThrow(CallTimeoutError);
-    await until(() => server.visits[0].isCut);
+    await expectTimeout(server, () => send(made, server.url, post));
   });
 
   it.each([
@@ -169,7 +178,10 @@ describe.each(CLIENTS)('%s', (_name, send) => {
         return send(made, server.url, post);
       };
       const work = () => (orders[orders.length] = order(orders.length === 0));
-      await outcomeOf(asMethod(made, work, { timeout: 300 }));
+      stopTime();
+      const call = outcomeOf(asMethod(made, work, { timeout: 300 }));
+      await jest.advanceTimersByTimeAsync(400);
+      await call;
       slowStep.resolve();
       await Promise.allSettled(orders);
       expect(bodies(server)).toEqual(['order']);
@@ -185,8 +197,7 @@ describe.each(CLIENTS)('%s', (_name, send) => {
     it("is aborted by the method's stated timeout", async () => {
       const server = await dependency(hangs);
       const made = await app({ named: [server] });
-      await expect(asMethod(made, () => send(made, server.url), { timeout: 500 })).rejects.toThrow(CallTimeoutError);
-      await until(() => server.visits[0].isCut);
+      await expectTimeout(server, () => asMethod(made, () => send(made, server.url), { timeout: 500 }));
       expect(made.totals()).toMatchObject({ failures: 1, ignored: 0 });
     });
 

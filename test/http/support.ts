@@ -1,8 +1,10 @@
+import { jest } from '@jest/globals';
 import { HttpModule, HttpService } from '@nestjs/axios';
 import axios from 'axios';
 import { CircuitBreakerHttp, CircuitBreakerHttpModule } from 'nestjs-firebreak/http';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { boot, closedAfterTest, registryOf, root } from '../nest/support.js';
 
@@ -31,18 +33,28 @@ export async function dependency(answer: (response, visit) => unknown = status(2
   return closedAfterTest(self);
 }
 
+/** An address that refuses connections. It is the near end of an open connection, so no other server can take its port. */
 export async function stopped() {
-  const server = await dependency();
-  server.close();
-  return server;
+  const { server } = await dependency();
+  const socket = connect({ port: server.address().port, host: '127.0.0.1', localAddress: '127.0.0.1' });
+  await once(socket, 'connect');
+  closedAfterTest({ close: () => socket.destroy() });
+  const host = `127.0.0.1:${socket.localPort}`;
+  return { host, url: `http://${host}` };
+}
+
+/** Until the test ends, time limits run out only by `jest.advanceTimersByTimeAsync()`. Sockets stay real. */
+export function stopTime() {
+  jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate', 'clearImmediate'] });
+  closedAfterTest({ close: () => jest.useRealTimers() });
 }
 
 /** An app with the module. The servers in `named` belong to the breaker `api`, which has the options `api`. */
-export async function app({ named = [], api = {}, breakers = {}, defaults = {}, ...options } = {}) {
+export async function app({ named = [], api = {}, breakers = {}, defaults = {}, logger = false, ...options } = {}) {
   const hosts = Object.fromEntries(named.map(({ host }) => [host, 'api']));
   const module = await boot({
     imports: [
-      root({ defaults, breakers: { api, ...breakers } }),
+      root({ defaults, logger, breakers: { api, ...breakers } }),
       CircuitBreakerHttpModule.forRoot({ hosts, ...options }),
       HttpModule.register({ proxy: false }),
     ],

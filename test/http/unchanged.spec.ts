@@ -7,12 +7,11 @@ import { text } from 'node:stream/consumers';
 import OpenAI from 'openai';
 import { outcomeOf } from '../support/calls.js';
 import { until } from '../support/until.js';
-import { app, CLIENTS, dependency, hangs, status, stopped, streams } from './support.js';
+import { app, CLIENTS, dependency, hangs, status, stopped, stopTime, streams } from './support.js';
 
 const platformFetch = fetch;
 
 afterEach(() => {
-  jest.useRealTimers();
   globalThis.fetch = platformFetch;
 });
 
@@ -171,7 +170,7 @@ describe('a protected request', () => {
   it('has no default timeout, but a host that hangs still opens its circuit', async () => {
     const server = await dependency(hangs);
     const { fetch, registry } = await app();
-    jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask', 'setImmediate', 'clearImmediate'] });
+    stopTime();
     const calls = [];
     for (let made = 0; made < 30; made++) {
       calls.push(fetch(server.url));
