@@ -231,7 +231,11 @@ describe('CircuitBreakerHttpModule', () => {
 
   it.each([
     [{ hosts: { 'a.localhost': 'apj' } }, /"a.localhost".*"apj".*"api"/],
-    [{ hosts: { 'https://a.localhost': 'api' } }, /https:\/\/a.localhost.*no scheme or path/],
+    [{ hosts: { 'https://a.localhost': 'api' } }, /https:\/\/a.localhost.*no scheme or query/],
+    [{ hosts: { 'a.localhost/a/*': 'api' } }, /a\.localhost\/a\/\*/],
+    [{ hosts: { 'a.localhost/a/:id': 'api' } }, /:id/],
+    [{ hosts: { 'a.localhost': true } }, /or false for no breaker/],
+    [{ globalFetch: 'maybe' }, /globalFetch is "maybe"/],
     [{ hosts: { 'a.*.localhost': 'api' } }, /a\.\*\.localhost/],
     [{ hosts: { 'a.localhost:99999': 'api' } }, /99999/],
     [{ hosts: { 'a.localhost': {} } }, /expected a breaker's name/],
@@ -285,6 +289,6 @@ describe('hosts', () => {
     ['http://[::1]:81', '[::1]:81'],
     ['http://bücher.localhost', 'bücher.localhost'],
   ])('match %s with %s', (url, pattern) => {
-    expect(table.get(new URL(url))).toBe(pattern);
+    expect(table.get(new URL(url))[0]?.value).toBe(pattern);
   });
 });

@@ -3,6 +3,7 @@ import type { AxiosAdapter, AxiosInstance, AxiosResponse, InternalAxiosRequestCo
 import { passOn } from './axios-errors.js';
 import { AxiosRequest } from './axios-request.js';
 import { builtInAdapter, isHttpAdapter, type AdapterOption } from './built-in-adapter.js';
+import { pastStandIn } from './global-fetch.js';
 import { HttpCall } from './http-call.js';
 import type { Router } from './router.js';
 
@@ -18,8 +19,10 @@ export function protectAdapter(router: Router, instance: AxiosInstance, option: 
   const protectedAdapter = (config: Config): Promise<AxiosResponse> => {
     if (config.adapter === protectedAdapter) config.adapter = option;
     const adapter = typeof option === 'function' ? noteSending(option) : builtInAdapter(instance, option);
-    const request = new AxiosRequest(adapter, config, isHttpAdapter(option));
-    const destination = config.socketPath ? router.findSocket(config.socketPath) : router.find(request.address);
+    const isHttp = isHttpAdapter(option);
+    // Any other adapter may send through the global `fetch`.
+    const request = new AxiosRequest(isHttp ? adapter : (each) => pastStandIn(() => adapter(each)), config, isHttp);
+    const destination = config.socketPath ? router.findSocket(config.socketPath) : router.find(request);
     if (destination === undefined || sending.has(config)) return adapter(config);
     return new HttpCall(destination, request)
       .start()

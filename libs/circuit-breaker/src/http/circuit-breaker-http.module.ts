@@ -1,5 +1,6 @@
 import {
   ConfigurableModuleBuilder,
+  forwardRef,
   Global,
   Inject,
   Module,
@@ -10,6 +11,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
+import { flag } from '../config/values.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { providersOf } from '../nest/explorer.js';
 import { missingModule } from '../nest/missing-module.js';
@@ -17,6 +19,7 @@ import { PREPARE, REGISTRY } from '../nest/tokens.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { isHttpService } from './axios-instances.js';
 import { CircuitBreakerHttp } from './circuit-breaker-http.js';
+import { reserveGlobalFetch } from './global-fetch.js';
 import { keepersOf } from './kept-axios-ref.js';
 import { LastHook, LastHookModule } from './last-hook.js';
 import { OTHER_HOSTS, OWNER, type HttpOptions } from './options.js';
@@ -43,7 +46,7 @@ function createHttp(modules: ModulesContainer, registry?: CircuitBreakerRegistry
   if (providersOf(modules, CircuitBreakerHttp).length > 1) {
     throw new CircuitBreakerSetupError(`${OWNER} is imported twice. It is global: import it once, with all hosts.`);
   }
-  return new CircuitBreakerHttp(new Router(registry.catalog, options));
+  return new CircuitBreakerHttp(new Router(registry.catalog, options), registry.runtime);
 }
 
 /** Protects every `HttpService` of the app until it closes, and provides `CircuitBreakerHttp`. It is global. */
@@ -74,7 +77,13 @@ export class CircuitBreakerHttpModule implements OnModuleInit, OnApplicationShut
 
   /** A faulty option, or a breaker that does not exist, fails the boot. */
   static forRoot(options: HttpOptions = {}): DynamicModule {
-    return { module: this, providers: [{ provide: OPTIONS, useValue: options }] };
+    // Nest resolves a forward reference before it makes any provider, such as an SDK that keeps the global `fetch`.
+    const reserve = (): unknown => {
+      reserveGlobalFetch();
+      return LastHookModule;
+    };
+    const imports = flag.safeParse(options?.globalFetch).data ? [forwardRef(reserve)] : [];
+    return { module: this, imports, providers: [{ provide: OPTIONS, useValue: options }] };
   }
 
   /** Like `forRoot()`, with options from a factory, such as one that reads `ConfigService`. */
@@ -90,7 +99,7 @@ export class CircuitBreakerHttpModule implements OnModuleInit, OnApplicationShut
   }
 
   onApplicationShutdown(): void {
-    this.lastHook.afterShutdown(() => this.http.instances.undo());
+    this.lastHook.afterShutdown(() => this.http.letGo());
   }
 
   private warnOfKeptInstances(): void {

@@ -1,10 +1,13 @@
 import type { AxiosInstance } from 'axios';
+import type { AppServices } from '../breaker/app-services.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import { AxiosInstances, isHttpService } from './axios-instances.js';
 import { FetchRequest } from './fetch-request.js';
+import { fetchPastStandIn, protectGlobalFetch } from './global-fetch.js';
 import { HttpCall } from './http-call.js';
 import type { Router } from './router.js';
+import { reportUnprotected } from './unprotected-report.js';
 
 /** An axios instance, described by its shape so that these types do not need axios. */
 export interface AxiosLike {
@@ -22,7 +25,7 @@ export class CircuitBreakerHttp {
   private readonly globalFetch: typeof globalThis.fetch = (input, init) => {
     this.isCallingGlobal = true;
     try {
-      return fetch(input, init);
+      return fetchPastStandIn(input, init);
     } finally {
       this.isCallingGlobal = false;
     }
@@ -32,18 +35,18 @@ export class CircuitBreakerHttp {
   readonly fetch: typeof globalThis.fetch = (input, init) => {
     // The app has made this function the global one, perhaps inside a wrapper, so the request has been here already.
     if (this.isCallingGlobal) return this.firstFetch.call(undefined, input, init);
-    const address = typeof input === 'object' && input instanceof Request ? input.url : String(input);
-    const destination = this.router.find(address);
-    if (destination === undefined) return this.globalFetch(input, init);
-    return new HttpCall(destination, new FetchRequest(this.globalFetch, address, input, init)).start();
+    return this.send(this.globalFetch, input, init);
   };
 
   private readonly router: Router;
+  private readonly undos: (() => void)[] = [];
 
   /** @internal */
-  constructor(router: Router) {
+  constructor(router: Router, runtime: AppServices) {
     this.router = router;
     this.instances = new AxiosInstances(router);
+    if (router.options.globalFetch) this.undos.push(protectGlobalFetch(this.send.bind(this)));
+    if (router.options.reportUnprotected) this.undos.push(reportUnprotected(runtime, router));
   }
 
   /**
@@ -59,6 +62,19 @@ export class CircuitBreakerHttp {
       );
     }
     return client;
+  }
+
+  /** @internal */
+  letGo(): void {
+    this.instances.undo();
+    for (const undo of this.undos.splice(0)) undo();
+  }
+
+  private send(platformFetch: typeof fetch, ...[input, init]: Parameters<typeof fetch>): Promise<Response> {
+    const address = typeof input === 'object' && input instanceof Request ? input.url : String(input);
+    const request = new FetchRequest(platformFetch, address, input, init);
+    const destination = this.router.find(request);
+    return destination === undefined ? platformFetch(input, init) : new HttpCall(destination, request).start();
   }
 }
 

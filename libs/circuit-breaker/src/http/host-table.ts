@@ -1,36 +1,47 @@
-/** An optional `*.`, a name or an address, and an optional port. */
-const PATTERN = /^(\*\.)?(\[[\da-f:.]+\]|[^\s*/\\@?#:]+)(?::(\d+))?$/i;
+/** An optional `*.`, a name or an address, an optional port and an optional path. */
+const PATTERN = /^(\*\.)?(\[[\da-f:.]+\]|[^\s*/\\@?#:]+)(?::(\d+))?((?:\/(?!:)[^\s*/\\?#]+)*)\/?$/i;
 
-/** The pattern as `URL` spells hosts, with a leading dot for `*.`. It is `undefined` if the text is no pattern. */
-function normalise(pattern: string): string | undefined {
-  const [, wildcard, name, port] = PATTERN.exec(pattern) ?? [];
-  const url = `http://${name}:${port ?? ''}`;
+/** The pattern as `URL` spells it, with a leading dot for `*.`. It is `undefined` if the text is no pattern. */
+function normalise(pattern: string): { host: string; prefix: string } | undefined {
+  const [, wildcard, name, port, path] = PATTERN.exec(pattern) ?? [];
+  const url = `http://${name}:${port ?? ''}${path}`;
   if (name === undefined || name.startsWith('.') || !URL.canParse(url)) return undefined;
-  return `${wildcard ? '.' : ''}${new URL(url).hostname}${port ? `:${Number(port)}` : ''}`;
+  const { hostname, pathname } = new URL(url);
+  const host = `${wildcard ? '.' : ''}${hostname}${port ? `:${Number(port)}` : ''}`;
+  return { host, prefix: pathname.replace(/\/$/, '') };
 }
 
 export function isHostPattern(text: string): boolean {
   return normalise(text) !== undefined;
 }
 
-/** Finds what belongs to a URL's host. An exact host beats a pattern, and a longer pattern beats a shorter one. */
-export class HostTable<Value> {
-  private readonly values: Map<string, Value>;
+/** What belongs to the paths that begin with the segments of `prefix`. An empty one stands for every path. */
+export interface PathEntry<Value> {
+  readonly prefix: string;
+  readonly value: Value;
+}
 
-  constructor(entries: readonly (readonly [pattern: string, value: Value])[]) {
-    this.values = new Map(entries.map(([pattern, value]) => [normalise(pattern)!, value]));
+/** Finds what belongs to a URL's host. */
+export class HostTable<Value> {
+  private readonly entries = new Map<string, PathEntry<Value>[]>();
+
+  constructor(patterns: readonly (readonly [pattern: string, value: Value])[]) {
+    for (const [pattern, value] of patterns) {
+      const { host, prefix } = normalise(pattern)!;
+      this.entries.set(host, [{ prefix, value }, ...(this.entries.get(host) ?? [])]);
+    }
   }
 
-  get({ host, port, protocol }: URL): Value | undefined {
-    const { values } = this;
-    if (values.size === 0) return undefined;
+  /** The best match comes first: an exact host beats a pattern, a longer pattern a shorter one, and then a longer path. */
+  get({ host, port, protocol }: URL): PathEntry<Value>[] {
     // A URL leaves out its scheme's usual port, which an entry may state.
-    const usualPort = port ? '' : protocol === 'https:' ? ':443' : ':80';
+    const usualPort = port ? undefined : protocol === 'https:' ? ':443' : ':80';
+    const found: PathEntry<Value>[] = [];
     for (let start = 0; start >= 0; start = host.indexOf('.', start + 1)) {
-      const suffix = host.slice(start);
-      const value = values.get(suffix + usualPort) ?? values.get(suffix);
-      if (value !== undefined) return value;
+      const names = usualPort ? [host.slice(start) + usualPort, host.slice(start)] : [host.slice(start)];
+      const entries = names.flatMap((name) => this.entries.get(name) ?? []);
+      found.push(...entries.sort((a, b) => b.prefix.length - a.prefix.length));
     }
-    return undefined;
+    return found;
   }
 }
