@@ -62,6 +62,8 @@ describe('our errors, through axios', () => {
     const error = await outcomeOf(axios.post(`http://user:secret@${host}`, 'secret', config));
     expect(error).toBeInstanceOf(CircuitOpenError);
     expect([error.config.headers.authorization, error.response.config]).toEqual(['secret', error.config]);
+    // axios 1.6 adds to the stack, and does not expect that to throw.
+    expect((error.stack += '!')).toMatch(/^CircuitOpenError: .*!$/s);
     expect(error.response.headers['retry-after']).toMatch(/^\d+$/);
     const logged = new ConsoleLogger({ depth: 9, showHidden: true })['stringifyMessage'](error, 'error');
     for (const text of [inspect(error, { depth: 9 }), format('%o', error), JSON.stringify(error), logged]) {

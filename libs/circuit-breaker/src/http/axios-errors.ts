@@ -39,7 +39,8 @@ function forInterceptors(error: CircuitBreakerError, config: Config, hasResponse
   const answer = { status: body.statusCode, statusText: body.error, data: { ...body }, headers, config };
   const response = withHidden({ ...body }, answer);
   const copy = Object.setPrototypeOf(new Error(), Object.getPrototypeOf(error));
-  Object.defineProperties(copy, { ...Object.getOwnPropertyDescriptors(error), stack: { value: error.stack } });
+  Object.defineProperties(copy, Object.getOwnPropertyDescriptors(error));
+  copy.stack = error.stack;
   copy.response = hasResponse ? response : undefined;
   return withHidden(copy, { config, getResponse: () => response });
 }
