@@ -30,7 +30,8 @@ export const MAJORS = [
     type: 'module',
     compilerOptions: { ...nodeNext, strict: true, strictPropertyInitialization: false, types: ['node'] },
     packages: ['typescript@~6.0', 'reflect-metadata@0.2'],
-    peers: ['@nestjs/terminus@12', 'ioredis@6'],
+    peers: ['@nestjs/terminus@12', 'ioredis@6', 'vitest@4'],
+    hasVitest: true,
   }),
   app(11, {
     type: 'commonjs',
@@ -46,4 +47,14 @@ export const MAJORS = [
     peers: ['@nestjs/terminus@11', 'ioredis@5', 'jest@29', 'ts-jest@29', '@types/jest@29'],
     hasJest: true,
   }),
+];
+
+/** A version of each optional peer that its subpath cannot use, and that a Nest 10 app may well have. */
+export const OLD_PEERS = [
+  '@nestjs/terminus@10',
+  '@opentelemetry/api@1.8',
+  'axios@0.27',
+  'ioredis@4',
+  'prom-client@14',
+  'yaml@1',
 ];

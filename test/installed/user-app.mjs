@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { cpSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 
@@ -43,6 +43,12 @@ export class UserApp {
     return npm(this.folder, 'install', ...packages);
   }
 
+  /** The version that the lock file holds for each installed folder. */
+  lockedVersions() {
+    const { packages } = JSON.parse(readFileSync(join(this.folder, 'package-lock.json'), 'utf8'));
+    return Object.entries(packages).map(([path, { version }]) => `${path}@${version}`);
+  }
+
   /** Compiles these files of `src/`, with all that they import. */
   compile(...files) {
     this.write('tsconfig.build.json', { extends: './tsconfig.json', files: files.map((file) => `src/${file}`) });
@@ -55,5 +61,14 @@ export class UserApp {
 
   write(name, json) {
     writeFileSync(join(this.folder, name), JSON.stringify(json, null, 2));
+  }
+}
+
+/** An app in which a package finds only what it declares, and an unmet peer fails the install. */
+export class PnpmApp extends UserApp {
+  install(...packages) {
+    const strict = ['--config.hoist=false', '--strict-peer-dependencies', '--prefer-offline'];
+    const pnpm = ['exec', '--yes', '--prefer-offline', '--', 'pnpm@10'];
+    return run(this.folder, 'npm', ...pnpm, 'add', ...strict, ...packages);
   }
 }
