@@ -12,6 +12,7 @@ const LAYERS = [
   'classify',
   'circuit',
   'limits',
+  'admission',
   'fallback',
   'metrics',
   'breaker',

@@ -4,9 +4,9 @@ export type { CircuitBreakerEvent, EventOrigin, RefusalReason, RetryReason } fro
 export type { Gauge, WatchOptions } from './registry/gauge.js';
 export { CircuitBreakerRegistry } from './registry/registry.js';
 export type { SharedState } from './registry/shared-state.js';
-export type { BreakerSnapshot, FleetView, LatencySummary, Totals } from './metrics/snapshot.js';
+export type { BreakerSnapshot, FleetView, HeldBack, LatencySummary, Totals, Trial } from './metrics/snapshot.js';
 export type { CircuitBreakerModuleOptions } from './registry/start-up.js';
-export type { Admission } from './circuit/recovery/recovery.js';
+export type { Admission } from './circuit/limit.js';
 export type { FailureDescription } from './classify/describe-failure.js';
 export type { Trip } from './circuit/permit.js';
 export type { CircuitState } from './errors/circuit-state.js';

@@ -41,6 +41,9 @@ export class BreakerCore implements CircuitOwner {
   /** Asked before each attempt runs. Set by the testing kit. */
   drawFault: ((circuit: CircuitEntry) => Fault | undefined) | undefined = undefined;
 
+  private readonly kindNames = new WeakMap<object, string>();
+  private wrapped = 0;
+
   constructor(
     readonly name: string,
     readonly runtime: AppServices,
@@ -74,6 +77,12 @@ export class BreakerCore implements CircuitOwner {
     return key === undefined ? this.root : (this.pool ?? this.keys)?.peek(key);
   }
 
+  /** Each function given to `wrap` is a kind of call, also if another has its name. */
+  kindNameOf(fn: { readonly name: string }): string {
+    if (!this.kindNames.has(fn)) this.kindNames.set(fn, `${fn.name || 'function'} #${++this.wrapped}`);
+    return this.kindNames.get(fn)!;
+  }
+
   /** Every key or target. */
   children(): readonly CircuitEntry[] {
     return this.pool?.targets ?? this.keys?.all() ?? [];
@@ -98,20 +107,16 @@ export class BreakerCore implements CircuitOwner {
   }
 
   changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void {
-    if (circuit.id !== undefined) this.keys?.refile(circuit, now);
+    if (circuit.id !== undefined) this.keys?.refile(circuit.home, now);
     this.wakeWaiters(circuit);
     if (this.controls.isSpreading) return;
     if (to === 'open') circuit.counts.add('opens');
     this.meter.changed(to);
     const snapshot = takeSnapshot(this, circuit, now);
-    this.runtime.fleet?.changed(circuit, from, to, now);
+    if (circuit === circuit.home) this.runtime.fleet?.changed(circuit, from, to, now);
     this.runtime.log.transition(from, snapshot);
     this.emit(circuit, { type: 'state-change', from, to, snapshot });
     if (to === 'open' || to === 'forced-open') this.reconsiderBackoffs();
-  }
-
-  mayProbe(circuit: CircuitEntry, now: number): boolean {
-    return this.runtime.fleet?.mayProbe(circuit, now) ?? true;
   }
 
   emit(circuit: CircuitEntry, details: EventDetails): void {
@@ -119,7 +124,7 @@ export class BreakerCore implements CircuitOwner {
   }
 
   wakeWaiters(circuit: CircuitEntry): void {
-    circuit.wakeWaiters();
+    circuit.home.wakeWaiters();
     if (this.pool !== undefined) this.root.wakeWaiters();
   }
 

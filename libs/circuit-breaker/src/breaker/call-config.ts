@@ -9,14 +9,17 @@ export interface CallLayers {
   readonly builtIn?: Layer;
   /** The method's own options, which beat the breaker's. */
   readonly own?: Layer;
-  /** Names the method in messages. Latency is learned for each name. */
+  /** Names the method in messages. */
   readonly method?: string;
+  /** Names its kind of call. Default: `method`. */
+  readonly kindName?: string;
 }
 
 /** The options of one method, or of one `execute`. Its settings follow the breaker's as they change. */
 export class CallConfig {
   /** Empty if the work has no name. */
   readonly method: string;
+  readonly kindName: string;
   private basis: Layer | undefined = undefined;
   private resolved: CallSettings | undefined = undefined;
 
@@ -25,6 +28,7 @@ export class CallConfig {
     private readonly layers: CallLayers = {},
   ) {
     this.method = layers.method ?? '';
+    this.kindName = layers.kindName ?? (this.method || 'execute()');
   }
 
   get settings(): CallSettings {
@@ -36,7 +40,7 @@ export class CallConfig {
   }
 
   /** The same options for the method of this name. */
-  named(method: string): CallConfig {
-    return new CallConfig(this.core, { ...this.layers, method });
+  named(method: string, kindName?: string): CallConfig {
+    return new CallConfig(this.core, { ...this.layers, method, kindName });
   }
 }

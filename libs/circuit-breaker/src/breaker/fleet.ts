@@ -1,4 +1,4 @@
-import type { CountedKind } from '../circuit/permit.js';
+import type { CountedKind } from '../circuit/evidence/sample.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitEntry } from './circuit-entry.js';

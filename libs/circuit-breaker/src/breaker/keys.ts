@@ -57,7 +57,6 @@ export class Keys {
   /** A call or its work has ended, which may have been the key's last. */
   rest(circuit: CircuitEntry): void {
     if (circuit.id === undefined || circuit.counts.inFlight > 0) return;
-    circuit.shrink();
     if (this.busy.size === 0 || this.busy.peek(circuit.id) !== circuit) return;
     this.busy.delete(circuit.id);
     this.closed.set(circuit.id, circuit);
@@ -68,7 +67,7 @@ export class Keys {
     const key = circuit.id!;
     if (this.peek(key) !== circuit) return;
     const isPinned = this.core.controls.has(circuit);
-    const isTroubled = !isPinned && circuit.outage !== undefined && circuit.directive === undefined;
+    const isTroubled = !isPinned && circuit.hasTrouble && circuit.directive === undefined;
     if ((isTroubled ? this.troubled : isPinned ? this.pinned : this.closed).has(key)) return;
     for (const tier of [this.closed, this.busy, this.troubled, this.pinned]) tier.delete(key);
     if (isPinned) this.pinned.set(key, circuit);

@@ -1,3 +1,4 @@
+import { union } from 'es-toolkit';
 import type { Latency } from '../metrics/latency.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import type { AppServices } from './app-services.js';
@@ -32,6 +33,11 @@ export function keysNotClosed({ keys }: SnapshotSource, now: number): CircuitEnt
   return keys?.apart().filter((key) => key.stateAt(now) !== 'closed') ?? [];
 }
 
+/** The circuits of the kinds of call that are refused or limited alone, on the breaker and on its keys or targets. */
+export function kindsNotClosed({ root, keys, pool }: SnapshotSource, now: number): CircuitEntry[] {
+  return [root, ...(pool?.targets ?? keys?.apart() ?? [])].flatMap((circuit) => circuit.kindsNotClosed(now));
+}
+
 export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: number): BreakerSnapshot {
   const representative = core.representative(circuit, now);
   const state = representative.stateAt(now);
@@ -63,14 +69,20 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
     totals: circuit.counts.totals(),
   };
   if (outageSince !== undefined) snapshot.outageSince = toIsoDate(outageSince);
+  if (core.settings.observeOnly) snapshot.trial = circuit.counts.trial();
   if (state === 'recovering') snapshot.admitting = representative.admission(now);
   if (targets !== undefined) snapshot.targets = targets.map((target) => takeSnapshot(core, target, now));
   if (circuit === core.root && core.keys !== undefined) {
     const notClosed = keysNotClosed(core, now);
-    const listed = notClosed.slice(0, LISTED_KEYS).map((key) => takeSnapshot(core, key, now));
+    const withKinds = core.keys.apart().filter((key) => key.kindsNotClosed(now).length > 0);
+    const listed = union(notClosed, withKinds)
+      .slice(0, LISTED_KEYS)
+      .map((key) => takeSnapshot(core, key, now));
     snapshot.keys = { count: core.keys.size, notClosed: notClosed.length, circuits: listed };
   }
-  const fleet = core.runtime.fleet?.view(circuit);
+  const kinds = circuit.kindsNotClosed(now);
+  if (kinds.length > 0) snapshot.kinds = kinds.map((kind) => takeSnapshot(core, kind, now));
+  const fleet = circuit === circuit.home ? core.runtime.fleet?.view(circuit) : undefined;
   if (fleet !== undefined) snapshot.fleet = fleet;
   return snapshot;
 }

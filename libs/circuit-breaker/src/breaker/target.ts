@@ -1,7 +1,8 @@
 import type { Directive } from '../circuit/circuit.js';
-import { Credit } from '../circuit/credit.js';
-import { LONGEST_OPEN_MS } from '../circuit/outage.js';
-import type { CountedKind, Permit } from '../circuit/permit.js';
+import { Credit } from '../admission/credit.js';
+import type { CountedKind } from '../circuit/evidence/sample.js';
+import type { Permit } from '../circuit/permit.js';
+import { PROBES } from '../circuit/tuning.js';
 import type { FailureHints } from '../classify/failure-hints.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import type { EventOrigin } from '../metrics/events.js';
@@ -60,7 +61,7 @@ export class Target extends CircuitEntry {
     super.record(permit, kind, now, hints);
     if (!isCounted || kind === 'success') return;
     if (hints?.noConnection || (kind === 'timeout' && permit.startedAt >= this.succeededAt)) this.noteUnreachable(now);
-    if (askedMs) this.stayOut(Math.min(askedMs, LONGEST_OPEN_MS), now);
+    if (askedMs) this.stayOut(Math.min(askedMs, PROBES.longestGapMs), now);
   }
 
   /** A target that an operator resets or forces starts afresh, with no ramp. */
@@ -88,11 +89,14 @@ export class Target extends CircuitEntry {
     super.changed(from, to, now);
   }
 
-  protected override openTimeMs(probeMs: number, askedMs: number, now: number): number {
-    if (this.core.settings.openFor !== 'self-tuning' || !this.hasWellPeer())
-      return super.openTimeMs(probeMs, askedMs, now);
-    const waitMs = Math.max(SHORTEST_WAIT_MS, WAIT_FACTOR * super.openTimeMs(probeMs, 0, now), askedMs);
-    return Math.min(LONGEST_OPEN_MS, waitMs);
+  protected override get probesEagerly(): boolean {
+    return super.probesEagerly && !this.hasWellPeer();
+  }
+
+  protected override openTimeMs(probeMs: number, now: number): number {
+    const ownMs = super.openTimeMs(probeMs, now);
+    if (this.core.settings.openFor !== 'self-tuning' || !this.hasWellPeer()) return ownMs;
+    return Math.min(PROBES.longestGapMs, Math.max(SHORTEST_WAIT_MS, WAIT_FACTOR * ownMs));
   }
 
   /** It took no connection, or has let a whole timeout pass with no success. */
@@ -104,6 +108,7 @@ export class Target extends CircuitEntry {
 
   /** A 503 takes the target out for as long as it asks. */
   private stayOut(forMs: number, now: number): void {
+    if (this.core.settings.trip === false) return;
     if (this.core.settings.openFor !== 'self-tuning' && forMs <= (this.retryAfterMs(now) ?? 0)) return;
     this.open({ rule: 'retryAfter', value: forMs, threshold: 0 }, now, forMs);
   }

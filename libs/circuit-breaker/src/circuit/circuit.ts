@@ -2,32 +2,30 @@ import type { FailureHints } from '../classify/failure-hints.js';
 import { isAnswer, isCutShort, type OutcomeKind } from '../classify/outcome-kind.js';
 import type { CircuitSettings } from '../config/settings.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
-import { AnswerWatch } from './answer-watch.js';
-import { Outage } from './outage.js';
-import { UNCOUNTED, type CountedKind, type Permit, type Trip } from './permit.js';
+import { backoffMs } from './backoff.js';
+import type { CallKind } from './evidence/call-kind.js';
+import { Evidence } from './evidence/evidence.js';
+import { OrderedCusum } from './evidence/ordered-cusum.js';
+import { isFailure, lateMsOf, type CountedKind } from './evidence/sample.js';
+import { findOverdue, isHung, Silence } from './evidence/silence.js';
+import type { Admission, Limit } from './limit.js';
+import { causeOf, Outage, type Cause } from './outage.js';
+import { UNCOUNTED, type Decision, type Permit, type Trip } from './permit.js';
 import { Probes } from './probes.js';
-import { lateMsOf } from './queue-detector.js';
-import { AdaptiveRecovery } from './recovery/adaptive-recovery.js';
-import type { Admission, Recovery } from './recovery/recovery.js';
-import { SteppedRecovery } from './recovery/stepped-recovery.js';
 import { Throttle } from './throttle.js';
-import { SelfTuningTrip } from './trip/self-tuning-trip.js';
+import { SelfTuningTrip, stepOf } from './trip/self-tuning-trip.js';
 import { StatedRules } from './trip/stated-rules.js';
 import type { TripStrategy } from './trip/trip-strategy.js';
+import { HOLD, LATENCY } from './tuning.js';
 import { createWindow, type Window } from './window.js';
 
 /** A state imposed from outside: an override, or the reason why a gauge holds the circuit open. */
 export type Directive = Override | Trip;
 
-/** A call that finds a probe out may wait at least this long, for its result and then for a slot. */
-const PROBE_WAIT_MS = 4000;
-/** How often a waiting call asks again, where no better time is known. */
-const POLL_MS = 250;
-
 /**
- * The state machine: `admit`, `start`, then `record`. It has no timers: time passes when someone asks, with `now` from
- * the monotonic clock. Each change of state starts a generation, and a result counts only in the one in which its call
- * began.
+ * The state machine: `admit`, `start`, `measure`, then `record`. It has no timers: time passes when someone asks, with
+ * `now` from the monotonic clock. Each change of state starts a generation, and a result counts only in the one in which
+ * its call began.
  */
 export abstract class Circuit {
   generation = 0;
@@ -38,12 +36,16 @@ export abstract class Circuit {
   /** From the trip until the circuit closes. */
   outage: Outage | undefined = undefined;
   directive: Directive | undefined = undefined;
-  readonly answers = new AnswerWatch();
+  readonly evidence = new Evidence();
 
   private state: CircuitState = 'closed';
   private trip: TripStrategy;
+  /** The calls of this generation that are in flight. */
+  private calls = new OrderedCusum<Permit>();
+  private reviewAt = 0;
+  private silences: Silence[] | undefined = undefined;
   private probes: Probes | undefined = undefined;
-  private recovery: Recovery | undefined = undefined;
+  private limit: Limit | undefined = undefined;
   private throttle: Throttle | undefined = undefined;
 
   constructor(private settings: CircuitSettings) {
@@ -54,133 +56,129 @@ export abstract class Circuit {
   /** Called last in every transition, so it may use the circuit. */
   protected abstract changed(from: CircuitState, to: CircuitState, now: number): void;
 
-  /** Asked before a free probe slot is given out. */
+  /** Asked before a probe goes in its turn. */
   protected abstract mayProbe(now: number): boolean;
 
-  /** Asks for `stepSilence` to be called after `ms`. */
-  protected abstract scheduleSilenceStep(ms: number, now: number): void;
+  /** Asks for the state to be read at `probeAt`, in place of any earlier such time. */
+  protected abstract scheduleProbe(probeAt: number | undefined, now: number): void;
+
+  /** The limit for a recovery, or for the calls that have piled up in a `queue`. */
+  protected abstract createLimit(outage: Outage, queue: readonly Permit[] | undefined, now: number): Limit;
+
+  /** The circuit of its own that a kind gets when it fails alone. `undefined` if this is one. */
+  protected abstract setApart(kind: CallKind, now: number): Circuit | undefined;
+
+  protected abstract isApart(kind: CallKind): boolean;
+
+  /** A call that cannot be stopped has hung, and must be recorded as a timeout. */
+  protected abstract countHung(permit: Permit, now: number): void;
+
+  /** Calls with no time limit are piling up in a queue. */
+  protected abstract noteQueue(permit: Permit): void;
 
   stateAt(now: number): CircuitState {
-    if (this.state === 'open' && this.directive === undefined && now >= this.outage!.probeAt) {
-      this.enter('half-open', now, now - this.outage!.probeAt);
-    } else if (this.recovery?.isOver(now)) {
-      this.enter('closed', now);
-    }
+    if (this.state === 'open') {
+      if (this.directive === undefined && now >= this.outage!.probeAt)
+        this.enter('half-open', now, now - this.outage!.probeAt);
+    } else if (this.limit?.isSettled(now)) this.enter('closed', now);
+    else if (!this.settings.watchesLatency && now >= this.reviewAt) this.review(now);
     return this.state;
   }
 
   /** Counts a call that asks for admission, once however long it waits. */
-  noteCall(): void {
-    this.answers.silence.calls++;
-    this.outage?.noteCall(this.recovery === undefined);
+  noteCall(now: number): void {
+    this.outage?.noteCall(this.limit === undefined, this.settings.openFor === 'self-tuning', now);
   }
 
-  /** Whether the attempt may run. If so, `record` must hear of it. `isLastChance`: it cannot wait any longer. */
-  admit(permit: Permit, now: number, isLastChance = false): boolean {
-    const state = this.stateAt(now);
-    if (state === 'open' || state === 'forced-open') return false;
-    if (this.probes !== undefined) {
-      if (!permit.isNested && !this.admitProbe(this.probes, permit, now)) return false;
-    } else if (state !== 'forced-closed') {
-      if (permit.isNested && this.recovery !== undefined) return true;
-      if (!this.admitInSilence(now) && !isLastChance) return false;
-      if (this.recovery === undefined ? this.isThrottled(now) : !this.recovery.admit(permit, now)) return false;
-      this.trip.begin?.(permit, now);
+  /** If the attempt may run, `record` must hear of it. `isLastChance`: it cannot wait any longer, so it is not held. */
+  admit(permit: Permit, now: number, isLastChance = false): Decision {
+    if (now >= this.reviewAt) this.review(now);
+    const isPlain = this.state === 'closed' && this.silences === undefined && this.settings.throttle === undefined;
+    const decision = isPlain ? 'pass' : this.decide(permit, isLastChance, now);
+    if (decision !== 'pass') return decision;
+    if (this.limit !== undefined) {
+      if (!permit.wasHeld) this.outage!.noteAdmitted();
+      if (permit.isNested) return decision;
     }
     permit.generation = this.generation;
-    return true;
+    this.calls.begin(permit);
+    return decision;
   }
 
-  /** How long a call that was not admitted may wait, behind `waiting` others. It waits while the circuit is unsure, and not once it is sure. */
-  maxWaitMs(waiting: number, now: number): number {
-    if (!this.settings.mayWait) return 0;
-    if (this.probes !== undefined) {
-      const isAwaited = now < this.probes.overdueAt && this.probes.out(now) > 0;
-      return isAwaited ? Math.max(PROBE_WAIT_MS, this.probes.overdueAt - now) : 0;
-    }
-    const { stepMs } = this.answers.silence;
-    return this.recovery?.maxWaitMs?.(waiting, now) ?? (stepMs === undefined ? 0 : 8 * stepMs);
+  /** How long a call that is held may wait before its last chance. A silence ends by itself. */
+  holdMs({ kind, limitMs }: Permit): number {
+    if (this.limit?.isShedding) return HOLD.sheddingMs;
+    if (limitMs < Infinity) return limitMs;
+    return this.silenceOf(kind) === undefined ? HOLD.longestMs : Infinity;
   }
 
-  /** How much longer a call may wait once its time is up. */
-  extraWaitMs(arrivedAt: number, now: number): number {
-    return this.recovery?.renewsWait?.(arrivedAt) ? this.answers.heardAt + this.maxWaitMs(0, now) - now : 0;
-  }
-
-  /** The time until a waiting call should ask again, unless another call ends first. */
-  nextChanceMs(now: number): number {
+  /** The time until a waiting call should ask again, if that is known, unless another call ends first. */
+  nextChanceMs(now: number): number | undefined {
     if (this.directive !== undefined) return Infinity;
-    const untilOverdueMs =
-      this.probes !== undefined && now < this.probes.overdueAt ? this.probes.overdueAt - now : POLL_MS;
-    return this.retryAfterMs(now) ?? Math.min(POLL_MS, untilOverdueMs, this.recovery?.nextSlotMs?.(now) ?? POLL_MS);
-  }
-
-  /** Whether the newest waiting call should go first, since the oldest would be admitted only to give up. */
-  get isOverloaded(): boolean {
-    return this.recovery?.isAtLimit ?? false;
-  }
-
-  /** A call was refused. */
-  noteRefusal(): void {
-    this.recovery?.noteRefusal?.();
+    const ms = this.retryAfterMs(now) ?? this.probes?.nextChanceMs(now) ?? this.limit?.nextSlotMs?.(now);
+    return ms === Infinity ? undefined : ms;
   }
 
   /** The attempt's work starts. `isWatched` is false where no wait is too long, as for a feed that may start quietly. */
   start(permit: Permit, isWatched: boolean, now: number): void {
-    permit.startedAt = now;
-    this.answers.noteStart(permit, isWatched && permit.generation === this.generation, now);
+    permit.stage = isWatched ? 'awaited' : 'unwatched';
+    this.evidence.noteStart(permit, now);
   }
 
-  /** An attempt that started has ended, or given a stream's first value. Says how its wait counts, and records none. */
+  /** An attempt that started has ended, or given a stream's first value. Learns from its wait, and counts no result. */
   measure(permit: Permit, kind: OutcomeKind, counted: CountedKind, now: number): void {
+    permit.stage = 'measured';
     permit.latencyMs = now - permit.startedAt;
     permit.hasFinished = !isCutShort(kind);
-    this.answers.noteEnd(permit, kind, counted, this.outage === undefined, now);
-    if (isAnswer(kind)) this.recovery?.noteAnswer?.(permit);
-    const { watchesLatency, recovery } = this.settings;
-    const mayLimit = this.state === 'closed' && watchesLatency && recovery === 'adaptive';
-    if (mayLimit && isAnswer(kind) && this.answers.isQueueGrowing(permit)) this.startLimiting(permit, now);
+    this.evidence.noteEnd(permit);
+    if (permit.hasFinished && counted !== 'timeout') this.hear(permit, permit.latencyMs, isAnswer(kind), counted, now);
+    if (counted !== 'success') return;
+    this.evidence.noteSuccess(permit);
+    if (this.state === 'closed' && this.evidence.showsQueue(permit)) this.limitQueue(permit, now);
   }
 
-  record(permit: Permit, kind: CountedKind, now: number, hints?: FailureHints): void {
-    if (permit.generation !== this.generation) return;
+  /** Work that its caller had given up has had its answer, which shows how long the dependency really takes. */
+  measureLate(permit: Permit, now: number): void {
+    this.hear(permit, now - permit.startedAt, true, 'success', now);
+  }
+
+  record(permit: Permit, counted: CountedKind, now: number, hints?: FailureHints): void {
+    const isOwn = permit.generation === this.generation;
     permit.generation = UNCOUNTED;
-    const { settings, probes } = this;
-    const latencyMs = permit.latencyMs ?? now - permit.startedAt;
-    // A dependency that asks not to be retried has named no time.
-    const askedMs = Number.isFinite(hints?.retryAfterMs) ? hints!.retryAfterMs! : 0;
-    if (probes !== undefined) {
-      if (kind !== 'success' && kind !== 'ignore') this.reopen(kind === 'timeout', latencyMs, askedMs, now);
-      else if (probes.record(permit, kind, settings.probes)) this.recover(now);
-      return;
-    }
-    if (kind !== 'ignore') {
-      if (settings.sustainForMs > 0) this.trip.lapse?.(this.window, settings, now);
-      const isSlow = typeof settings.trip === 'object' && latencyMs >= (settings.trip.slowCallDuration ?? Infinity);
-      this.window.record(kind !== 'success', isSlow, latencyMs, now);
+    permit.outcome = counted;
+    if (isOwn && isFailure(counted)) this.blame(permit, hints, now);
+    if (!isOwn) return void this.limit?.onSample(permit, false, now);
+
+    const lead = this.calls.settle(permit, stepOf(permit));
+    const { settings, window } = this;
+    if (this.probes !== undefined) return this.recordProbe(this.probes, permit, hints, now);
+    if (permit.outcome !== 'ignore') {
+      if (settings.sustainForMs > 0) this.trip.lapse?.(window, settings, now);
+      const slowMs = typeof settings.trip === 'object' ? settings.trip.slowCallDuration : undefined;
+      window.record(counted !== 'success', slowMs !== undefined && permit.latencyMs >= slowMs, permit.latencyMs, now);
     }
     if (this.directive !== undefined) return;
-    this.throttle?.record(kind, now);
-    const trip = this.trip.record(permit, kind, this.window, settings, now) ?? this.recovery?.record(permit, kind, now);
-    if (trip !== undefined) {
-      this.lastTrip = { ...trip, at: Date.now() };
-      this.reopen(kind === 'timeout', 0, askedMs, now);
-    } else if (this.recovery !== undefined) this.stateAt(now);
+    this.throttle?.record(counted, now);
+    const trip = this.trip.record(permit, lead, window, settings, now) ?? this.limit?.onSample(permit, true, now);
+    if (trip !== undefined) this.tripOn(trip, causeOf(permit, hints), now);
+    else if (this.limit !== undefined) this.stateAt(now);
   }
 
   /** Opens the circuit, for `forMs` if given and otherwise as `openFor` says. A directive prevents it. */
   open(trip: Trip, now: number, forMs?: number): void {
     if (this.directive !== undefined) return;
     this.lastTrip = { ...trip, at: Date.now() };
-    if (forMs === undefined) return this.reopen(trip.rule === 'silence', 0, 0, now);
-    this.startOutage(now).probeAt = now + forMs;
+    const outage = this.startOutage(now);
+    outage.probeAt = now + (forMs ?? this.openTimeMs(0, now));
     this.enter('open', now);
   }
 
   /** Moves on as if the probes had passed. Only an open or half-open circuit without a directive does. */
   recover(now: number): void {
     if (this.directive !== undefined || (this.state !== 'open' && this.state !== 'half-open')) return;
-    this.enter(this.settings.recovery === 'immediate' ? 'closed' : 'recovering', now);
+    const { recovery } = this.settings;
+    const isOver = recovery === 'immediate' || (recovery === 'adaptive' && this.outage!.isStale);
+    this.enter(isOver ? 'closed' : 'recovering', now);
   }
 
   /** Takes the directive's state until another replaces it. `undefined` closes the circuit with a clean window. */
@@ -200,7 +198,7 @@ export abstract class Circuit {
     if (JSON.stringify(before.window) !== JSON.stringify(settings.window)) this.window = createWindow(settings);
     if (JSON.stringify(before.throttle) !== JSON.stringify(settings.throttle)) this.throttle = undefined;
     if ((before.trip === 'self-tuning') !== (settings.trip === 'self-tuning')) this.trip = createTripStrategy(settings);
-    if (!settings.watchesLatency) this.answers.silence.noteAnswer();
+    this.silences = undefined;
   }
 
   /** Time until the next probe, or `undefined` if the circuit is not waiting for one. */
@@ -209,10 +207,10 @@ export abstract class Circuit {
     return Math.ceil(this.outage!.probeAt - now);
   }
 
-  /** Whether no call at all would be admitted now. */
+  /** Whether the circuit is open, or all its probes are out. */
   refusesAll(now: number): boolean {
     const state = this.stateAt(now);
-    return state === 'open' || state === 'forced-open' || this.probes?.hasSlot(this.settings.probes, now) === false;
+    return state === 'open' || state === 'forced-open' || this.probes?.hasSlot(this.settings, now) === false;
   }
 
   probesOut(now: number): number {
@@ -220,42 +218,56 @@ export abstract class Circuit {
   }
 
   admission(now: number): Admission | undefined {
-    return this.recovery?.admission(now);
+    return this.limit && { share: this.outage!.share, ...this.limit.current(now) };
   }
 
   /** Whether admitted calls hold scarce slots, so that a call made inside one must be told apart. */
   get isRationing(): boolean {
-    return this.probes !== undefined || this.recovery !== undefined;
+    return this.probes !== undefined || this.limit !== undefined;
   }
 
-  /** Whether calls are being held back because the dependency has stopped answering. */
-  get isSilent(): boolean {
-    return this.answers.silence.stepMs !== undefined;
+  /** Whether it is closed, and failures have no lead. */
+  protected get isCalm(): boolean {
+    return this.state === 'closed' && this.trip.isCalm;
   }
 
-  /** For a circuit that is one of thousands, between its calls. It changes no decision. */
-  shrink(): void {
-    this.trip.shrink?.();
-    this.answers.silence.shrink();
+  /** Whether a probe may go before its time. */
+  protected get probesEagerly(): boolean {
+    return this.settings.openFor === 'self-tuning';
   }
 
-  protected stepSilence(now: number): void {
-    const { silence } = this.answers;
-    if (!this.isSilent) return;
-    const trip = silence.step();
-    if (trip === undefined) this.scheduleSilenceStep(silence.stepMs!, now);
-    else this.open(trip, now);
+  /** How long the circuit stays open, after a probe that took `probeMs` to fail. A pool's target waits longer. */
+  protected openTimeMs(probeMs: number, now: number): number {
+    const [outage, { openFor }] = [this.outage!, this.settings];
+    return openFor === 'self-tuning' ? outage.probeGapMs(now, probeMs) : backoffMs(openFor, outage.openings++);
   }
 
-  /** How long a self-tuned open time lasts. A pool's target waits longer. */
-  protected openTimeMs(probeMs: number, askedMs: number, now: number): number {
-    return this.outage!.openTimeMs(this.settings, probeMs, askedMs, now);
+  /** An overdue call or a test has been answered. */
+  protected endSilence(kind: CallKind, now: number): void {
+    this.keepSilences(({ kinds }) => !kinds.has(kind));
+    const isOpen = this.state === 'open' || this.state === 'half-open';
+    if (isOpen && this.lastTrip!.rule === 'silence' && this.directive === undefined) this.enter('closed', now);
   }
 
-  private admitInSilence(now: number): boolean {
-    const { silence } = this.answers;
-    if (this.settings.watchesLatency && silence.begins(now)) this.scheduleSilenceStep(silence.stepMs!, now);
-    return silence.admit();
+  private decide(permit: Permit, isLastChance: boolean, now: number): Decision {
+    const { settings } = this;
+    let isEarly = false;
+    if (this.stateAt(now) === 'open' && this.directive === undefined && this.probesEagerly) {
+      isEarly = this.outage!.takesEarlyProbe(permit.kind, settings.trip === 'self-tuning', now);
+      if (isEarly) this.enter('half-open', now);
+    }
+    const { state, probes, limit } = this;
+    if (state === 'open' || state === 'forced-open') return 'refuse';
+    if (state === 'forced-closed' || (permit.isNested && this.isRationing)) return 'pass';
+    if (probes) return probes.admit(permit, settings, isLastChance, () => isEarly || this.mayProbe(now), now);
+
+    const silence = settings.mayWait ? this.silenceOf(permit.kind) : undefined;
+    if (silence?.admit(permit, now) === 'hold') {
+      if (!isLastChance) return 'hold';
+      if (this.outage?.cause !== undefined) return 'refuse';
+    }
+    if (limit === undefined) return this.isThrottled(now) ? 'refuse' : 'pass';
+    return permit.isTest ? 'pass' : limit.admit(permit, now, isLastChance);
   }
 
   private isThrottled(now: number): boolean {
@@ -263,62 +275,133 @@ export abstract class Circuit {
     return throttle !== undefined && !(this.throttle ??= new Throttle(throttle)).admit(minimumCalls, now);
   }
 
-  /** With a self-tuned open time, a probe that is overdue runs on, but holds up neither callers nor the next probe. */
-  private admitProbe(probes: Probes, permit: Permit, now: number): boolean {
-    if (!probes.hasSlot(this.settings.probes, now) || !this.mayProbe(now)) return false;
+  /** Looks for calls that get no answer. The more calls are in flight, the less often, so the cost for each stays small. */
+  private review(now: number): void {
+    this.reviewAt = now + LATENCY.marginMs / 2 + this.calls.size / 100;
+    const { generation, settings } = this;
+    if (this.calls.size === 0 && this.silences === undefined) return;
+    const overdue = findOverdue(this.calls, now);
+    // Rules that a user has stated see a hang as they see any failure: call by call.
+    const isCounted = !settings.watchesLatency || (this.probes !== undefined && settings.openFor !== 'self-tuning');
+    if (isCounted) {
+      for (const permit of overdue) {
+        if (
+          permit.generation === generation &&
+          isHung(permit, now) &&
+          permit.limitMs === Infinity &&
+          permit.call.isTimeoutDefault
+        ) {
+          permit.latencyMs = now - permit.startedAt;
+          this.countHung(permit, now);
+        }
+      }
+    }
+    if (isCounted || this.probes !== undefined || this.directive !== undefined) return;
+
+    const found = Silence.find(overdue, this.evidence.heardAt, now);
+    const silences = [
+      ...(this.silences ?? []),
+      ...found.filter((each) => !this.silences?.some((known) => known.absorbs(each))),
+    ];
+    this.silences = silences.length === 0 ? undefined : silences;
+    for (const silence of silences) if (this.generation === generation) this.judge(silence, overdue, now);
+  }
+
+  /** A silence that has lasted opens the circuit, or that of its kind if other calls succeed meanwhile. */
+  private judge(silence: Silence, overdue: readonly Permit[], now: number): void {
+    const trip = silence.verdict(now);
+    if (trip === undefined) return;
+    const { kind } = silence;
+    const alone = this.evidence.hasSucceededSince(silence.since) ? this.setApart(kind, now) : undefined;
+    for (const each of silence.kinds) each.suspectedAt = now;
+    for (const permit of overdue) if (permit.kind === kind) permit.stage = 'unwatched';
+    this.keepSilences((other) => other !== silence);
+    (alone ?? this).tripOn(trip, { kind, type: 'hang' }, now);
+  }
+
+  private silenceOf(kind: CallKind): Silence | undefined {
+    return this.silences?.find(({ kinds }) => kinds.has(kind));
+  }
+
+  private keepSilences(isKept: (silence: Silence) => boolean): void {
+    const kept = this.silences?.filter(isKept);
+    this.silences = kept?.length ? kept : undefined;
+  }
+
+  /** The dependency has answered, well or not. A result that is ignored may not have come from it, unless it was overdue. */
+  private hear(permit: Permit, latencyMs: number, isGood: boolean, counted: CountedKind, now: number): void {
+    const { kind } = permit;
+    const isOverdue = latencyMs >= LATENCY.marginMs && latencyMs >= kind.latency.overdueMs;
+    if (isGood) kind.latency.noteAnswer(latencyMs, this.outage === undefined, now);
+    if (counted === 'ignore' && !isOverdue) return;
+    this.evidence.heardAt = now;
+    if (this.silences !== undefined) this.keepSilences(({ isTotal }) => !isTotal);
+    if (!isOverdue && !permit.isTest) return;
+    kind.provedAliveAt = now;
+    this.endSilence(kind, now);
+  }
+
+  /** A failure to connect counts for all kinds. Any other belongs to its kind alone, if others are succeeding. */
+  private blame(permit: Permit, hints: FailureHints | undefined, now: number): void {
+    const { kind } = permit;
+    if (this.settings.trip !== 'self-tuning' || hints?.connection === 'failed' || permit.isRepeat) return;
+    kind.noteFailure(now);
+    if (this.probes !== undefined || this.directive !== undefined) return;
+    if (this.isApart(kind) || (this.evidence.failsAlone(kind) && this.setApart(kind, now))) permit.outcome = 'ignore';
+  }
+
+  private recordProbe(probes: Probes, permit: Permit, hints: FailureHints | undefined, now: number): void {
+    const verdict = probes.record(permit, this.settings.probes);
+    if (verdict === 'passed') return this.recover(now);
+    if (verdict === undefined) return;
     const outage = this.outage!;
-    const baseline = this.answers.baselineOf(permit.method);
-    outage.isHang ||= now >= probes.nextAt;
-    const patienceMs = outage.probePatienceMs(baseline);
-    const isTuned = this.settings.openFor === 'self-tuning' && baseline.answers > 0;
-    probes.take(permit, now + patienceMs, isTuned ? now + Math.max(patienceMs, outage.probeIntervalMs(now)) : Infinity);
-    return true;
-  }
-
-  /** A queue is no outage, so the circuit goes straight to limiting the calls in flight. */
-  private startLimiting(permit: Permit, now: number): void {
-    const [value, threshold] = [Math.round(permit.latencyMs!), Math.round(lateMsOf(permit))];
-    this.lastTrip = { rule: 'queueing', value, threshold, at: Date.now() };
-    this.startOutage(now).noteQueue(permit, this.answers.inFlight);
-    this.enter('recovering', now);
-  }
-
-  private startOutage(now: number): Outage {
-    this.outage ??= new Outage(now, this.window, this.trip.usualFailureRate, this.answers.silence.calls);
-    this.outage.isOverload ||= this.answers.suggestsOverload;
-    return this.outage;
-  }
-
-  private reopen(isHang: boolean, probeMs: number, askedMs: number, now: number): void {
-    const outage = this.startOutage(now);
-    outage.isHang = isHang;
-    outage.probeAt = now + this.openTimeMs(probeMs, askedMs, now);
+    const askedMs = outage.noteFailedProbe(causeOf(permit, hints), now);
+    // A probe out of turn does not put off the next.
+    if (now >= outage.probeAt) outage.probeAt = now + this.openTimeMs(permit.latencyMs, now);
+    if (this.settings.openFor === 'self-tuning') outage.probeAt = Math.max(outage.probeAt, now + askedMs);
     this.enter('open', now);
   }
 
-  private enter(to: CircuitState, now: number, agoMs = 0): void {
-    const from = this.state;
-    const { settings } = this;
+  private tripOn(trip: Trip, cause: Cause, now: number): void {
+    const isFirst = this.outage === undefined;
+    const mayBeBurst = this.startOutage(now).noteTrip(cause, now) && isFirst;
+    const probesAtOnce = this.probesEagerly && (mayBeBurst || trip.rule === 'silence');
+    this.open(trip, now, probesAtOnce ? 0 : undefined);
+  }
+
+  /** A queue is no outage, so the circuit goes straight to limiting the calls in flight. */
+  private limitQueue(permit: Permit, now: number): void {
+    if (!this.settings.watchesLatency) return;
+    if (permit.limitMs === Infinity || !this.settings.mayWait) return this.noteQueue(permit);
+    const [value, threshold] = [Math.round(permit.latencyMs), Math.round(lateMsOf(permit.kind, permit.limitMs))];
+    this.lastTrip = { rule: 'queueing', value, threshold, at: Date.now() };
+    this.startOutage(now);
+    const queue = [...this.calls].filter(({ limitMs, stage }) => limitMs < Infinity && stage === 'awaited');
+    this.enter('recovering', now, 0, queue);
+  }
+
+  private startOutage(now: number): Outage {
+    return (this.outage ??= new Outage(now, this.window, this.trip.usualFailureRate, this.calls.size));
+  }
+
+  private enter(to: CircuitState, now: number, agoMs = 0, queue?: readonly Permit[]): void {
+    const { state: from, settings } = this;
     this.state = to;
     this.generation++;
     this.trip = createTripStrategy(settings);
-    this.answers.restart(to === 'closed', now);
-    this.probes = to === 'half-open' ? new Probes() : undefined;
-    this.recovery = to === 'recovering' ? this.createRecovery(this.outage!, now) : undefined;
+    this.calls = new OrderedCusum();
+    this.silences = undefined;
+    this.probes = to === 'half-open' ? new Probes(this.outage!) : undefined;
+    this.limit = to === 'recovering' ? this.createLimit(this.outage!, queue, now) : undefined;
+    if (to === 'recovering') this.outage!.noteRecovery();
     // An open circuit keeps the window that opened it, for its snapshot.
     if (to === 'closed' || to === 'recovering') this.window = createWindow(settings);
     if (to === 'closed' || to === 'forced-closed') this.outage = this.throttle = undefined;
+    if (to === 'closed') this.evidence.heardAt = now;
+    this.scheduleProbe(to === 'open' && this.directive === undefined ? this.outage!.probeAt : undefined, now);
     if (from === to) return;
     this.since = Date.now() - agoMs;
     this.changed(from, to, now);
-  }
-
-  private createRecovery(outage: Outage, now: number): Recovery {
-    const { recovery } = this.settings;
-    if (typeof recovery === 'object') return new SteppedRecovery(recovery, now);
-    const adaptive = new AdaptiveRecovery(outage, this.answers.meanMs, now);
-    outage.recoveries++;
-    return adaptive;
   }
 }
 

@@ -1,71 +1,95 @@
-import type { CircuitSettings } from '../config/settings.js';
-import { backoffMs } from './backoff.js';
-import { MARGIN_MS, type Baseline } from './baseline.js';
-import type { Permit } from './permit.js';
+import type { FailureHints } from '../classify/failure-hints.js';
+import type { CallKind } from './evidence/call-kind.js';
+import type { Sample } from './evidence/sample.js';
+import { PROBES, SILENCE } from './tuning.js';
 import type { Window } from './window.js';
 
-const SHORTEST_MS = 250;
-/** Neither a self-tuned open time nor a dependency's Retry-After keeps a circuit open for longer than this. */
-export const LONGEST_OPEN_MS = 60_000;
-const JITTER = 0.2;
-/** Traffic is judged from this far back at most, or an idle hour before the trip would make it look quiet. */
-const LOOK_BACK_MS = 10_000;
+/** Calls in the running share that a snapshot shows. */
+const SHARE_OF = 50;
 
-/** A probe is given as long as a silence would be, within these bounds. */
-const SHORTEST_PATIENCE_MS = 1000;
-const LONGEST_PATIENCE_MS = 10_000;
-
-/** A growing queue, at the moment when it was noticed. */
-export interface NoticedQueue {
-  readonly latencyMs: number;
-  readonly inFlight: number;
-  readonly hasTimeout: boolean;
+/** The latest failure, as far as it bears on when to probe. */
+export interface Cause {
+  readonly kind: CallKind;
+  /** `'hang'`: it got no answer. `'unreachable'`: no connection could be made, which holds for every kind. */
+  readonly type: 'error' | 'hang' | 'unreachable' | 'reset' | 'throttled';
+  /** Until when the dependency asked to be left alone. */
+  readonly askedUntil?: number;
 }
 
-/** One outage, from the trip until the circuit closes, across failed probes and failed recoveries. */
+export function causeOf({ kind, outcome, startedAt }: Sample, hints: FailureHints | undefined): Cause {
+  if (hints?.connection === 'failed') return { kind, type: 'unreachable' };
+  if (outcome === 'timeout') return { kind, type: 'hang' };
+  const type = hints?.isThrottled ? 'throttled' : (hints?.connection ?? 'error');
+  // A dependency that asks not to be retried has named no time.
+  const askedMs = hints?.retryAfterMs;
+  return { kind, type, askedUntil: askedMs && askedMs < Infinity ? startedAt + askedMs : undefined };
+}
+
+/** One outage, from the trip until the circuit closes. It says which calls probe, where the open time tunes itself. */
 export class Outage {
   /** Wall-clock time of the trip. For display only. */
   readonly since = Date.now();
   /** When the circuit turns half-open. */
   probeAt = 0;
-  /** Times that traffic was let back in. */
+  /** Times that the circuit opened for a stated time, and times that traffic was let back in. */
+  openings = 0;
   recoveries = 0;
-  /** The latest trouble was a call with no answer, so the next probe may well get none. */
-  isHang = false;
-  /** A queue grew, or late answers gave way to timeouts, so load is the likely cause. */
-  isOverload = false;
-  /** Set if a growing queue began it. */
-  queue: NoticedQueue | undefined = undefined;
-  private openings = 0;
+  /** `undefined` while no call here has failed, as when the fleet or a test has opened the circuit. */
+  cause: Cause | undefined = undefined;
+  /** No call has come for so long that the outage is probably over. */
+  isStale = false;
+  /** Of the recent calls offered in a recovery, those that were admitted with no wait. */
+  share = 1;
+  private offered = 0;
+  private lastCallAt: number;
   /** Calls offered since `countedSince`, which is before the trip, so that the first wait knows the traffic too. */
   private calls: number;
   private readonly countedSince: number;
-  /** The outage's length in calls: the failures that began it, and those offered while the circuit was open. */
+  /** The outage's length in calls: the failures that began it, and those refused since. */
   private lostCalls: number;
+  private askedInARow = 0;
+  private otherKindAt = -Infinity;
+  /** Calls refused since the last probe, and the number of the one among them that probes out of turn. */
+  private refused = 0;
+  private outOfTurn = Infinity;
+  private outOfTurnAt = -Infinity;
 
   constructor(
     readonly trippedAt: number,
     window: Window,
     /** The share of calls that failed before the outage. */
     readonly usualFailureRate: number,
-    /** Calls that were offered before the trip, and are not in the window since they got no answer. */
+    /** Calls that are not in the window, since they have had no answer. */
     unansweredCalls: number,
   ) {
+    this.lastCallAt = trippedAt;
     this.calls = window.calls + unansweredCalls;
-    this.countedSince = trippedAt - Math.min(window.ageMs(trippedAt), LOOK_BACK_MS);
+    // An idle hour before the trip must not make the traffic look quiet.
+    this.countedSince = trippedAt - Math.min(window.ageMs(trippedAt), SILENCE.shortestMs);
     this.lostCalls = Math.max(1, unansweredCalls + window.failures - usualFailureRate * window.calls);
   }
 
-  /** A call was offered, whether or not it was admitted. */
-  noteCall(isLost: boolean): void {
-    this.calls++;
-    if (isLost) this.lostCalls++;
+  get isHang(): boolean {
+    return this.cause?.type === 'hang';
   }
 
-  /** This answer showed a growing queue. */
-  noteQueue({ latencyMs, timeoutMs }: Permit, inFlight: number): void {
-    this.queue = { latencyMs: latencyMs!, inFlight, hasTimeout: timeoutMs < Infinity };
-    this.isOverload = true;
+  /** A call was offered, whether or not it was admitted. */
+  noteCall(isLost: boolean, mayGoStale: boolean, now: number): void {
+    this.calls++;
+    if (isLost) this.lostCalls++;
+    this.isStale ||= mayGoStale && isLost && this.cause !== undefined && now - this.lastCallAt >= PROBES.staleMs;
+    this.lastCallAt = now;
+    this.share -= this.share / Math.min(++this.offered, SHARE_OF);
+  }
+
+  /** The call that was last offered was admitted with no wait. */
+  noteAdmitted(): void {
+    this.share = Math.min(1, this.share + 1 / Math.min(this.offered, SHARE_OF));
+  }
+
+  noteRecovery(): void {
+    this.recoveries++;
+    [this.offered, this.share] = [0, 1];
   }
 
   /** The mean time between two calls. */
@@ -74,21 +98,51 @@ export class Outage {
   }
 
   /** In an outage of n calls, probing every k wastes n/k calls and ends it k/2 late. As n grows, k = 2√n is best. */
-  probeIntervalMs(now: number, lessMs = 0): number {
+  probeGapMs(now: number, lessMs = 0): number {
+    const longestMs = this.isHang || this.cause?.type === 'throttled' ? PROBES.longestGapMs : PROBES.everyMs;
     const bestMs = 2 * Math.sqrt(this.lostCalls) * this.gapMs(now) - lessMs;
-    return Math.min(LONGEST_OPEN_MS, Math.max(SHORTEST_MS, bestMs)) * (1 - JITTER * Math.random());
+    return Math.min(longestMs, Math.max(PROBES.shortestGapMs, bestMs)) * (1 - PROBES.jitter * Math.random());
   }
 
-  /** When a probe is overdue. Unless calls have been hanging, a slow one has to connect, or meets a slower dependency. */
-  probePatienceMs({ answers, usualMs, hangMs }: Baseline): number {
-    const benefitMs =
-      answers === 0 ? LONGEST_PATIENCE_MS : Math.min(LONGEST_PATIENCE_MS, Math.max(SHORTEST_PATIENCE_MS, hangMs));
-    return Math.max(this.isHang ? 0 : benefitMs, 2 * usualMs + MARGIN_MS);
+  /** The circuit trips. Returns whether the failures may have been a mere burst, so that the next call should probe. */
+  noteTrip(cause: Cause, now: number): boolean {
+    this.noteFailure(cause, now);
+    this.askedInARow = 0;
+    return cause.type === 'reset' || cause.type === 'throttled';
   }
 
-  /** `probeMs` is how long the failed probe took, and `askedMs` how long the dependency asked to be left alone. */
-  openTimeMs({ openFor }: CircuitSettings, probeMs: number, askedMs: number, now: number): number {
-    if (openFor !== 'self-tuning') return backoffMs(openFor, this.openings++);
-    return Math.max(this.probeIntervalMs(now, probeMs), Math.min(askedMs, LONGEST_OPEN_MS));
+  /** Returns how long the dependency must be left alone. */
+  noteFailedProbe(cause: Cause, now: number): number {
+    this.noteFailure(cause, now);
+    this.askedInARow = cause.askedUntil === undefined ? 0 : this.askedInARow + 1;
+    // The first call to come may always be the same bad one, so now and then another is drawn from those that follow.
+    const isDue = now - this.outOfTurnAt >= PROBES.recentMs && now >= this.probeAt;
+    if (isDue) [this.outOfTurn, this.outOfTurnAt] = [Math.floor(Math.random() * this.refused), now];
+    if (now >= this.probeAt) this.refused = 0;
+    return this.isBound ? Math.min(PROBES.longestGapMs, cause.askedUntil! - now) : 0;
+  }
+
+  /** Whether a call that finds the circuit open should probe all the same. If not, it is about to be refused. */
+  takesEarlyProbe(kind: CallKind, tellsKindsApart: boolean, now: number): boolean {
+    const { cause } = this;
+    if (cause === undefined) return false;
+    const isOtherKind = kind !== cause.kind && now - kind.suspectedAt >= PROBES.recentMs;
+    if (tellsKindsApart && isOtherKind && cause.type !== 'unreachable' && now - this.otherKindAt >= PROBES.everyMs) {
+      this.otherKindAt = now;
+      return true;
+    }
+    if (this.refused++ < this.outOfTurn || this.isBound) return false;
+    this.outOfTurn = Infinity;
+    return true;
+  }
+
+  private get isBound(): boolean {
+    return this.askedInARow >= PROBES.inARow;
+  }
+
+  private noteFailure(cause: Cause, now: number): void {
+    this.cause = cause;
+    this.isStale = false;
+    this.lastCallAt = now;
   }
 }

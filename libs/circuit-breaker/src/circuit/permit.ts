@@ -1,43 +1,45 @@
-import type { OutcomeKind } from '../classify/outcome-kind.js';
-import type { Baseline } from './baseline.js';
-import type { Position } from './trip/ordered-cusum.js';
+import type { CallKind, CallTraits } from './evidence/call-kind.js';
+import { Position } from './evidence/ordered-cusum.js';
+import type { CountedKind, Sample } from './evidence/sample.js';
 
-/** What an outcome counts as in a circuit. */
-export type CountedKind = Extract<OutcomeKind, 'success' | 'failure' | 'timeout' | 'unknown-error' | 'ignore'>;
+/** What a circuit says to a call. It holds one while it is unsure, and refuses one once it is sure. */
+export type Decision = 'pass' | 'hold' | 'refuse';
 
 /** The generation of a permit that counts toward no state. */
 export const UNCOUNTED = -1;
 
-/** One attempt as its circuit sees it. Every admitted permit is recorded once, unless it never settles. */
-export class Permit {
+/**
+ * One attempt as its circuit sees it. Every admitted permit is recorded once, unless it never settles. From the end of
+ * its wait for an answer it serves as that attempt's sample, which spares each call an object.
+ */
+export class Permit extends Position implements Sample {
   /** Set on admission: the state in which the attempt began. */
   generation = UNCOUNTED;
-  /** A later attempt of a call that this circuit has seen before, and so no independent evidence. */
   isRepeat = false;
   /** Made inside a call that holds one of this circuit's slots, so it needs none of its own. */
   isNested = false;
-  /** Set when the work starts. */
-  baseline: Baseline | undefined = undefined;
-  /** Its number among the circuit's calls, and how many were in flight when it started. */
-  number = 0;
-  inFlightBefore = 0;
-  /** It is one of its method's first calls. */
+  wasHeld = false;
+  /** It was sent to find out whether a silence is over. */
+  isTest = false;
+  /** Only `'awaited'` work can be overdue. For `'unwatched'` work, such as a feed that starts quietly, no wait is too long. */
+  stage: 'admitted' | 'awaited' | 'unwatched' | 'measured' = 'admitted';
+  inFlight = 0;
+  /** It is one of its kind's first calls. */
   isEarly = false;
   /** Set when the attempt ends, or when a stream gives its first value. */
-  latencyMs: number | undefined = undefined;
-  /** The work ran to its end, and was not cancelled or refused. */
+  latencyMs = 0;
+  outcome: CountedKind = 'ignore';
   hasFinished = false;
-  /** The attempt's place in the order of calls, for the self-tuning trip. */
-  position: Position | undefined = undefined;
 
   constructor(
-    /** Latency is learned for each method. */
-    readonly method: string,
-    /** `Infinity` if no timeout is sure to end the attempt. */
-    public timeoutMs: number,
-    /** Monotonic milliseconds: when it was admitted, and then when its work started. */
+    readonly call: CallTraits,
+    public kind: CallKind,
+    public limitMs: number,
+    /** When it was admitted, and then when its work started. */
     public startedAt: number,
-  ) {}
+  ) {
+    super();
+  }
 }
 
 /** Why a circuit opened. */

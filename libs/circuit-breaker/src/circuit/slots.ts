@@ -1,25 +1,27 @@
-import type { Permit } from './permit.js';
+import type { Sample } from './evidence/sample.js';
+import { SILENCE } from './tuning.js';
 
-/** A call with no timeout gives its slot back after this long, so that one that never settles cannot block recovery. */
-const SLOT_MS = 60_000;
-
-/** The calls that hold a scarce slot: probes, or those that a recovery has admitted. */
+/**
+ * The calls that hold a scarce slot: probes, or those that a limit has admitted. A call with no timeout gives its slot
+ * back after a minute, so that one that never settles cannot block recovery.
+ */
 export class Slots {
-  private readonly holders = new Set<Permit>();
+  private readonly holders = new Set<Sample>();
 
   count(now: number): number {
-    for (const permit of this.holders) {
-      if (now - permit.startedAt < SLOT_MS) break;
-      if (permit.timeoutMs === Infinity) this.holders.delete(permit);
+    for (const holder of this.holders) {
+      if (now - holder.startedAt < SILENCE.longestMs) break;
+      if (holder.limitMs === Infinity) this.holders.delete(holder);
     }
     return this.holders.size;
   }
 
-  take(permit: Permit): void {
-    this.holders.add(permit);
+  take(holder: Sample): void {
+    this.holders.add(holder);
   }
 
-  giveBack(permit: Permit): void {
-    this.holders.delete(permit);
+  /** Returns whether the call held a slot. */
+  giveBack(holder: Sample): boolean {
+    return this.holders.delete(holder);
   }
 }

@@ -1,5 +1,5 @@
 import type { ThrottleSettings } from '../config/settings.js';
-import type { CountedKind } from './permit.js';
+import type { CountedKind } from './evidence/sample.js';
 import { TimeWindow } from './window.js';
 
 /** At least this share of calls goes through, or a dependency that came back would go unnoticed. */

@@ -9,8 +9,8 @@ export interface Waiter extends Linked<Waiter> {
   cancel(): void;
 }
 
-/** Calls that wait for one thing, first in, first out unless `isLastFirst` says otherwise. */
-export class WaitQueue {
+/** Calls that wait for one thing, first in, first out. */
+export class WaitQueue<Call extends Waiter = Waiter> {
   private readonly waiters = new LinkedList<Waiter>();
   private timer: Timer | undefined = undefined;
   private isDraining = false;
@@ -20,45 +20,60 @@ export class WaitQueue {
   constructor(
     private readonly timers: Timers,
     private readonly nextChanceMs: (now: number) => number = () => Infinity,
-    private readonly isLastFirst: (now: number) => boolean = () => false,
   ) {}
 
   get size(): number {
     return this.waiters.size;
   }
 
-  add(waiter: Waiter, now: number): void {
-    this.waiters.append(waiter);
-    if (this.timer === undefined) this.setTimer(now);
+  add(waiter: Call, now: number): void {
+    this.link(waiter);
+    this.setTimer(now);
   }
 
-  remove(waiter: Waiter): void {
-    this.waiters.remove(waiter);
-    if (this.waiters.size === 0) this.clearTimer();
+  remove(waiter: Call): void {
+    this.unlink(waiter);
+    if (this.size === 0) this.clearTimer();
   }
 
   /** Lets waiters through until one cannot pass. It is a loop, since a waiter that ends at once makes room. */
   drain(notBefore = 0): void {
-    if (this.isDraining || this.waiters.size === 0) return;
+    if (this.isDraining || this.size === 0) return;
     this.isDraining = true;
     let now: number;
     try {
       do now = Math.max(notBefore, performance.now());
-      while ((this.isLastFirst(now) ? this.waiters.last : this.waiters.first)?.tryPass(now));
+      while (this.passOne(now));
     } finally {
       this.isDraining = false;
     }
-    if (this.waiters.size > 0) this.setTimer(now);
+    if (this.size > 0) this.setTimer(now);
   }
 
   /** Drains a moment later, when whatever has made room is done, and the circuit has heard how it ended. */
   drainSoon(): void {
-    if (this.isDrainPending || this.waiters.size === 0) return;
+    if (this.isDrainPending || this.size === 0) return;
     this.isDrainPending = true;
     void Promise.resolve().then(() => {
       this.isDrainPending = false;
       this.drain();
     });
+  }
+
+  protected get first(): Waiter | undefined {
+    return this.waiters.first;
+  }
+
+  protected link(waiter: Call): void {
+    this.waiters.append(waiter);
+  }
+
+  protected unlink(waiter: Call): void {
+    this.waiters.remove(waiter);
+  }
+
+  protected passOne(now: number): boolean {
+    return this.first?.tryPass(now) ?? false;
   }
 
   private setTimer(now: number): void {
@@ -71,7 +86,7 @@ export class WaitQueue {
       // A closed app fires its timers early when the process is about to exit.
       const isExiting = this.timers.isClosed && performance.now() + 2 < dueAt;
       if (!isExiting) return this.drain(dueAt);
-      while (this.waiters.first !== undefined) this.waiters.first.cancel();
+      while (this.size > 0) this.first!.cancel();
     });
   }
 

@@ -1,4 +1,4 @@
-import type { Totals } from './snapshot.js';
+import type { Totals, Trial } from './snapshot.js';
 
 const ZEROS: Totals = {
   successes: 0,
@@ -12,6 +12,8 @@ const ZEROS: Totals = {
   opens: 0,
 };
 
+const NO_TRIAL: Trial = { wouldRefuse: 0, wouldRefuseButSucceeded: 0, wouldHold: 0, wouldTimeOut: 0 };
+
 /** A circuit's counts. Those of a key or a target also add to their breaker's. */
 export class Counts {
   successes = 0;
@@ -21,6 +23,7 @@ export class Counts {
   queued = 0;
   /** Made on first use, which keeps a quiet key small. */
   private others: Totals | undefined = undefined;
+  private trialCounts: Trial | undefined = undefined;
 
   constructor(private readonly parent: Counts | undefined) {}
 
@@ -44,6 +47,15 @@ export class Counts {
   add(total: Exclude<keyof Totals, 'successes'>): void {
     (this.others ??= { ...ZEROS })[total]++;
     this.parent?.add(total);
+  }
+
+  addToTrial(count: keyof Trial): void {
+    (this.trialCounts ??= { ...NO_TRIAL })[count]++;
+    this.parent?.addToTrial(count);
+  }
+
+  trial(): Trial {
+    return { ...(this.trialCounts ?? NO_TRIAL) };
   }
 
   addInFlight(change: number): void {

@@ -10,7 +10,7 @@ const CAUSES: Record<string, (value: number, threshold: number) => string> = {
   failureRate: (value) => `${percent(value)} of the recent calls failed`,
   slowCallRate: (value) => `${percent(value)} of the recent calls were slow`,
   averageLatency: (value) => `the recent calls took ${milliseconds(value)} on average`,
-  silence: (value) => `calls were overdue, and none was answered for a further ${milliseconds(value)}`,
+  silence: (value) => `calls have waited for up to ${milliseconds(value)} with no answer`,
   queueing: (value) => `answers kept getting slower, up to ${milliseconds(value)}, which shows a growing queue`,
   recoveryFailures: (value) => `failures outnumbered successes by ${value} while traffic was returning`,
   recoveryFailureRate: (value) => `${percent(value)} of the calls failed while traffic was returning`,

@@ -7,6 +7,8 @@ export interface EventOrigin {
   breaker: string;
   key?: string;
   target?: string;
+  /** The method, function or endpoint, while it has a circuit of its own because it fails alone. */
+  kind?: string;
 }
 
 /** Why an attempt was refused. */

@@ -4,6 +4,7 @@ import { describeFailure, type FailureDescription } from '../classify/describe-f
 import type { CircuitState } from '../errors/circuit-state.js';
 import { show } from '../errors/wording.js';
 import { describeTrip } from './describe-trip.js';
+import type { EventOrigin } from './events.js';
 import type { BreakerSnapshot } from './snapshot.js';
 
 /** What happens on every call, or to thousands of keys, would flood the log. So lines are counted in such periods. */
@@ -79,10 +80,18 @@ export class Log {
     this.write('warn', `${line} It keeps trying until waitWhileOpen ends.${note}`);
   }
 
+  /** Calls with no time limit are never refused for being slow, so nothing else tells of their queue. */
+  growingQueue(origin: EventOrigin, kind: string, latencyMs: number, inFlight: number): void {
+    const note = this.admit(`queue ${origin.breaker}`);
+    if (note === undefined) return;
+    const line = `${circuitName({ ...origin, kind })}: answers now take ${Math.round(latencyMs)} ms, and ${inFlight} calls are piling up.`;
+    this.write('warn', `${line} To have the breaker limit them, pass the signal or state timeout.${note}`);
+  }
+
   /** Once for each method. */
   noTimeout(breaker: string, method: string, waitedMs: number): void {
     const line =
-      `${subject(breaker, method)} has been running for ${waitedMs} ms. It has no timeout, ` +
+      `${subject(breaker, method)} ran for more than ${waitedMs} ms. It has no timeout, ` +
       'because it takes no signal and so cannot be stopped. Pass the signal to its client, or state timeout.';
     if (!this.toldOnce.has(line)) this.write('warn', line);
     this.toldOnce.add(line);
@@ -94,14 +103,12 @@ export class Log {
   }
 
   transition(from: CircuitState, snapshot: BreakerSnapshot): void {
-    const { name, key, target, state } = snapshot;
+    const { name, key, target, kind, state } = snapshot;
     const [level, details] = explain(from, snapshot);
     const isOverride = from.startsWith('forced') || state.startsWith('forced');
-    const note = key === undefined || isOverride ? '' : this.admit(`keys ${level} ${name}`, KEY_LINES);
+    const note = (key ?? kind) === undefined || isOverride ? '' : this.admit(`keys ${level} ${name}`, KEY_LINES);
     if (note === undefined) return;
-    const part =
-      key !== undefined ? ` key ${show(key)}` : target !== undefined ? ` target ${show(hideLogin(target))}` : '';
-    this.write(level, `Breaker ${show(name)}${part}: ${from} -> ${state}${details}${note}`);
+    this.write(level, `${circuitName({ breaker: name, key, target, kind })}: ${from} -> ${state}${details}${note}`);
   }
 
   /** `undefined` if the topic has had its lines for now. Otherwise what to add to the line about those left out. */
@@ -136,6 +143,12 @@ function explain(from: CircuitState, snapshot: BreakerSnapshot): [Level, string]
     return ['log', `: traffic is returning, ${seconds} s after the outage began.`];
   }
   return [state === 'closed' || state === 'recovering' ? 'log' : 'warn', ''];
+}
+
+function circuitName({ breaker, key, target, kind }: EventOrigin): string {
+  const part =
+    key !== undefined ? ` key ${show(key)}` : target !== undefined ? ` target ${show(hideLogin(target))}` : '';
+  return `Breaker ${show(breaker)}${part}${kind === undefined ? '' : ` calls ${show(kind)}`}`;
 }
 
 function subject(breaker: string, method: string): string {

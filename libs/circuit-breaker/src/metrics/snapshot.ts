@@ -1,4 +1,4 @@
-import type { Admission } from '../circuit/recovery/recovery.js';
+import type { Admission } from '../circuit/limit.js';
 import type { Trip } from '../circuit/permit.js';
 import type { FailureDescription } from '../classify/describe-failure.js';
 import type { CircuitState } from '../errors/circuit-state.js';
@@ -44,6 +44,30 @@ export interface FleetView {
   undelivered?: number;
 }
 
+/** What enforcing would have done to the attempts of a breaker with `observeOnly`. */
+export interface Trial {
+  /** Attempts that the circuit, the rate limit or the bulkhead would have refused. */
+  wouldRefuse: number;
+  /** Those of them that succeeded: the harm that enforcing would have done. */
+  wouldRefuseButSucceeded: number;
+  /** Attempts that would have had to wait, whether they were then sent or refused. */
+  wouldHold: number;
+  /** Attempts that the default timeout would have ended. */
+  wouldTimeOut: number;
+}
+
+/** Why a pool gives a target fewer turns than its peers. */
+export interface HeldBack {
+  reason: 'slow' | 'failing';
+  /** The kind of call in which it does worst. */
+  kind: string;
+  /** Its latency in milliseconds or its share of failures, and the same for its peers. */
+  value: number;
+  peers: number;
+  /** The share of its turns that it gets, from 0 to 1. */
+  share: number;
+}
+
 /** A circuit at one moment, as plain JSON. */
 export interface BreakerSnapshot {
   name: string;
@@ -51,6 +75,8 @@ export interface BreakerSnapshot {
   key?: string;
   /** Present for a pool's target. */
   target?: string;
+  /** Present for the circuit of a method, function or endpoint that fails alone. */
+  kind?: string;
   /** A pool has the state of its best target. */
   state: CircuitState;
   /** When the state began, as an ISO date. */
@@ -77,10 +103,16 @@ export interface BreakerSnapshot {
   admitting?: Admission;
   /** A breaker's totals include those of its keys and targets. */
   totals: Totals;
+  /** Present with `observeOnly`. A breaker's counts include those of its keys and targets. */
+  trial?: Trial;
+  /** Present for a target that does much worse than its peers. */
+  heldBack?: HeldBack;
   /** Present for a pool. */
   targets?: BreakerSnapshot[];
-  /** Present once a key has been used. `circuits` lists the first 20 that are not closed. */
+  /** Present once a key has been used. `circuits` lists the first 20 that are not closed, or have `kinds`. */
   keys?: { count: number; notClosed: number; circuits: BreakerSnapshot[] };
+  /** Present while some kinds of call are refused or limited alone. */
+  kinds?: BreakerSnapshot[];
   /** Present with `sharedState`. */
   fleet?: FleetView;
 }

@@ -50,7 +50,7 @@ function release(execution: Execution): void {
   const bulkhead = execution.slot!;
   execution.slot = undefined;
   bulkhead.release();
-  execution.core.keys?.rest(execution.circuit);
+  execution.core.keys?.rest(execution.circuit.home);
 }
 
 function isInsideSlotOf(bulkhead: Bulkhead, { outerAttempts }: Execution): boolean {

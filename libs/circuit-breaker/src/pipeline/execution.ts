@@ -2,6 +2,7 @@ import { AsyncResource, executionAsyncId } from 'node:async_hooks';
 import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { CallConfig } from '../breaker/call-config.js';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { CallTraits } from '../circuit/evidence/call-kind.js';
 import type { Permit } from '../circuit/permit.js';
 import type { CallSettings } from '../config/settings.js';
 import type { FallbackPolicy } from '../fallback/fallback.js';
@@ -66,7 +67,7 @@ export interface InvocationOptions {
 const NO_OPTIONS: InvocationOptions = {};
 
 /** What a caller asks for. An Observable makes one call of it for each subscription. */
-export class Invocation {
+export class Invocation implements CallTraits {
   constructor(
     readonly config: CallConfig,
     readonly work: Work,
@@ -79,6 +80,18 @@ export class Invocation {
     readonly fallback?: FallbackPolicy,
     readonly options = NO_OPTIONS,
   ) {}
+
+  get kindName(): string {
+    return this.options.kind ?? this.config.kindName;
+  }
+
+  get isTimeoutDefault(): boolean {
+    return this.config.settings.isTimeoutDefault;
+  }
+
+  credentials(): string | undefined {
+    return this.options.credentials?.();
+  }
 
   with(work: Work, fallback: FallbackPolicy | undefined): Invocation {
     return new Invocation(this.config, work, this.self, this.args, this.key, this.signal, fallback, this.options);

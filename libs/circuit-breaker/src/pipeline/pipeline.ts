@@ -43,8 +43,7 @@ const bulkhead: Next = (execution) =>
 const rateLimitAgain: Next = (execution) =>
   execution.core.settings.rateLimit ? withRateLimitAfterBulkhead(execution, timeout) : timeout(execution);
 
-const timeout: Next = (execution) =>
-  execution.settings.timeoutMs < Infinity ? withTimeout(execution, runWork) : runWork(execution);
+const timeout: Next = (execution) => (mayTimeOut(execution) ? withTimeout(execution, runWork) : runWork(execution));
 
 /** Whether a policy may answer the caller while the first attempt's work is still running. */
 export function mayOvertakeWork(execution: Execution): boolean {

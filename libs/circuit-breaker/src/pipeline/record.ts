@@ -1,6 +1,6 @@
 // Tells the circuit, the counts, the log and the listeners what became of an attempt.
 import { Target } from '../breaker/target.js';
-import type { CountedKind } from '../circuit/permit.js';
+import { isFailure, type CountedKind } from '../circuit/evidence/sample.js';
 import { weigh } from '../circuit/weigh.js';
 import { describeFailure } from '../classify/describe-failure.js';
 import { hintsOf } from '../classify/failure-hints.js';
@@ -11,7 +11,8 @@ import type { Outcome } from './outcome.js';
 
 export function recordStart({ circuit, permit, history, adapter, settings, now }: Execution): void {
   circuit.counts.addInFlight(1);
-  history?.tried.push(circuit);
+  history?.tried.push(circuit.home);
+  if (settings.isTimeoutDefault) permit!.limitMs = Infinity;
   // A stream with no timeout may be a feed that starts quietly.
   circuit.start(permit!, !adapter.isStream || settings.timeoutMs < Infinity, now);
 }
@@ -32,21 +33,24 @@ export function recordFallback({ core, circuit, invocation }: Execution, { kind,
   if (core.runtime.isObserved) core.emit(circuit, { type: 'fallback', error: value });
 }
 
-/** The attempt runs on, but counts against its circuit now. */
-export function recordHang(execution: Execution): void {
-  judge(execution, 'timeout', undefined, execution.now);
-}
-
 export function recordOutcome(execution: Execution, outcome: Outcome): void {
   const { core, circuit, settings } = execution;
   const permit = execution.permit!;
-  if (permit.baseline === undefined) return recordUnstarted(execution, outcome);
+  if (permit.stage === 'admitted') return recordUnstarted(execution, outcome);
 
   const now = performance.now();
-  const counted = weigh(outcome.kind, permit, settings, core.settings, circuit.answers, now);
+  const counted = weigh(outcome.kind, permit, settings, core.settings, circuit.evidence, now);
   circuit.measure(permit, outcome.kind, counted, now);
+  if (settings.isTimeoutDefault) noteDefaultLimit(execution, counted);
   if (outcome.streamEnd === undefined) recordEnd(execution, outcome, counted, now);
   else recordFirstValue(execution, outcome, counted, now);
+}
+
+function noteDefaultLimit({ core, invocation, settings, permit }: Execution, counted: CountedKind): void {
+  const { kind, limitMs, latencyMs } = permit!;
+  if (counted === 'success' && limitMs > kind.defaultLimitMs) kind.defaultLimitMs = limitMs;
+  if (limitMs < Infinity || latencyMs < settings.timeoutMs || invocation.options.skipsDefaultTimeout) return;
+  core.runtime.log.noTimeout(core.name, invocation.config.method, settings.timeoutMs);
 }
 
 function recordFirstValue(execution: Execution, first: Outcome, counted: CountedKind, now: number): void {
@@ -58,7 +62,7 @@ function recordFirstValue(execution: Execution, first: Outcome, counted: Counted
   first.streamEnd!.then((end) => {
     circuit.counts.addFlowing(-1);
     const endedAt = performance.now();
-    recordEnd(execution, end, weigh(end.kind, permit!, settings, core.settings, circuit.answers, endedAt), endedAt);
+    recordEnd(execution, end, weigh(end.kind, permit!, settings, core.settings, circuit.evidence, endedAt), endedAt);
   });
 }
 
@@ -91,7 +95,7 @@ function recordEnd(execution: Execution, outcome: Outcome, counted: CountedKind,
     if (core.runtime.isObserved) core.emit(circuit, { type: 'ignored' });
   }
   judge(execution, counted, value, now);
-  core.keys?.rest(circuit);
+  core.keys?.rest(circuit.home);
   // The caller gave up on work that then got its answer, which shows how long the dependency really takes.
   if (kind === 'deadline' || kind === 'cancelled') outcome.lateEnd?.then(recordLateEnd, execution);
 }
@@ -113,30 +117,42 @@ function recordFailure(execution: Execution, { kind, value }: Outcome, counted: 
     circuit.counts.add('timeouts');
     core.meter.timedOut();
   }
-  circuit.lastFailure = core.root.lastFailure = Object.assign(describeFailure(value), { at: Date.now() });
+  circuit.lastFailure =
+    circuit.home.lastFailure =
+    core.root.lastFailure =
+      Object.assign(describeFailure(value), { at: Date.now() });
   if (kind === 'bug') core.runtime.log.bug(core.name, invocation.config.method, value);
   if (core.runtime.isObserved) core.emit(circuit, { type: 'failure', latencyMs, error: value, timedOut });
 }
 
 function recordLatency({ core, circuit, permit }: Execution, now: number): number {
-  const latencyMs = permit!.latencyMs!;
+  const latencyMs = permit!.latencyMs;
   core.latency.record(latencyMs, now);
   core.meter.timed(latencyMs);
-  if (core.pool !== undefined && circuit instanceof Target) circuit.latency.record(latencyMs, now);
+  if (core.pool !== undefined && circuit.home instanceof Target) circuit.home.latency.record(latencyMs, now);
   return latencyMs;
 }
 
 function recordLateEnd(late: Outcome | undefined, { core, circuit, permit }: Execution): void {
   if (late === undefined || !isAnswer(late.kind)) return;
-  const now = performance.now();
-  circuit.answers.noteAnswer(permit!, now - permit!.startedAt, circuit.outage === undefined, now);
+  circuit.measureLate(permit!, performance.now());
   core.wakeWaiters(circuit);
 }
 
 /** Lets the result count toward the circuit's state. */
-function judge({ core, circuit, permit }: Execution, counted: CountedKind, value: unknown, now: number): void {
-  const isFailure = counted !== 'success' && counted !== 'ignore' && permit!.generation === circuit.generation;
-  if (isFailure) core.runtime.fleet?.failed(circuit, counted, permit!.isRepeat, now);
-  circuit.record(permit!, counted, now, isFailure ? hintsOf(value) : undefined);
+function judge(
+  { core, circuit, permit, invocation }: Execution,
+  counted: CountedKind,
+  value: unknown,
+  now: number,
+): void {
+  if (!isFailure(counted)) circuit.record(permit!, counted, now);
+  else {
+    let hints = hintsOf(value);
+    // A host that answers with a redirect is well, so the dead end belongs to this kind of call alone.
+    if (hints.connection && invocation.options.wasRedirected?.(value))
+      hints = { ...hints, connection: undefined, noConnection: false };
+    circuit.recordFailure(permit!, counted, hints, now);
+  }
   core.wakeWaiters(circuit);
 }

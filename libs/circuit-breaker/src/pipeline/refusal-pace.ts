@@ -54,8 +54,9 @@ export function paceRefusal(execution: Execution, refusal: Outcome): Outcome | F
 
 /** With `rounds`, it lasts as long as an answer, and a caller that comes straight back is paused again. */
 function pause(execution: Execution, rounds?: Rounds): Future<void> {
-  const { meanMs } = execution.core.representative(execution.circuit, execution.now).answers;
-  const pauseMs = rounds === undefined ? 0 : Math.ceil(meanMs || UNKNOWN_PACE_MS);
+  const { permit, settings, dueAt, now } = execution;
+  const paceMs = Math.min(permit!.kind.latency.meanMs || UNKNOWN_PACE_MS, settings.timeoutMs / 2, (dueAt - now) / 2);
+  const pauseMs = rounds === undefined ? 0 : Math.max(1, Math.ceil(paceMs));
   const { done, end } = sleep(execution, pauseMs);
   // One turn of the event loop is enough for a yield, and sooner than any timer.
   if (pauseMs === 0) afterRealTime(end, 0);

@@ -17,7 +17,7 @@ export function mayRepeat(execution: Execution): boolean {
 
 /** The circuit that another attempt would ask. For a pool it is the breaker's own, which stands for all targets. */
 export function nextCircuitOf({ invocation, core, circuit }: Execution): CircuitEntry {
-  return invocation.key === undefined ? core.root : circuit;
+  return invocation.key === undefined && core.pool !== undefined ? core.root : circuit;
 }
 
 export function isCircuitShut(execution: Execution, now: number): boolean {

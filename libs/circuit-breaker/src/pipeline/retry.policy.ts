@@ -62,7 +62,7 @@ function wantsRetry(execution: Execution, outcome: Outcome): boolean {
 }
 
 function canRetryAsOuterCall({ settings, history, permit }: Execution): boolean {
-  const isUndecided = permit!.latencyMs === undefined;
+  const isUndecided = permit!.stage !== 'measured';
   return isUndecided && settings.idempotent && (settings.retry?.attempts ?? 1) > 1 && !history!.forbidsAnother;
 }
 

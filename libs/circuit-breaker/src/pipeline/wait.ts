@@ -25,77 +25,89 @@ export function sleep(execution: Execution, ms: number): { done: Future<void>; e
   return { done, end };
 }
 
-/** Waits in a queue until `tryPass` holds, for `maxWaitMs` and then for as long as `extraMs` adds. Tells whether it did. */
+/** Waits in a queue until `mayPass` holds, for at most `maxWaitMs`. Tells whether it did. */
 export function waitInQueue(
   execution: Execution,
   queue: WaitQueue,
   maxWaitMs: number,
-  tryPass: (now: number) => boolean,
-  extraMs?: (now: number) => number,
+  mayPass: (now: number) => boolean,
 ): Future<boolean> {
   if (execution.cancellation !== undefined) return Future.of(false);
-  const call = (execution.awaited = new QueuedCall(execution, queue, tryPass, extraMs));
-  if (maxWaitMs < Infinity) call.timer = execution.setTimer(Math.ceil(maxWaitMs), timeUp);
-  queue.add(call, execution.now);
-  return call.result;
+  return new WaitingForTurn(execution, mayPass).join(queue, maxWaitMs);
 }
 
-function timeUp({ awaited }: Execution): void {
-  (awaited as QueuedCall).extendOrLeave();
-}
-
-class QueuedCall implements Waiter, Cancellable {
+/** An attempt in a queue. It leaves with a result, which is `nothing` if it is cancelled or its time is up. */
+export abstract class QueuedCall<Result> implements Waiter, Cancellable {
   previous: Waiter | undefined = undefined;
   next: Waiter | undefined = undefined;
-  timer: Timer | undefined = undefined;
-  readonly result = new Future<boolean>();
+  private queue: WaitQueue<this> | undefined = undefined;
+  private timer: Timer | undefined = undefined;
+  private readonly result = new Future<Result>();
   private readonly counts: Counts;
 
   constructor(
-    private readonly execution: Execution,
-    private readonly queue: WaitQueue,
-    private readonly mayPass: (now: number) => boolean,
-    private readonly extraMs?: (now: number) => number,
+    protected readonly execution: Execution,
+    private readonly nothing: Result,
   ) {
     this.counts = execution.circuit.counts;
+  }
+
+  abstract tryPass(now: number): boolean;
+
+  join(queue: WaitQueue<this>, maxWaitMs: number): Future<Result> {
+    const { execution } = this;
+    this.queue = queue;
     this.counts.addQueued(1);
-  }
-
-  tryPass(now: number): boolean {
-    if (!this.mayPass(now)) return false;
-    this.leave(true, now);
-    return true;
-  }
-
-  extendOrLeave(): void {
-    const now = (this.execution.now = performance.now());
-    const ms = this.extraMs?.(now) ?? 0;
-    if (ms > 0) this.timer = this.execution.setTimer(Math.ceil(ms), timeUp);
-    else this.leave(false, now);
+    execution.awaited = this;
+    if (maxWaitMs < Infinity) this.timer = execution.setTimer(Math.ceil(maxWaitMs), QueuedCall.onTimer);
+    queue.add(this, execution.now);
+    return this.result;
   }
 
   cancel(): void {
-    this.leave(false, performance.now());
+    this.leave(this.nothing, performance.now());
   }
 
-  private leave(hasPassed: boolean, now: number): void {
-    const { execution, result } = this;
-    if (result.isResolved) return;
-    this.queue.remove(this);
+  protected timeUp(now: number): void {
+    this.leave(this.nothing, now);
+  }
+
+  protected leave(result: Result, now: number): true {
+    const { execution } = this;
+    if (this.result.isResolved) return true;
+    this.queue!.remove(this);
     this.counts.addQueued(-1);
     this.timer?.cancel();
     execution.now = now;
-    execution.runInAsyncScope(result.resolve, result, hasPassed);
+    execution.runInAsyncScope(this.result.resolve, this.result, result);
+    return true;
+  }
+
+  private static onTimer({ awaited }: Execution): void {
+    (awaited as QueuedCall<unknown>).timeUp(performance.now());
+  }
+}
+
+class WaitingForTurn extends QueuedCall<boolean> {
+  constructor(
+    execution: Execution,
+    private readonly mayPass: (now: number) => boolean,
+  ) {
+    super(execution, false);
+  }
+
+  tryPass(now: number): boolean {
+    return this.mayPass(now) && this.leave(true, now);
   }
 }
 
 /** While an attempt waited for a limit, its circuit may have opened, or its target may have left the pool. */
 export function isStillAdmitted({ core, circuit, permit, now }: Execution): boolean {
   circuit.stateAt(now);
-  if (core.peek(circuit.id) !== circuit) return false;
+  if (core.peek(circuit.id) !== circuit.home) return false;
   if (permit!.generation === circuit.generation) return true;
   permit!.generation = UNCOUNTED;
-  return circuit.admit(permit!, now, true) || core.settings.observeOnly;
+  return circuit.admit(permit!, now, true) === 'pass' || core.settings.observeOnly;
 }
 
 /** A hedge that queued would take a first attempt's place, and start just as its own call is answered. */

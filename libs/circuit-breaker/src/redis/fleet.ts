@@ -2,7 +2,7 @@ import type { Cluster, Redis } from 'ioredis';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Runtime } from '../breaker/runtime.js';
 import type { Fleet } from '../breaker/fleet.js';
-import type { CountedKind } from '../circuit/permit.js';
+import type { CountedKind } from '../circuit/evidence/sample.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 import type { Boot } from '../registry/shared-state.js';

@@ -1,6 +1,6 @@
 // Adds up the counts of the instances that have not tripped, and applies a breaker's trip rules to the sums.
 import { sumBy } from 'es-toolkit';
-import { TOLERATED_FAILURE_RATE } from '../circuit/trip/cusum-threshold.js';
+import { TRIP } from '../circuit/tuning.js';
 import { breachedRules, type Measures } from '../circuit/trip/rules.js';
 import type { CircuitSettings, TripSettings } from '../config/settings.js';
 import { TICK_MS, type Counts } from './protocol.js';
@@ -9,7 +9,7 @@ import { TICK_MS, type Counts } from './protocol.js';
  * The self-tuning trip needs the order of calls, which a fleet does not know. So the fleet waits for a streak that the
  * tolerated failure rate produces once in 10^10 calls. That is 20 failures in a row.
  */
-const SELF_TUNING_STREAK = Math.ceil(-10 / Math.log10(TOLERATED_FAILURE_RATE));
+const SELF_TUNING_STREAK = Math.ceil(-10 / Math.log10(TRIP.toleratedRate));
 
 /** Thresholds trip at equality, so scaling must not leave a count just below one. */
 const ROUNDING_ERROR = 1e-9;

@@ -120,7 +120,12 @@ export class Breaker {
   /** A function that takes the same `this` and arguments as `fn`, and runs it under the breaker. */
   wrap<Fn extends (...args: never[]) => Asynchronous>(fn: Fn, options: WrapOptions<Parameters<Fn>> = {}): Fn {
     const checked = requireFunction(fn, "wrap()'s argument", this.core.label);
-    return this.protect({ fn: checked, kind: declaredKind(fn) }, options, ['fallback', 'key']) as unknown as Fn;
+    return this.protect(
+      { fn: checked, kind: declaredKind(fn) },
+      options,
+      ['fallback', 'key'],
+      this.core.kindNameOf(checked),
+    ) as unknown as Fn;
   }
 
   /** A stand-in for an RPC stub or SDK client whose listed methods run under the breaker. */
@@ -183,9 +188,14 @@ export class Breaker {
     return new Invocation(config, run, undefined, NO_ARGS, key, signal, statelessFallbackFrom(options.fallback, label));
   }
 
-  private protect(signature: Signature, options: { key?: unknown; fallback?: unknown }, extras: string[]): AnyFunction {
+  private protect(
+    signature: Signature,
+    options: { key?: unknown; fallback?: unknown },
+    extras: string[],
+    kindName?: string,
+  ): AnyFunction {
     const { key, core } = this;
-    const config = configFor(this.config, options, extras).named(signature.fn.name);
+    const config = configFor(this.config, options, extras).named(signature.fn.name, kindName);
     const ownKey = key === undefined ? undefined : () => key;
     const keyOf = options.key === undefined ? ownKey : requireFunction(options.key, 'key', core.label);
     const guarded = new ProtectedFunction(config, signature, keyOf, fallbackFrom(options.fallback, core.label));

@@ -2,7 +2,7 @@
 import type { CircuitState } from '../errors/circuit-state.js';
 import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { RefusalReason, RetryReason } from '../metrics/events.js';
-import { keysNotClosed } from '../breaker/take-snapshot.js';
+import { keysNotClosed, kindsNotClosed } from '../breaker/take-snapshot.js';
 
 export interface MetricName {
   /** Words joined by dots, without the prefix. */
@@ -68,6 +68,13 @@ export const METRICS: readonly Metric[] = [
     unit: '{key}',
     help: 'Per-key circuits that are not closed.',
     read: (core, now) => core.keys && keysNotClosed(core, now).length,
+  },
+  {
+    name: 'kinds.not_closed',
+    kind: 'gauge',
+    unit: '{kind}',
+    help: 'Methods and endpoints that are refused or limited alone.',
+    read: (core, now) => kindsNotClosed(core, now).length,
   },
   {
     name: 'in_flight',

@@ -3,7 +3,7 @@ import type { HealthIndicatorResult } from '@nestjs/terminus';
 import { z } from 'zod';
 import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
-import { keysNotClosed } from '../breaker/take-snapshot.js';
+import { keysNotClosed, kindsNotClosed } from '../breaker/take-snapshot.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import { REGISTRY } from '../nest/tokens.js';
 import type { Duration } from '../config/options.js';
@@ -24,7 +24,7 @@ export interface HealthOptions {
 interface Entry {
   state: CircuitState;
   critical?: true;
-  /** How many of its keys or targets are not closed. */
+  /** How many of its keys, targets and kinds of call are not closed. */
   notClosed?: number;
 }
 
@@ -63,7 +63,8 @@ function entryOf(core: BreakerCore, now: number): Entry {
   const entry: Entry = { state: core.representative(root, now).stateAt(now) };
   if (settings.critical) entry.critical = true;
   const notClosed = pool?.targets.filter((target) => target.stateAt(now) !== 'closed') ?? keysNotClosed(core, now);
-  if (notClosed.length > 0) entry.notClosed = notClosed.length;
+  const count = notClosed.length + kindsNotClosed(core, now).length;
+  if (count > 0) entry.notClosed = count;
   return entry;
 }
 

@@ -1,5 +1,6 @@
 import type { CircuitSettings } from '../../config/settings.js';
-import type { CountedKind, Permit, Trip } from '../permit.js';
+import type { Sample } from '../evidence/sample.js';
+import type { Trip } from '../permit.js';
 import type { Window } from '../window.js';
 import { breachedRules } from './rules.js';
 import { hasVolume, type TripStrategy } from './trip-strategy.js';
@@ -11,9 +12,13 @@ export class StatedRules implements TripStrategy {
   /** For `sustainFor`: since when each rule has been breached. */
   private breachedSince: Map<string, number> | undefined = undefined;
 
-  record(_permit: Permit, kind: CountedKind, window: Window, settings: CircuitSettings, now: number): Trip | undefined {
-    if (kind === 'ignore') return undefined;
-    this.streak = kind === 'success' ? 0 : this.streak + 1;
+  get isCalm(): boolean {
+    return this.streak === 0;
+  }
+
+  record({ outcome }: Sample, _lead: number, window: Window, settings: CircuitSettings, now: number): Trip | undefined {
+    if (outcome === 'ignore') return undefined;
+    this.streak = outcome === 'success' ? 0 : this.streak + 1;
     const breaches = this.findBreaches(window, settings, now);
     if (breaches.length === 0) return undefined;
     return breaches.find(({ rule }) => now - this.breachedSince!.get(rule)! >= settings.sustainForMs);

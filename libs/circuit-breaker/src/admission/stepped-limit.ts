@@ -1,7 +1,8 @@
-import type { StepSettings } from '../../config/settings.js';
-import { Credit } from '../credit.js';
-import type { Admission, Recovery } from './recovery.js';
-import type { CountedKind, Permit, Trip } from '../permit.js';
+import type { Sample } from '../circuit/evidence/sample.js';
+import type { Admission, Limit } from '../circuit/limit.js';
+import type { Decision, Permit, Trip } from '../circuit/permit.js';
+import type { StepSettings } from '../config/settings.js';
+import { Credit } from './credit.js';
 
 /** A step is bad when at least this share of its calls failed. */
 const BAD_SHARE = 0.5;
@@ -11,7 +12,7 @@ const FAILURES_AT_END = 2;
 const FAILURES_AT_ONCE = 10;
 
 /** Admits the stated shares in turn. A step ends once its time is up and most of its calls have succeeded. */
-export class SteppedRecovery implements Recovery {
+export class SteppedLimit implements Limit {
   private step = 0;
   private successes = 0;
   private ignored = 0;
@@ -23,14 +24,15 @@ export class SteppedRecovery implements Recovery {
     private stepStartedAt: number,
   ) {}
 
-  admit(_ticket: Permit, now: number): boolean {
-    return this.credit.take(this.shareAt(now));
+  admit(_permit: Permit, now: number): Decision {
+    return this.credit.take(this.shareAt(now)) ? 'pass' : 'refuse';
   }
 
-  record(permit: Permit, kind: CountedKind, now: number): Trip | undefined {
-    if (kind === 'ignore' && permit.hasFinished) this.ignored++;
-    if (kind === 'ignore' || (permit.isRepeat && kind !== 'success')) return undefined;
-    if (kind === 'success') {
+  onSample({ outcome, hasFinished, isRepeat }: Sample, isOwn: boolean, now: number): Trip | undefined {
+    if (!isOwn) return undefined;
+    if (outcome === 'ignore' && hasFinished) this.ignored++;
+    if (outcome === 'ignore' || (isRepeat && outcome !== 'success')) return undefined;
+    if (outcome === 'success') {
       this.successes++;
       return undefined;
     }
@@ -40,12 +42,12 @@ export class SteppedRecovery implements Recovery {
     return { rule: 'recoveryFailureRate', value, threshold: BAD_SHARE };
   }
 
-  isOver(now: number): boolean {
+  isSettled(now: number): boolean {
     this.advance(now);
     return this.step >= this.settings.steps.length;
   }
 
-  admission(now: number): Admission {
+  current(now: number): Admission {
     return { share: this.shareAt(now) };
   }
 

@@ -1,8 +1,8 @@
 import { describe, expect, it } from '@jest/globals';
 import { NotFoundException } from '@nestjs/common';
 import type { Breaker } from 'nestjs-firebreak';
-import { breakerWith, outcomeOf, pass, play } from '../../../../../test/support/calls.js';
-import { fail, succeed, useFakeTimers } from '../../../../../test/support/ways.js';
+import { breakerWith, outcomeOf, pass, play } from '../../../../test/support/calls.js';
+import { fail, succeed, useFakeTimers } from '../../../../test/support/ways.js';
 
 useFakeTimers();
 

@@ -1,7 +1,7 @@
 import { describe, expect, it, jest } from '@jest/globals';
 import { CircuitOpenError, type Breaker, type BreakerOptions } from 'nestjs-firebreak';
-import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../../test/support/calls.js';
-import { after, httpError, useFakeTimers } from '../../../../../test/support/ways.js';
+import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../test/support/calls.js';
+import { after, httpError, useFakeTimers } from '../../../../test/support/ways.js';
 
 useFakeTimers();
 

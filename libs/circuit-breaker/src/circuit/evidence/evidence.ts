@@ -1,0 +1,67 @@
+import { DEFAULT_TIMEOUT_MS } from '../../config/resolve.js';
+import type { Permit } from '../permit.js';
+import { KINDS, LIMIT } from '../tuning.js';
+import type { CallKind } from './call-kind.js';
+import { lateMsOf, type Sample } from './sample.js';
+
+/** What a circuit's samples show, whatever its state. */
+export class Evidence {
+  /** Calls that wait for their answer. Unlike a breaker's count, it leaves out streams that are flowing. */
+  inFlight = 0;
+  /** When the latest answer or error arrived. */
+  heardAt = -Infinity;
+  /** The latest start of a call that succeeded. */
+  private succeededAt = -Infinity;
+  private startedAt = 0;
+  private lateInARow = 0;
+  /** How long callers who then gave up have waited since `heardAt`, counting overlaps once, and until when. */
+  private vainMs = 0;
+  private vainUntil = -Infinity;
+
+  noteStart(permit: Permit, now: number): void {
+    permit.startedAt = this.startedAt = now;
+    permit.inFlight = this.inFlight++;
+    permit.kind.inFlight++;
+    permit.isEarly = permit.kind.latency.noteStart();
+  }
+
+  noteEnd({ kind, isEarly }: Permit): void {
+    this.inFlight--;
+    kind.inFlight--;
+    if (isEarly) kind.latency.noteEarlyEnd();
+  }
+
+  noteSuccess({ kind, startedAt }: Sample): void {
+    kind.noteSuccess();
+    if (startedAt > this.succeededAt) this.succeededAt = startedAt;
+  }
+
+  /** Whether some call that began at that time or later has succeeded. */
+  hasSucceededSince(time: number): boolean {
+    return this.succeededAt >= time;
+  }
+
+  /** Whether the kind keeps failing, though a call of another has since been sent and has succeeded. */
+  failsAlone(kind: CallKind): boolean {
+    return kind.failures >= KINDS.failuresApart && this.hasSucceededSince(kind.failingSince);
+  }
+
+  /** Notes an answer, and returns whether it shows a growing queue: answers are late, while calls come and pile up. */
+  showsQueue({ kind, latencyMs, limitMs, startedAt, inFlight }: Sample): boolean {
+    // A queue of calls with no time limit is only logged, from when the default timeout would be in danger.
+    const isLate =
+      latencyMs > kind.latency.usualMs && latencyMs > lateMsOf(kind, limitMs < Infinity ? limitMs : DEFAULT_TIMEOUT_MS);
+    this.lateInARow = isLate ? this.lateInARow + 1 : 0;
+    if (this.lateInARow < LIMIT.congestion) return false;
+    return this.startedAt - startedAt > latencyMs / 2 && this.inFlight >= inFlight + LIMIT.first;
+  }
+
+  /** Notes a call that its caller gave up, and returns how long such callers have now waited with nothing answered. */
+  addVainWait({ kind, startedAt }: Sample, now: number): number {
+    if (now - startedAt < kind.latency.meanMs) return 0;
+    if (this.heardAt >= this.vainUntil) [this.vainMs, this.vainUntil] = [0, this.heardAt];
+    this.vainMs += now - Math.max(startedAt, this.vainUntil);
+    this.vainUntil = now;
+    return this.vainMs;
+  }
+}
