@@ -205,7 +205,8 @@ describe.each([
     expect([isSettled, parts.queued()]).toEqual([false, 1]);
     const ended = async () => {
       const outcome = await call;
-      expect([parts.queued(), jest.getTimerCount()]).toEqual([0, 0]);
+      // An open circuit has a timer of its own.
+      expect([parts.queued(), jest.getTimerCount()]).toEqual([0, parts.breaker.state === 'open' ? 1 : 0]);
       return outcome;
     };
     return { ...parts, ended };

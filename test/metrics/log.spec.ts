@@ -55,6 +55,7 @@ describe('a trip', () => {
     await fail(refused());
     void breaker.execute(never);
     await pass(120_000);
+    expect(breaker.state).toBe('open');
     expect(lines.at(-1)).toBe('warn Breaker "api": closed -> open: 2 calls in a row failed.');
   });
 

@@ -106,23 +106,26 @@ describe('an adaptive recovery', () => {
     expect(work).toHaveBeenCalledTimes(1);
   });
 
-  it('lets a call wait for a slot for 10 s if nothing answers', async () => {
+  it('sends a call that has waited 10 s for a slot, since nothing has failed', async () => {
     const breaker = await recovering({});
-    const calls = Array.from({ length: 5 }, () => outcomeOf(breaker.execute(never)));
+    for (let call = 0; call < 5; call++) void breaker.execute(never);
     await pass(9999);
-    expect(breaker.snapshot().queued).toBe(1);
+    expect(breaker.snapshot()).toMatchObject({ queued: 1, inFlight: 4 });
     await pass(1);
-    expect(await calls[4]).toMatchObject({ code: 'CIRCUIT_OPEN', state: 'recovering' });
+    expect(breaker.snapshot()).toMatchObject({ queued: 0, inFlight: 5 });
   });
 
-  it.each([
-    [{}, 0],
-    [{ timeout: '15s' }, 372],
-  ] as const)('with %j refuses %i of a batch that waits while answers keep coming', async (options, refused) => {
+  it.each([{}, { timeout: '15s' }])('with %j refuses none of a batch whose answers are slow', async (options) => {
     const breaker = await recovering(options);
     const calls = Array.from({ length: 400 }, () => outcomeOf(breaker.execute(after(6000))));
-    await pass(60_000);
-    expect((await Promise.all(calls)).filter((result) => result instanceof CircuitOpenError)).toHaveLength(refused);
+    await pass(21_000);
+    expect(new Set(await Promise.all(calls))).toEqual(new Set(['ok']));
+  });
+
+  it('counts the calls that wait as not admitted', async () => {
+    const breaker = await recovering({});
+    for (let call = 0; call < 16; call++) void breaker.execute(never);
+    expect(breaker.snapshot().admitting).toEqual({ limit: 4, share: expect.closeTo(0.25) });
   });
 
   it('still opens on a stated rule', async () => {

@@ -7,6 +7,8 @@ export interface HeldCall extends Waiter {
   /** Calls of one lane get the same answer from the circuit, so only the first of them asks. */
   readonly lane: string;
   readonly arrivedAt: number;
+  /** It waits because of `waitWhileOpen`. A backlog of such jobs lets other calls go first. */
+  readonly isPatient: boolean;
   /** The time until it should ask again, unless another call ends first. */
   nextChanceMs(now: number): number;
 }
@@ -24,9 +26,8 @@ export class Gate extends WaitQueue<HeldCall> {
     return this.count;
   }
 
-  /** The first call that waits in this lane. */
-  headOf(lane: string): HeldCall | undefined {
-    return this.lanes.get(lane)?.first as HeldCall | undefined;
+  sizeOf(lane: string): number {
+    return this.lanes.get(lane)?.size ?? 0;
   }
 
   protected override get first(): HeldCall | undefined {
@@ -47,10 +48,10 @@ export class Gate extends WaitQueue<HeldCall> {
   }
 
   protected override passOne(now: number): boolean {
-    return this.heads().some((call) => this.headOf(call.lane) === call && call.tryPass(now));
+    return this.heads().some((call) => this.lanes.get(call.lane)?.first === call && call.tryPass(now));
   }
 
   private heads(): HeldCall[] {
-    return Array.from(this.lanes.values(), ({ first }) => first as HeldCall).sort((a, b) => a.arrivedAt - b.arrivedAt);
+    return Array.from(this.lanes.values(), ({ first }) => first as HeldCall).sort((a, b) => Number(a.isPatient) - Number(b.isPatient) || a.arrivedAt - b.arrivedAt);
   }
 }

@@ -82,13 +82,13 @@ describe('maxKeys', () => {
     expect(remembered(breaker, 'abcd')).toBe('acd');
   });
 
-  it('is 10,000 by default, with no timers, and an open key outlasts any number of closed ones', async () => {
+  it('is 10,000 by default, with no timer for a closed key, and an open key outlasts any number of closed ones', async () => {
     const breaker = breakerWith(brittle);
     await touch(breaker, ['broken'], 'F');
     await touch(breaker, Array(12_000).keys());
     expect(breaker.snapshot().keys.count).toBe(10_000);
     expect(breaker.forKey('broken').state).toBe('open');
-    expect(jest.getTimerCount()).toBe(0);
+    expect(jest.getTimerCount()).toBe(1);
   });
 
   it('takes an idle key before any number of busy ones, so that their results still count', async () => {

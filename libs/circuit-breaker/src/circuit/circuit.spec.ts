@@ -1,23 +1,19 @@
 // What a fleet, a pool, a gauge and the health check ask of a circuit.
 import { describe, expect, it } from '@jest/globals';
-import { resolveBreaker } from '../config/resolve.js';
-import { Circuit } from './circuit.js';
-import { Permit } from './permit.js';
+import { bareCircuit, permitFor } from '../../../../test/support/bare-circuit.js';
+import { useFakeTimers } from '../../../../test/support/ways.js';
+import type { Circuit } from './circuit.js';
+
+useFakeTimers();
 
 const TRIP = { rule: 'test', value: 1, threshold: 1 };
 
-class Bare extends Circuit {
-  told: string[] = [];
-  protected changed = (_from, to) => void this.told.push(to);
-  protected mayProbe = () => true;
-}
-
-const permitAt = (startedAt: number, isNested = false) => Object.assign(new Permit('', 1000, startedAt), { isNested });
+const admit = (circuit, now = 0, isNested = false) => circuit.admit(Object.assign(permitFor(circuit, now), { isNested }), now);
 
 function call(circuit: Circuit, result: string, now = 0): void {
-  const permit = permitAt(now);
-  circuit.noteCall();
-  expect(circuit.admit(permit, now)).toBe(true);
+  const permit = permitFor(circuit, now);
+  circuit.noteCall(now);
+  expect(circuit.admit(permit, now)).toBe('pass');
   circuit.start(permit, true, now);
   const counted = result === 'cancelled' ? 'ignore' : result;
   circuit.measure(permit, result, counted, now);
@@ -34,10 +30,10 @@ const INTO = {
   'held open by a gauge': (circuit) => circuit.impose(TRIP, 0),
 };
 
-function circuitIn(state: keyof typeof INTO, options = {}): Bare {
-  const circuit = new Bare(resolveBreaker(options));
+function circuitIn(state: keyof typeof INTO, options = {}) {
+  const circuit = Object.assign(bareCircuit(options), { told: [] });
   INTO[state](circuit);
-  circuit.told = [];
+  circuit.core.runtime.stateChanges$.subscribe(({ to }) => circuit.told.push(to));
   return circuit;
 }
 
@@ -76,7 +72,7 @@ describe.each([
 
 it('refuses all while its probe is out', () => {
   const circuit = circuitIn('half-open');
-  circuit.admit(permitAt(0), 0);
+  admit(circuit);
   expect(circuit.refusesAll(0)).toBe(true);
 });
 
@@ -102,7 +98,7 @@ describe('a recovery', () => {
 
   it('admits the call that finds it over', () => {
     const circuit = circuitIn('recovering');
-    expect([circuit.admit(permitAt(60_000), 60_000), circuit.told]).toEqual([true, ['closed']]);
+    expect([admit(circuit, 60_000), circuit.told]).toEqual(['pass', ['closed']]);
   });
 
   it('does not lengthen the next wait by the calls that it was offered', () => {
@@ -114,7 +110,11 @@ describe('a recovery', () => {
 
   it('takes no slot for a call that is made inside another', () => {
     const circuit = circuitIn('recovering');
-    for (let slot = 0; slot < 4; slot++) circuit.admit(permitAt(0), 0);
-    expect([circuit.admit(permitAt(0), 0), circuit.admit(permitAt(0, true), 0)]).toEqual([false, true]);
+    for (let slot = 0; slot < 4; slot++) {
+      const permit = permitFor(circuit, 0);
+      circuit.admit(permit, 0);
+      circuit.start(permit, true, 0);
+    }
+    expect([admit(circuit), admit(circuit, 0, true)]).toEqual(['hold', 'pass']);
   });
 });

@@ -77,11 +77,10 @@ export abstract class Circuit {
   protected abstract noteQueue(permit: Permit): void;
 
   stateAt(now: number): CircuitState {
-    if (this.state === 'open') {
-      if (this.directive === undefined && now >= this.outage!.probeAt)
-        this.enter('half-open', now, now - this.outage!.probeAt);
+    if (now >= this.reviewAt) this.review(now);
+    if (this.state === 'open' && this.directive === undefined && now >= this.outage!.probeAt) {
+      this.enter('half-open', now, now - this.outage!.probeAt);
     } else if (this.limit?.isSettled(now)) this.enter('closed', now);
-    else if (!this.settings.watchesLatency && now >= this.reviewAt) this.review(now);
     return this.state;
   }
 

@@ -1,19 +1,7 @@
 // A million calls take too long through promises and fake timers, so these drive the state machine itself.
 import { expect, it } from '@jest/globals';
 import { seeded } from '../../../../bench/outages/random.js';
-import { resolveBreaker } from '../config/resolve.js';
-import { Circuit } from './circuit.js';
-import { Permit } from './permit.js';
-
-class DefaultCircuit extends Circuit {
-  protected changed(): void {}
-
-  protected scheduleSilenceStep(): void {}
-
-  protected mayProbe(): boolean {
-    return true;
-  }
-}
+import { bareCircuit, permitFor } from '../../../../test/support/bare-circuit.js';
 
 it.each([
   { errors: 0.05, rate: 200, burst: 1, latencyMs: 40 },
@@ -23,7 +11,7 @@ it.each([
 ])('refuses none of a million calls with %j', ({ errors, rate, burst, latencyMs }) => {
   const { log } = Math;
   const random = seeded(1, 0);
-  const circuit = new DefaultCircuit(resolveBreaker({}));
+  const circuit = bareCircuit();
   /** The call that ends first is last. */
   const running = [];
   let refused = 0;
@@ -36,8 +24,8 @@ it.each([
     }
     const result = random() < errors ? 'failure' : 'success';
     const endsAt = now + (result === 'failure' ? 2 : latencyMs * (0.5 + random()));
-    const call = Object.assign(new Permit('', 10_000, now), { result, endsAt });
-    if (circuit.admit(call, now)) {
+    const call = Object.assign(permitFor(circuit, now), { result, endsAt });
+    if (circuit.admit(call, now) === 'pass') {
       circuit.start(call, true, now);
       running.splice(running.findLastIndex((other) => other.endsAt > endsAt) + 1, 0, call);
     } else refused++;

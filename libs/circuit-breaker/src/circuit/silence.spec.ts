@@ -24,21 +24,34 @@ async function warmedUp(latencyMs = 40, options: BreakerOptions = {}) {
 }
 
 describe('when a dependency stops answering', () => {
-  it('new calls are held, and the circuit opens after 3 s with no call cut short', async () => {
+  it('new calls are held once 64 are overdue, one a second tests it, and the circuit opens after 10 s', async () => {
     const { breaker, traffic } = await warmedUp();
     const work = jest.fn(never);
-    const calls = await traffic(work, 300);
-    expect(breaker.snapshot()).toMatchObject({ state: 'closed', queued: 300 - work.mock.calls.length });
-    await pass(200);
-    expect(work.mock.calls.length).toBeLessThan(25);
-    expect(breaker.snapshot()).toMatchObject({
-      state: 'open',
-      queued: 0,
-      inFlight: work.mock.calls.length,
-      lastTrip: { rule: 'silence' },
-      totals: { timeouts: 0 },
-    });
+    await traffic(work, 100);
+    const sent = work.mock.calls.length;
+    expect(sent).toBeGreaterThanOrEqual(64);
+    const calls = await traffic(work, 900);
+    expect(work).toHaveBeenCalledTimes(sent + 9);
+    expect(breaker.snapshot()).toMatchObject({ state: 'closed', queued: 1000 - sent - 9 });
+    await pass(1500);
+    expect(breaker.snapshot()).toMatchObject({ queued: 0, lastTrip: { rule: 'silence' }, totals: { timeouts: 0 } });
     expect(await calls.at(-1)).toBeInstanceOf(CircuitOpenError);
+  });
+
+  it('fewer than 64 overdue calls hold no other', async () => {
+    const { breaker, traffic } = await warmedUp();
+    await traffic(never, 63, 500);
+    expect(breaker.snapshot()).toMatchObject({ state: 'closed', inFlight: 63, queued: 0 });
+  });
+
+  it('an answer to an overdue call closes the circuit that the silence opened', async () => {
+    const { breaker, traffic } = await warmedUp();
+    const pause = deferred();
+    await traffic(() => pause.promise, 1200);
+    expect(breaker.state).not.toBe('closed');
+    pause.resolve('ok');
+    await pass(0);
+    expect(breaker.state).toBe('closed');
   });
 
   it('any answer releases the held calls, so a pause of 2 s refuses none', async () => {
@@ -51,50 +64,37 @@ describe('when a dependency stops answering', () => {
     expect([breaker.state, jest.getTimerCount()]).toEqual(['closed', 0]);
   });
 
-  it('a call that is given up early does not hide the overdue ones behind newer ones', async () => {
-    const { breaker, call } = await warmedUp();
-    const caller = new AbortController();
-    for (const signal of [undefined, undefined, caller.signal, undefined]) void call(never, { signal });
-    await pass(120);
-    void call(never);
-    caller.abort();
-    await pass(20);
-    const work = jest.fn(never);
-    for (let made = 0; made < 3; made++) void call(work);
-    expect([work.mock.calls.length, breaker.snapshot().queued]).toEqual([1, 2]);
-  });
-
-  it('a held call leaves with its signal or its deadline', async () => {
+  it('a held call leaves with its signal, and is sent while its deadline still leaves it time', async () => {
     const { call, traffic } = await warmedUp();
-    await traffic(never, 30);
+    await traffic(never, 90);
     const [work, caller] = [jest.fn(never), new AbortController()];
-    const calls = [call(work, { signal: caller.signal }), call(work, { deadline: 50 })];
+    const calls = [call(work, { signal: caller.signal }), call(after(40), { deadline: 500 })];
     caller.abort('left');
-    await pass(50);
-    expect(await Promise.all(calls)).toMatchObject(['left', { code: 'CALL_TIMEOUT' }]);
+    await pass(500);
+    expect(await Promise.all(calls)).toEqual(['left', 'ok']);
     expect(work).not.toHaveBeenCalled();
   });
 
   it('bad input that is refused before the dependency is asked does not hide the hang', async () => {
     const { breaker, traffic } = await warmedUp();
     let calls = 0;
-    await traffic(() => (++calls % 3 === 0 ? Promise.reject(new BadRequestException()) : never()), 330);
+    await traffic(() => (++calls % 3 === 0 ? Promise.reject(new BadRequestException()) : never()), 1200);
     expect(breaker.snapshot().lastTrip).toMatchObject({ rule: 'silence' });
   });
 
-  it('answers from a cache do not hide it either: calls that are out for 10 s count as timeouts', async () => {
+  it('answers from a cache do not hide it either', async () => {
     const { breaker, traffic } = await warmedUp();
     let calls = 0;
-    await traffic(() => (++calls % 5 === 0 ? 'cached' : never()), 550, 20);
-    expect(breaker.snapshot().lastTrip).toMatchObject({ rule: 'failureLead' });
+    await traffic(() => (++calls % 30 === 0 ? 'cached' : never()), 2500);
+    expect(breaker.snapshot().lastTrip).toMatchObject({ rule: 'silence' });
   });
 
   it('a stated openFor holds no call, and the circuit still opens', async () => {
     const { breaker, traffic } = await warmedUp(40, { openFor: '1m' });
     const work = jest.fn(never);
-    await traffic(work, 300);
-    expect(work).toHaveBeenCalledTimes(300);
-    await pass(200);
+    await traffic(work, 1000);
+    expect(work).toHaveBeenCalledTimes(1000);
+    await pass(1000);
     expect(breaker.state).toBe('open');
   });
 
@@ -121,14 +121,14 @@ describe('when a dependency stops answering', () => {
 
   it('an overdue probe holds up no other, and its caller still gets its answer', async () => {
     const { breaker, call, traffic } = await warmedUp();
-    await traffic(never, 330);
-    await pass(breaker.snapshot().retryAfterMs);
+    await traffic(never, 1200);
+    await pass(5000);
     const slow = deferred();
     const probe = call(() => slow.promise);
-    await pass(2000);
+    await pass(5000);
     expect(await call(() => 'second')).toBe('second');
     slow.resolve('late');
-    expect([await probe, breaker.state]).toEqual(['late', 'recovering']);
+    expect([await probe, breaker.state]).toEqual(['late', 'closed']);
   });
 });
 

@@ -102,6 +102,6 @@ export const HOLD = {
   longestMs: 10_000,
   /** Once calls are refused, a long queue would only delay every answer, so the wait falls to this. */
   sheddingMs: 1000,
-  /** Bounds the memory of one circuit's waiting calls. Beyond it the oldest go first. */
+  /** Bounds the memory of one kind's waiting calls. Beyond it the oldest go first. */
   mostCalls: 10_000,
 } as const;

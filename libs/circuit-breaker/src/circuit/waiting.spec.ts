@@ -18,7 +18,7 @@ async function longestHoldMs(scenario: Pick<Scenario, 'at'> & Partial<Scenario>,
         if (isHeld) longestMs = Math.max(longestMs, performance.now() - madeAt);
         isHeld = false;
       };
-      return breaker.execute(() => (release(), send())).finally(release);
+      return breaker.execute(({ signal }) => (void signal, release(), send())).finally(release);
     }
     return { call, opens: () => 0 };
   };

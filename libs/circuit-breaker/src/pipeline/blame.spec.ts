@@ -83,12 +83,13 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
     ['60', 60_000],
     ['20', 20_000],
     ['86400', 60_000],
-  ])('an open circuit honours Retry-After: %s, up to a minute, and passes the wait on', async (seconds, waitMs) => {
+  ])('Retry-After: %s binds a circuit after three probes, up to a minute, and is passed on', async (seconds, waitMs) => {
     const throttled = rig(way);
     const work = jest.fn(() => Promise.reject(httpError(429, { 'retry-after': seconds })));
-    await trip(throttled, work);
+    while (throttled.breaker.snapshot().retryAfterMs < 10_000) await Promise.all([pass(100), throttled.call(work)]);
+    expect(work).toHaveBeenCalledTimes(throttled.breaker.snapshot().lastTrip!.value + 3);
     work.mockClear();
-    await pass(waitMs - 5000);
+    await pass(waitMs - 5100);
     expect(await throttled.call(work)).toMatchObject({ code: 'CIRCUIT_OPEN', retryAfterMs: 5000 });
     expect(work).not.toHaveBeenCalled();
     await pass(5000);

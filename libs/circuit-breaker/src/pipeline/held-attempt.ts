@@ -17,7 +17,7 @@ type Verdict = 'pass' | 'refuse' | 'gone';
 /** Those who are waiting go first. Returns whether some of this attempt's kind still wait. */
 export function isBehindOthers(execution: Execution, home: CircuitEntry): boolean {
   home.gate.drain();
-  if (!mayQueue(execution) || home.gate.headOf(laneOf(execution, home)) === undefined) return false;
+  if (!mayQueue(execution) || home.gate.sizeOf(laneOf(execution, home)) === 0) return false;
   execution.useCircuit(home.circuitFor(execution.permit!.kind, execution.now));
   execution.core.representative(execution.circuit, execution.now).noteCall(execution.now);
   return true;
@@ -53,7 +53,7 @@ function longestHoldMs({ settings, dueAt, now, permit }: Execution): number {
 class HeldAttempt extends QueuedCall<Verdict> implements HeldCall {
   readonly lane: string;
   readonly arrivedAt: number;
-  private readonly isPatient: boolean;
+  readonly isPatient: boolean;
   private isDue = false;
 
   constructor(
@@ -71,7 +71,7 @@ class HeldAttempt extends QueuedCall<Verdict> implements HeldCall {
     const { execution, home, isPatient } = this;
     const { core } = execution;
     if (core.peek(home.id) !== home) return this.leave('gone', now);
-    const isLast = this.isDue || (!isPatient && (this.leftMs(now) <= 0 || home.gate.size > HOLD.mostCalls));
+    const isLast = this.isDue || (!isPatient && (this.leftMs(now) <= 0 || home.gate.sizeOf(this.lane) > HOLD.mostCalls));
     const decision = ask(execution, home, now, isLast ? 'last-chance' : 'waiting');
     if (decision === 'pass') return this.leave('pass', now);
     const mayStay = isPatient ? !isLast && !core.runtime.isClosing : decision === 'hold';

@@ -87,13 +87,15 @@ describe.each(WAYS)('through $name', (way) => {
     expect(breaker.snapshot().totals).toMatchObject({ successes: 2, failures: 0 });
   });
 
-  it('leaves no timer behind, whether the circuit is closed or open', async () => {
+  it('leaves no timer behind once the open time is over', async () => {
     const { breaker, call } = rig(way, { deadline: '1m', trip: { consecutiveFailures: 1 }, retry: true });
     for (const work of [succeed, fail, succeed]) {
       await call(work);
-      expect(jest.getTimerCount()).toBe(0);
+      expect(jest.getTimerCount()).toBe(breaker.state === 'open' ? 1 : 0);
     }
     expect(breaker.state).toBe('open');
+    await pass(1000);
+    expect(jest.getTimerCount()).toBe(0);
   });
 });
 

@@ -36,9 +36,9 @@ export class Evidence {
     if (startedAt > this.succeededAt) this.succeededAt = startedAt;
   }
 
-  /** Whether some call that began at that time or later has succeeded. */
+  /** Whether some call that began after that time has succeeded. */
   hasSucceededSince(time: number): boolean {
-    return this.succeededAt >= time;
+    return this.succeededAt > time;
   }
 
   /** Whether the kind keeps failing, though a call of another has since been sent and has succeeded. */

@@ -1,6 +1,6 @@
 import { expect, it } from '@jest/globals';
 import fc from 'fast-check';
-import { OrderedCusum } from './ordered-cusum.js';
+import { OrderedCusum, Position } from './ordered-cusum.js';
 
 /** The greatest sum of a stretch of settled calls that holds the one at `index`. */
 function leadThrough(values: readonly (number | undefined)[], index: number): number {
@@ -18,7 +18,8 @@ it('gives the lead in the order calls began, whatever the order in which they en
   fc.assert(
     fc.property(fc.array(call, { maxLength: 45, size: 'max' }), (calls) => {
       const lead = new OrderedCusum();
-      const begun = calls.map((each, index) => ({ ...each, index, place: lead.begin(0) }));
+      const begun = calls.map((each, index) => ({ ...each, index, place: new Position() }));
+      for (const { place } of begun) lead.begin(place);
       const settled: (number | undefined)[] = [];
       for (const { value, index, place } of begun.sort((a, b) => a.endsAt - b.endsAt)) {
         settled[index] = value;
@@ -29,30 +30,11 @@ it('gives the lead in the order calls began, whatever the order in which they en
   );
 });
 
-it('stops waiting for a call after a minute, and still counts its result', () => {
+it('lists the calls in flight, and still counts the result of one that it has let go', () => {
   const lead = new OrderedCusum();
-  lead.settle(lead.begin(0), 1);
-  const hung = lead.begin(0);
-  expect(lead.settle(lead.begin(1000), 1)).toBe(1);
-  expect(lead.settle(lead.begin(62_000), 1)).toBe(3);
-  expect(lead.settle(hung, 1)).toBe(4);
-});
-
-it('waits a full minute for a call, however long the process has run', () => {
-  const lead = new OrderedCusum();
-  lead.settle(lead.begin(3_600_000), 1);
-  lead.begin(3_600_000);
-  expect(lead.settle(lead.begin(3_660_000), 1)).toBe(1);
-});
-
-it('is blank only with no call in flight and no failure to make up for', () => {
-  const lead = new OrderedCusum();
-  const states = [lead.isBlank];
-  for (const value of [1, -1]) {
-    const place = lead.begin(0);
-    states.push(lead.isBlank);
-    lead.settle(place, value);
-    states.push(lead.isBlank);
-  }
-  expect(states).toEqual([true, false, false, false, true]);
+  const [before, hung, later] = [new Position(), new Position(), new Position()];
+  for (const call of [before, hung, later]) lead.begin(call);
+  expect([lead.settle(before, 1), lead.settle(later, 1)]).toEqual([1, 1]);
+  expect([...lead]).toEqual([hung]);
+  expect([lead.settle(hung, 0), lead.settle(hung, 1), lead.size]).toEqual([2, 3, 0]);
 });

@@ -11,7 +11,7 @@ async function failuresToOpen(breaker: Breaker, gapMs: number): Promise<number> 
   const { opens } = breaker.snapshot().totals;
   for (let failures = 1; failures <= 100; failures++) {
     await pass(gapMs);
-    await play(breaker, 'F');
+    await play(breaker, 'U');
     if (breaker.snapshot().totals.opens > opens) return failures;
   }
   return Infinity;
@@ -32,7 +32,7 @@ describe('the default trip', () => {
   describe.each([
     ['from boot', ''],
     ['after a clean history', 'S'.repeat(500)],
-    ['after a noisy history', 'FSS'.repeat(200)],
+    ['after a noisy history', 'USS'.repeat(200)],
   ])('%s', (_when, history) => {
     it.each([0, 1, 200, 60_000, 3_600_000])('opens within 24 failures in a row, %i ms apart', async (gapMs) => {
       const breaker = breakerWith();
