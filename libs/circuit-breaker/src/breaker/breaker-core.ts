@@ -38,6 +38,8 @@ export class BreakerCore implements CircuitOwner {
   backoffs: Set<() => void> | undefined = undefined;
   /** Its attempts always know the calls inside them. Set by the HTTP module, whose requests must count once. */
   tracksInnerCalls = false;
+  /** Set by the HTTP module on the breaker that it gives a key for each host. */
+  keysAreHosts = false;
   /** Asked before each attempt runs. Set by the testing kit. */
   drawFault: ((circuit: CircuitEntry) => Fault | undefined) | undefined = undefined;
 

@@ -17,6 +17,7 @@ import { Bulkhead } from '../limits/bulkhead.js';
 import { RateLimit } from '../limits/rate-limit.js';
 import { Counts } from '../metrics/counts.js';
 import type { EventOrigin } from '../metrics/events.js';
+import { Latency } from '../metrics/latency.js';
 import type { Log } from '../metrics/log.js';
 import type { Timer, Timers } from '../timers/timers.js';
 
@@ -35,6 +36,7 @@ export interface CircuitOwner {
       | undefined;
   };
   readonly root: CircuitEntry;
+  readonly keysAreHosts: boolean;
   readonly keys: { readonly size: number } | undefined;
   readonly pool: { readonly targets: readonly CircuitEntry[] } | undefined;
   readonly controls: {
@@ -65,6 +67,7 @@ export class CircuitEntry extends Circuit {
   /** The circuits of the kinds that fail alone, by name. */
   protected apart: Map<string, KindCircuit> | undefined = undefined;
   private queues: Queues | undefined = undefined;
+  private keptLatency: Latency | undefined = undefined;
 
   constructor(
     readonly core: CircuitOwner,
@@ -81,6 +84,11 @@ export class CircuitEntry extends Circuit {
   get origin(): EventOrigin {
     const breaker = this.core.name;
     return this.id === undefined ? { breaker } : { breaker, key: this.id };
+  }
+
+  /** Only a host has this. Other keys may come by the thousand, and a histogram takes 2 kB. */
+  get hostLatency(): Latency | undefined {
+    return this.core.keysAreHosts && this.id !== undefined ? (this.home.keptLatency ??= new Latency()) : undefined;
   }
 
   /** The circuit that judges a call of this kind. An override or an outage of the whole holds for every kind. */

@@ -62,7 +62,7 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
     lastFailure:
       circuit.lastFailure === undefined ? null : { ...circuit.lastFailure, at: toIsoDate(circuit.lastFailure.at) },
     window: sumWindows(circuits, now),
-    latency: (circuit instanceof Target ? circuit : core).latency.summary(),
+    latency: (circuit.home instanceof Target ? circuit.home.latency : (circuit.hostLatency ?? core.latency)).summary(),
     inFlight: circuit.counts.inFlight,
     queued: circuit.counts.queued,
     probes: circuits.reduce((sum, each) => sum + each.probesOut(now), 0),

@@ -49,6 +49,7 @@ export class Router {
       Object.entries(hosts).map(([host, name]) => [host, name !== false && route(name, deadlineHeader)]),
     );
     this.other = route(OTHER_HOSTS);
+    this.other.config.core.keysAreHosts = true;
   }
 
   /** `undefined` for a request that `hosts` leaves alone, and for what is no HTTP address. */

@@ -7,6 +7,8 @@ export interface Tap {
   refused?(reason: RefusalReason): void;
   retried?(reason: RetryReason, attempt: number): void;
   timedOut?(): void;
+  /** An attempt waited for the circuit, the bulkhead or the rate limit. */
+  waited?(ms: number): void;
   /** `failure` is what the fallback answers for. */
   fellBack?(failure: unknown): void;
 }
@@ -42,6 +44,10 @@ export class Meter {
 
   timedOut(): void {
     if (this.taps !== undefined) for (const tap of this.taps) tap.timedOut?.();
+  }
+
+  waited(ms: number): void {
+    if (this.taps !== undefined) for (const tap of this.taps) tap.waited?.(ms);
   }
 
   fellBack(failure: unknown): void {

@@ -91,7 +91,7 @@ export interface BreakerSnapshot {
   lastFailure: (FailureDescription & { at: string }) | null;
   /** What the trip rules look at. While the circuit is open, what they last saw. */
   window: { calls: number; failures: number; failureRate: number; slowCalls: number };
-  /** A key reports its breaker's latency. */
+  /** A target and a host of `http` have their own. Other keys report their breaker's, and a kind that of its owner. */
   latency: LatencySummary;
   /** Attempts that are running. */
   inFlight: number;

@@ -129,6 +129,7 @@ function recordLatency({ core, circuit, permit }: Execution, now: number): numbe
   const latencyMs = permit!.latencyMs;
   core.latency.record(latencyMs, now);
   core.meter.timed(latencyMs);
+  circuit.hostLatency?.record(latencyMs, now);
   if (core.pool !== undefined && circuit.home instanceof Target) circuit.home.latency.record(latencyMs, now);
   return latencyMs;
 }
