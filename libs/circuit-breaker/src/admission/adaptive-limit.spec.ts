@@ -95,15 +95,15 @@ describe('an adaptive recovery', () => {
     expect(await batch).toHaveLength(500);
   });
 
-  it('refuses the calls that waited for a probe as soon as it fails', async () => {
+  it('refuses the calls that waited for a probe as soon as it has failed, and one more has had its try', async () => {
     const breaker = breakerWith();
     await play(breaker, 'U'.repeat(24));
     await pass(250);
     const work = jest.fn(after(20, () => Promise.reject(httpError(503))));
-    const calls = Array.from({ length: 3 }, () => outcomeOf(breaker.execute(work)));
-    await pass(20);
-    expect((await Promise.all(calls)).slice(1)).toMatchObject([{ state: 'open' }, { state: 'open' }]);
-    expect(work).toHaveBeenCalledTimes(1);
+    const calls = Array.from({ length: 4 }, () => outcomeOf(breaker.execute(work)));
+    await pass(40);
+    expect((await Promise.all(calls)).slice(2)).toMatchObject([{ state: 'open' }, { state: 'open' }]);
+    expect(work).toHaveBeenCalledTimes(2);
   });
 
   it('sends a call that has waited 10 s for a slot, since nothing has failed', async () => {

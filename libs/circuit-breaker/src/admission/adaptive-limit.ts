@@ -1,4 +1,5 @@
-import { lateMsOf, type Sample } from '../circuit/evidence/sample.js';
+import { clamp } from 'es-toolkit';
+import { isQueue, lateMsOf, type Sample } from '../circuit/evidence/sample.js';
 import type { Admission, Limit } from '../circuit/limit.js';
 import type { Outage } from '../circuit/outage.js';
 import type { Decision, Permit, Trip } from '../circuit/permit.js';
@@ -6,28 +7,41 @@ import { LATENCY, LIMIT } from '../circuit/tuning.js';
 import { Cut } from './cut.js';
 import { PacedSlots } from './paced-slots.js';
 
+/** The results since the limit was last at its highest. */
+class Descent {
+  calls = 0;
+  failures = 0;
+
+  constructor(readonly fromLimit: number) {}
+}
+
 /**
- * Limits the calls in flight, as TCP limits packets. In slow start the limit doubles with each round trip. Late answers
- * are only a suspicion, which a cut puts to the test. Once load is known to be the cause, the limit moves by AIMD, and
- * only then is a call refused.
+ * Limits the calls in flight, as TCP limits packets. It starts slowly, and doubles with each round trip. Failures move it
+ * by AIMD. Late answers are only a suspicion, which a cut puts to the test. No call is refused until the load is proven
+ * to be the cause.
  */
 export class AdaptiveLimit implements Limit {
   isShedding = false;
   private readonly slots: PacedSlots;
-  private phase: 'slow-start' | 'test' | 'aimd' = 'slow-start';
-  /** The latest cut. It is kept through a slow start, or the limit could sink step by step with no cut reviewed. */
+  private readonly isForQueue: boolean;
+  /** Set while late answers are being tested, and during AIMD. With neither, the limit is in slow start. */
   private cut: Cut | undefined = undefined;
+  private descent: Descent | undefined = undefined;
+  private hasCutHelped = false;
+  private vainCuts = 0;
+  /** What an answer adds to the limit in slow start. */
+  private growth = 1;
+  /** The dependency is known to have been at its limit. */
+  private isProven = false;
+  private isLifted = false;
   /** The failure rate that load does not cause. */
   private errorFloor: number;
   /** Failures that successes have not made up for. */
   private excess = 0;
   private lateInARow = 0;
-  private congestedAt = -Infinity;
   private failedAt = -Infinity;
   private calmSince: number;
   private calmAnswers = 0;
-  private isLifted = false;
-  private readonly isForQueue: boolean;
 
   /** Most outages end at full strength, so it starts at the usual load. Against a `queue` it starts with a cut. */
   constructor(
@@ -42,9 +56,13 @@ export class AdaptiveLimit implements Limit {
     this.errorFloor = outage.usualFailureRate;
     this.calmSince = now;
     this.isForQueue = queue !== undefined;
+    // Late answers gave way to timeouts, which is proof enough.
+    this.isProven = outage.wasOverloaded;
+    if (this.isProven) [this.slots.limit, this.growth] = [Math.max(1, (callsPerMs * usualMs) / 2), LIMIT.gentleStart];
     if (queue === undefined) return;
     for (const permit of queue) this.slots.take(permit, false, now);
-    this.startTest(now);
+    this.slots.limit = queue.length;
+    this.startCut(now);
   }
 
   current(): Partial<Admission> {
@@ -60,21 +78,21 @@ export class AdaptiveLimit implements Limit {
     if (!hasRoom) {
       this.endCalm(now);
       if (this.mayWait && !isLastChance) return 'hold';
-      if (isProven || !this.mayWait) return ((this.isShedding = true), 'refuse');
+      this.isShedding = isProven || !this.mayWait;
+      if (this.isShedding) return 'refuse';
     }
     slots.take(permit, isProven, now);
-    if (this.phase === 'test' && hasRoom) this.cut!.watch(permit);
+    this.cut?.watch(permit);
     return 'pass';
   }
 
   onSample(sample: Sample, isOwn: boolean, now: number): Trip | undefined {
     if (!this.slots.giveBack(sample) && !isOwn) return undefined;
     const { outcome, kind } = sample;
-    // An unknown error may be bad input. If no call succeeds, the trip opens the circuit.
-    const hasFailed = (outcome === 'failure' || outcome === 'timeout') && !sample.isRepeat;
     const isLate = outcome === 'success' && sample.latencyMs > lateMsOf(kind, sample.limitMs);
-    this.cut?.add(sample, hasFailed, isLate, this.slots.latencyMs);
-    if (hasFailed) return this.onFailure(sample, now);
+    this.judgeCut(sample, isLate, now);
+    // An unknown error may be bad input. If no call succeeds, the trip opens the circuit.
+    if (outcome === 'failure' || outcome === 'timeout') return sample.isRepeat ? undefined : this.onFailure(now);
     if (outcome === 'success' || (outcome === 'ignore' && sample.hasFinished)) this.onAnswer(sample, isLate, now);
     return undefined;
   }
@@ -93,109 +111,103 @@ export class AdaptiveLimit implements Limit {
     return waitMs > 0 ? waitMs : Infinity;
   }
 
-  /** Whether the dependency is known to have been at its limit. */
-  private get isProven(): boolean {
-    return this.congestedAt > -Infinity;
-  }
-
   /** Long enough for a queue to show. */
   private get settlingMs(): number {
     return Math.max(LIMIT.calmMs, 2 * this.slots.latencyMs);
   }
 
-  private onFailure(sample: Sample, now: number): Trip | undefined {
+  private onFailure(now: number): Trip | undefined {
+    const { slots } = this;
     // Errors overtake the answers that are still to come, so calls in flight raise the bar.
-    const congestion = Math.floor(LIMIT.congestion + (0.3 + 2 * this.errorFloor) * this.slots.inFlight(now));
+    const congestion = Math.floor(LIMIT.congestion + (0.3 + 2 * this.errorFloor) * slots.inFlight(now));
     const threshold = LIMIT.congestion * congestion;
     this.failedAt = now;
     if (++this.excess >= threshold) return { rule: 'recoveryFailures', value: this.excess, threshold };
-    if (this.phase === 'aimd') this.adjust(LIMIT.onFailure, sample, now);
-    else if (this.excess >= congestion) this.startAimd(now);
+    if (this.descent !== undefined) this.lower(this.descent);
+    else if (this.excess >= congestion) {
+      slots.limit = Math.min(slots.limit, slots.usedAt(now));
+      this.descent = new Descent(slots.limit);
+      [this.isProven, this.growth] = [true, LIMIT.gentleStart];
+      this.endCalm(now);
+    }
     return undefined;
   }
 
-  private onAnswer(sample: Sample, isLate: boolean, now: number): void {
+  /** If a deep descent has not made the failures fewer, load is not their cause, and they are as they will be. */
+  private lower(descent: Descent): void {
+    this.step(LIMIT.onFailure);
+    const rate = ++descent.failures / ++descent.calls;
+    if (this.slots.limit >= descent.fromLimit * LIMIT.cutShare || descent.calls < LIMIT.steps) return;
+    if (rate >= LIMIT.overloadRate) return void (this.descent = new Descent(this.slots.limit));
+    this.errorFloor = Math.max(this.errorFloor, rate);
+    this.startSlowly();
+  }
+
+  private onAnswer({ wasHeld }: Sample, isLate: boolean, now: number): void {
+    const { slots, descent } = this;
     this.lateInARow = isLate ? this.lateInARow + 1 : 0;
     this.excess = Math.max(0, this.excess - 1);
     this.calmAnswers++;
-    if (this.phase === 'test') return this.judgeTest(this.cut!, sample, now);
-    if (isLate && this.lateInARow < LIMIT.congestion) return;
-    if (this.phase === 'aimd') {
-      // Answers also make up, twice over, for the errors that load does not cause.
-      const growth = this.isInUse(now) ? LIMIT.onTimely + (2 * this.errorFloor) / (1 - this.errorFloor) : 0;
-      this.adjust(isLate ? LIMIT.onLate : growth, sample, now);
-    } else if (!isLate) {
-      if (this.isInUse(now)) this.slots.limit += this.isProven ? LIMIT.gentleStart : 1;
-    } else if (this.isProven || (this.cut !== undefined && sample.wasHeld)) {
+    if (descent !== undefined) descent.calls++;
+    if (this.cut !== undefined) return;
+    if (isLate) {
+      if (!isQueue(this.lateInARow, slots.inFlight(now))) return;
       // The latency has followed the load both down and up.
-      this.startAimd(now);
-    } else if (this.slots.inFlight(now) >= LIMIT.first) this.startTest(now);
-  }
-
-  private startTest(now: number): void {
-    const { slots } = this;
-    this.phase = 'test';
-    this.cut = new Cut(slots.inFlight(now), now);
-    slots.limit = Math.max(1, slots.inFlight(now) * LIMIT.cutShare);
-    this.endCalm(now);
-  }
-
-  private judgeTest(cut: Cut, sample: Sample, now: number): void {
-    const result = cut.testResult(this.slots.limit);
-    if (result === 'timely') this.phase = 'slow-start';
-    else if (result === 'faster') this.startTest(now);
-    else if (result === 'no help') this.lift(sample, now);
-  }
-
-  private startAimd(now: number): void {
-    const { slots } = this;
-    slots.limit = Math.min(slots.limit, slots.usedAt(now));
-    if (!this.isProven || this.cut === undefined || slots.limit >= this.cut.fromLimit)
-      this.cut = new Cut(slots.limit, now);
-    this.phase = 'aimd';
-    this.congestedAt = now;
-    this.endCalm(now);
-  }
-
-  private adjust(steps: number, sample: Sample, now: number): void {
-    const [slots, cut] = [this.slots, this.cut!];
-    slots.limit *= Math.exp(steps / Math.max(LIMIT.steps, slots.limit));
-    if (steps < 0) {
-      this.congestedAt = now;
-      if (slots.limit < cut.fromLimit * LIMIT.cutShare && cut.showsIn(sample)) this.review(cut, sample, now);
-    } else if (now - this.congestedAt >= this.settlingMs && !sample.isRepeat) this.startSlowly();
-    else if (slots.limit > cut.fromLimit) this.cut = new Cut(slots.limit, now);
-  }
-
-  /** The limit has fallen far. If that has not helped, load is not the cause, and things are as they will be. */
-  private review(cut: Cut, sample: Sample, now: number): void {
-    if (cut.failureRate >= LIMIT.overloadRate || cut.hasLowered(this.slots.latencyMs)) {
-      this.cut = new Cut(this.slots.limit, now);
-    } else if (sample.outcome === 'success') {
-      this.lift(sample, now);
-    } else {
-      this.errorFloor = Math.max(this.errorFloor, cut.failureRate);
-      this.cut = undefined;
-      this.startSlowly();
+      this.isProven ||= this.hasCutHelped && wasHeld;
+      if (this.isProven || slots.inFlight(now) >= LIMIT.first) this.startCut(now);
+    } else if (descent === undefined) {
+      if (this.isInUse(now)) slots.limit += this.growth;
+    } else if (now - this.failedAt >= this.settlingMs) this.startSlowly();
+    else if (this.isInUse(now)) {
+      // Answers also make up, twice over, for the errors that load does not cause.
+      this.step(LIMIT.onAnswer + (2 * this.errorFloor) / (1 - this.errorFloor));
+      if (slots.limit > descent.fromLimit) this.descent = new Descent(slots.limit);
     }
   }
 
-  private startSlowly(): void {
-    this.phase = 'slow-start';
-    this.slots.limit = Math.max(1, this.slots.limit);
-    this.excess = this.lateInARow = 0;
+  private startCut(now: number): void {
+    const { slots } = this;
+    const share = this.isProven ? 1 / 2 : LIMIT.cutShare;
+    slots.limit = Math.max(this.isProven ? 0 : 1, Math.min(slots.limit, this.loadAt(now)) * share);
+    if (this.isProven) this.growth = LIMIT.gentleStart;
+    this.cut = new Cut(clamp(slots.limit, LIMIT.congestion, LIMIT.steps));
+    this.endCalm(now);
   }
 
-  private lift({ kind }: Sample, now: number): void {
-    kind.latency.acceptPresent(now);
-    this.isLifted = true;
+  private judgeCut(sample: Sample, isLate: boolean, now: number): void {
+    const result = this.cut?.judge(sample, isLate, this.slots.latencyMs);
+    if (result === undefined) return;
+    this.vainCuts = result === 'no help' ? this.vainCuts + 1 : 0;
+    if (result === 'timely') [this.cut, this.hasCutHelped] = [undefined, true];
+    else if (this.vainCuts < LIMIT.vainCuts) this.startCut(now);
+    else this.acceptLatency(sample, this.cut!, now);
+  }
+
+  /** The latency is the dependency's own. If load has been a cause before, the traffic returns by a slow start. */
+  private acceptLatency({ kind }: Sample, { slowestMs }: Cut, now: number): void {
+    kind.latency.accept(slowestMs, now);
+    this.isLifted = !this.isProven;
+    [this.cut, this.vainCuts, this.growth] = [undefined, 0, 1];
+  }
+
+  private step(steps: number): void {
+    this.slots.limit *= Math.exp(steps / Math.max(LIMIT.steps, this.slots.limit));
+  }
+
+  private startSlowly(): void {
+    this.descent = undefined;
+    this.slots.limit = Math.max(1, this.slots.limit);
+    this.excess = 0;
   }
 
   /** A limit that is far above the load has not been put to the test, so it must not grow. */
   private isInUse(now: number): boolean {
     const { slots } = this;
-    const load = Math.max(slots.inFlight(now), slots.usedAt(now));
-    return slots.limit * LIMIT.cutShare < load || this.calmAnswers <= slots.limit;
+    return slots.limit * LIMIT.cutShare < this.loadAt(now) || this.calmAnswers <= slots.limit;
+  }
+
+  private loadAt(now: number): number {
+    return Math.max(this.slots.inFlight(now) + 1, this.slots.usedAt(now));
   }
 
   private endCalm(now: number): void {

@@ -1,54 +1,33 @@
 import type { Sample } from '../circuit/evidence/sample.js';
 import { LIMIT } from '../circuit/tuning.js';
 
-/** What calls have shown since the limit began to fall: whether less load makes the dependency any better. */
+/** A cut in the calls in flight, made to find out whether the load is what makes answers late. */
 export class Cut {
-  private calls = 0;
-  private failures = 0;
+  /** The latency of the slowest call that was watched. */
+  slowestMs = 0;
   private worstMs = 0;
   /** The first calls that were sent under the cut. The first to be answered would be the fastest. */
   private readonly watched = new Set<Sample>();
-  private ended = 0;
+  private answers = 0;
   private late = 0;
   private sumMs = 0;
 
-  constructor(
-    readonly fromLimit: number,
-    private readonly since: number,
-  ) {}
-
-  get failureRate(): number {
-    return this.failures / this.calls;
-  }
+  /** `calls` is how many it is judged by. */
+  constructor(private readonly calls: number) {}
 
   watch(call: Sample): void {
-    if (this.watched.size + this.ended < LIMIT.steps) this.watched.add(call);
+    if (this.watched.size + this.answers < this.calls) this.watched.add(call);
   }
 
-  /** `recentMs` is the running mean of the latency. */
-  add(sample: Sample, hasFailed: boolean, isLate: boolean, recentMs: number): void {
-    this.calls++;
-    if (hasFailed) this.failures++;
+  /** Returns what the watched calls show, once all have been answered. `recentMs` is the running mean of the latency. */
+  judge(sample: Sample, isLate: boolean, recentMs: number): 'timely' | 'faster' | 'no help' | undefined {
     this.worstMs = Math.max(this.worstMs, recentMs);
-    if (!this.watched.delete(sample) || sample.outcome !== 'success') return;
-    this.ended++;
+    if (!this.watched.delete(sample) || sample.outcome !== 'success') return undefined;
     this.sumMs += sample.latencyMs;
+    this.slowestMs = Math.max(this.slowestMs, sample.latencyMs);
     if (isLate) this.late++;
-  }
-
-  /** What the watched calls show, once enough have ended. A low limit cannot wait for many. */
-  testResult(limit: number): 'timely' | 'faster' | 'no help' | undefined {
-    if (this.ended < Math.min(LIMIT.steps, Math.max(LIMIT.congestion, limit))) return undefined;
-    if (!this.hasLowered(this.sumMs / this.ended)) return 'no help';
-    return this.late === 0 ? 'timely' : 'faster';
-  }
-
-  hasLowered(latencyMs: number): boolean {
-    return latencyMs < LIMIT.helpfulShare * this.worstMs;
-  }
-
-  /** Only a call that began after the earlier queue had drained can tell what the cut did. */
-  showsIn({ startedAt }: Sample): boolean {
-    return startedAt >= this.since + this.worstMs && this.calls >= LIMIT.steps;
+    if (++this.answers < this.calls) return undefined;
+    if (this.late * LIMIT.congestion < this.answers) return 'timely';
+    return this.sumMs / this.answers < LIMIT.helpfulShare * this.worstMs ? 'faster' : 'no help';
   }
 }

@@ -52,6 +52,8 @@ export class Gate extends WaitQueue<HeldCall> {
   }
 
   private heads(): HeldCall[] {
-    return Array.from(this.lanes.values(), ({ first }) => first as HeldCall).sort((a, b) => Number(a.isPatient) - Number(b.isPatient) || a.arrivedAt - b.arrivedAt);
+    return Array.from(this.lanes.values(), ({ first }) => first as HeldCall).sort(
+      (a, b) => Number(a.isPatient) - Number(b.isPatient) || a.arrivedAt - b.arrivedAt,
+    );
   }
 }

@@ -8,7 +8,8 @@ useFakeTimers();
 
 const TRIP = { rule: 'test', value: 1, threshold: 1 };
 
-const admit = (circuit, now = 0, isNested = false) => circuit.admit(Object.assign(permitFor(circuit, now), { isNested }), now);
+const admit = (circuit, now = 0, isNested = false) =>
+  circuit.admit(Object.assign(permitFor(circuit, now), { isNested }), now);
 
 function call(circuit: Circuit, result: string, now = 0): void {
   const permit = permitFor(circuit, now);

@@ -364,6 +364,7 @@ export abstract class Circuit {
   private tripOn(trip: Trip, cause: Cause, now: number): void {
     const isFirst = this.outage === undefined;
     const mayBeBurst = this.startOutage(now).noteTrip(cause, now) && isFirst;
+    this.outage!.wasOverloaded ||= cause.type === 'hang' && (this.evidence.isLate || !isFirst);
     const probesAtOnce = this.probesEagerly && (mayBeBurst || trip.rule === 'silence');
     this.open(trip, now, probesAtOnce ? 0 : undefined);
   }

@@ -25,11 +25,14 @@ describe('the default open time', () => {
     expect(times.at(-1)).toBeGreaterThan(2 * times[0]);
   });
 
-  it.each([{}, { trip: { consecutiveFailures: 4 } }])('is at most a second after prompt failures: %j', async (options) => {
-    const times = await openTimes(breakerWith(options), 200, 400);
-    expect(times.length).toBeGreaterThan(50);
-    expect(Math.max(...times)).toBeLessThanOrEqual(1000);
-  });
+  it.each([{}, { trip: { consecutiveFailures: 4 } }])(
+    'is at most a second after prompt failures: %j',
+    async (options) => {
+      const times = await openTimes(breakerWith(options), 200, 400);
+      expect(times.length).toBeGreaterThan(50);
+      expect(Math.max(...times)).toBeLessThanOrEqual(1000);
+    },
+  );
 
   it('differs between instances, by up to a fifth', async () => {
     jest.spyOn(Math, 'random').mockImplementation(seeded(1, 0));

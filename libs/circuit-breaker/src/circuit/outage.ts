@@ -36,6 +36,8 @@ export class Outage {
   recoveries = 0;
   /** `undefined` while no call here has failed, as when the fleet or a test has opened the circuit. */
   cause: Cause | undefined = undefined;
+  /** Late answers gave way to timeouts, so load is the likely cause. */
+  wasOverloaded = false;
   /** No call has come for so long that the outage is probably over. */
   isStale = false;
   /** Of the recent calls offered in a recovery, those that were admitted with no wait. */

@@ -128,7 +128,7 @@ describe('when a dependency stops answering', () => {
     await pass(5000);
     expect(await call(() => 'second')).toBe('second');
     slow.resolve('late');
-    expect([await probe, breaker.state]).toEqual(['late', 'closed']);
+    expect([await probe, breaker.state]).toEqual(['late', 'recovering']);
   });
 });
 

@@ -80,14 +80,15 @@ export const LIMIT = {
   cutShare: 1 / 3,
   /** It has helped if the latency falls below this share of what it was. */
   helpfulShare: 0.7,
+  /** Other instances may not have cut their load yet, so it takes this many cuts in vain to lift the limit. */
+  vainCuts: 3,
   /** A higher failure rate is always treated as overload. */
   overloadRate: 0.4,
   /** The limit moves in steps of one call, or of this share of it if that is less. A cut is judged by as many calls. */
   steps: 10,
   /** The steps of AIMD. In balance, one call in thirteen fails. */
   onFailure: -1,
-  onLate: -0.2,
-  onTimely: 0.08,
+  onAnswer: 0.08,
   /** After congestion, slow start adds only this much for each answer. */
   gentleStart: 0.15,
   /** The circuit closes after this many answers and this long with no call held, or after `idleMs` with fewer. */

@@ -83,18 +83,21 @@ describe.each(WAYS.slice(2, 4))('through $name', (way) => {
     ['60', 60_000],
     ['20', 20_000],
     ['86400', 60_000],
-  ])('Retry-After: %s binds a circuit after three probes, up to a minute, and is passed on', async (seconds, waitMs) => {
-    const throttled = rig(way);
-    const work = jest.fn(() => Promise.reject(httpError(429, { 'retry-after': seconds })));
-    while (throttled.breaker.snapshot().retryAfterMs < 10_000) await Promise.all([pass(100), throttled.call(work)]);
-    expect(work).toHaveBeenCalledTimes(throttled.breaker.snapshot().lastTrip!.value + 3);
-    work.mockClear();
-    await pass(waitMs - 5100);
-    expect(await throttled.call(work)).toMatchObject({ code: 'CIRCUIT_OPEN', retryAfterMs: 5000 });
-    expect(work).not.toHaveBeenCalled();
-    await pass(5000);
-    expect(await throttled.call(succeed)).toBe('ok');
-  });
+  ])(
+    'Retry-After: %s binds a circuit after three probes, up to a minute, and is passed on',
+    async (seconds, waitMs) => {
+      const throttled = rig(way);
+      const work = jest.fn(() => Promise.reject(httpError(429, { 'retry-after': seconds })));
+      while (throttled.breaker.snapshot().retryAfterMs < 10_000) await Promise.all([pass(100), throttled.call(work)]);
+      expect(work).toHaveBeenCalledTimes(throttled.breaker.snapshot().lastTrip!.value + 3);
+      work.mockClear();
+      await pass(waitMs - 5100);
+      expect(await throttled.call(work)).toMatchObject({ code: 'CIRCUIT_OPEN', retryAfterMs: 5000 });
+      expect(work).not.toHaveBeenCalled();
+      await pass(5000);
+      expect(await throttled.call(succeed)).toBe('ok');
+    },
+  );
 
   describe.each([
     ['self-tuned', {}],

@@ -71,7 +71,8 @@ class HeldAttempt extends QueuedCall<Verdict> implements HeldCall {
     const { execution, home, isPatient } = this;
     const { core } = execution;
     if (core.peek(home.id) !== home) return this.leave('gone', now);
-    const isLast = this.isDue || (!isPatient && (this.leftMs(now) <= 0 || home.gate.sizeOf(this.lane) > HOLD.mostCalls));
+    const isLast =
+      this.isDue || (!isPatient && (this.leftMs(now) <= 0 || home.gate.sizeOf(this.lane) > HOLD.mostCalls));
     const decision = ask(execution, home, now, isLast ? 'last-chance' : 'waiting');
     if (decision === 'pass') return this.leave('pass', now);
     const mayStay = isPatient ? !isLast && !core.runtime.isClosing : decision === 'hold';

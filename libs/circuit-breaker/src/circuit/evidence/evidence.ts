@@ -2,7 +2,7 @@ import { DEFAULT_TIMEOUT_MS } from '../../config/resolve.js';
 import type { Permit } from '../permit.js';
 import { KINDS, LIMIT } from '../tuning.js';
 import type { CallKind } from './call-kind.js';
-import { lateMsOf, type Sample } from './sample.js';
+import { isQueue, lateMsOf, type Sample } from './sample.js';
 
 /** What a circuit's samples show, whatever its state. */
 export class Evidence {
@@ -52,8 +52,13 @@ export class Evidence {
     const isLate =
       latencyMs > kind.latency.usualMs && latencyMs > lateMsOf(kind, limitMs < Infinity ? limitMs : DEFAULT_TIMEOUT_MS);
     this.lateInARow = isLate ? this.lateInARow + 1 : 0;
-    if (this.lateInARow < LIMIT.congestion) return false;
+    if (!isQueue(this.lateInARow, this.inFlight)) return false;
     return this.startedAt - startedAt > latencyMs / 2 && this.inFlight >= inFlight + LIMIT.first;
+  }
+
+  /** Whether the latest answer in a closed circuit was late. */
+  get isLate(): boolean {
+    return this.lateInARow > 0;
   }
 
   /** Notes a call that its caller gave up, and returns how long such callers have now waited with nothing answered. */

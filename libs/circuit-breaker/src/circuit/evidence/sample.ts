@@ -31,3 +31,8 @@ export function isFailure(outcome: CountedKind): boolean {
 export function lateMsOf({ latency: { usualMs } }: CallKind, limitMs: number): number {
   return usualMs < limitMs ? usualMs + (limitMs - usualMs) * LIMIT.lateShare : Infinity;
 }
+
+/** A queue makes every answer late. The more calls are in flight, the longer are the runs that chance makes. */
+export function isQueue(lateInARow: number, inFlight: number): boolean {
+  return lateInARow >= LIMIT.congestion + Math.floor(Math.sqrt(inFlight) / 2);
+}

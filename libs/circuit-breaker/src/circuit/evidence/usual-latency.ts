@@ -17,6 +17,8 @@ export class UsualLatency {
   private periodStartedAt = 0;
   /** What a slow answer took in the latest periods, newest first. */
   private periodsMs: readonly number[] | undefined = undefined;
+  /** They are from the first few answers, until a whole period has passed. */
+  private isGuess = true;
 
   /** What a slow answer has taken lately. */
   get slowMs(): number {
@@ -51,13 +53,13 @@ export class UsualLatency {
     if (latencyMs > this.groupMs) this.groupMs = latencyMs;
     if (this.periodsMs === undefined) {
       if (this.answers >= LATENCY.firstAnswers && this.ended >= LATENCY.endedShare * this.begun)
-        this.acceptPresent(now);
+        this.accept(this.groupMs, now);
     } else if (isUsual && ++this.periodAnswers % LATENCY.groupAnswers === 0) this.endGroup(now);
   }
 
-  /** Takes the present latency as the usual one. */
-  acceptPresent(now: number): void {
-    this.startPeriod([Math.max(this.groupMs, this.slowMs)], now);
+  /** Takes this as what a slow answer usually takes. */
+  accept(slowMs: number, now: number): void {
+    this.startPeriod([slowMs], now);
   }
 
   private get currentMs(): number {
@@ -69,7 +71,8 @@ export class UsualLatency {
     this.groupsSumMs += this.groupMs;
     this.groupMs = 0;
     if (now - this.periodStartedAt < LATENCY.periodMs) return;
-    this.startPeriod([this.currentMs, ...this.periodsMs!].slice(0, LATENCY.periods), now);
+    this.startPeriod([this.currentMs, ...(this.isGuess ? [] : this.periodsMs!)].slice(0, LATENCY.periods), now);
+    this.isGuess = false;
   }
 
   private startPeriod(periodsMs: readonly number[], now: number): void {

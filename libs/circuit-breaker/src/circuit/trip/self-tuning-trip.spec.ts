@@ -121,7 +121,7 @@ describe('the default trip', () => {
     const counts: number[] = [];
     for (let trip = 0; trip < 5; trip++) {
       counts.push(await failuresToOpen(breaker, gapMs));
-      await pass(60_000);
+      await pass(30_000);
       await play(breaker, 'S'.repeat(13));
       expect(breaker.state).toBe('closed');
     }
