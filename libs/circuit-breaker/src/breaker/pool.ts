@@ -4,6 +4,7 @@ import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { CircuitEntry } from './circuit-entry.js';
 import type { ChildOwner } from './keys.js';
+import { Outliers } from './outliers.js';
 import { Target } from './target.js';
 
 const BEST_FIRST: readonly CircuitState[] = [
@@ -36,6 +37,8 @@ export class Pool {
   targets: readonly Target[] = [];
   /** Wall-clock time since which some target has always been closed, though they may have taken turns. */
   closedSince = 0;
+  /** Present while the targets are compared with each other. */
+  outliers: Outliers | undefined = undefined;
   private readonly closed = new Set<Target>();
   private byName = new Map<string, Target>();
   private cursor = 0;
@@ -52,8 +55,13 @@ export class Pool {
     for (const [name, target] of before) {
       if (this.byName.has(name)) continue;
       this.closed.delete(target);
+      target.retire();
       this.core.controls.forget(target);
     }
+    const { strategy, watchesLatency } = this.core.settings;
+    const compares = strategy === 'rotate' && watchesLatency;
+    if (!compares) this.outliers?.releaseAll(now);
+    this.outliers = compares ? (this.outliers ?? new Outliers(this)) : undefined;
     for (const [name, target] of this.byName) if (!before.has(name)) this.core.adopt(target, now);
   }
 
@@ -76,21 +84,23 @@ export class Pool {
     );
   }
 
-  /** Offers an attempt to the targets. One that it has tried, or that passes on its turn, comes only after all others. */
+  /** Offers an attempt to the targets. Last come those that pass on their turn, then the full, then those it has tried. */
   place(tried: readonly CircuitEntry[] | undefined, admits: (target: Target) => boolean, now: number): boolean {
     if (this.core.settings.strategy === 'ordered') this.cursor = 0;
     let passing: Target[] | undefined;
+    let full: Target[] | undefined;
     let repeated: Target[] | undefined;
     for (let left = this.targets.length; left > 0; left--) {
       const target = this.next();
       if (tried?.includes(target)) (repeated ??= []).push(target);
+      else if (target.isFull(now)) (full ??= []).push(target);
       else if (!target.takesTurn(now)) (passing ??= []).push(target);
       else if (admits(target)) return true;
     }
-    if (passing === undefined && repeated === undefined) return false;
+    if ((passing ?? full ?? repeated) === undefined) return false;
     // The full turn above left the cursor where it was.
     this.next();
-    return [...(passing ?? []), ...(repeated ?? [])].some(admits);
+    return [...(passing ?? []), ...(full ?? []), ...(repeated ?? [])].some(admits);
   }
 
   turnTo(circuit: CircuitEntry): void {

@@ -71,6 +71,8 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
   if (outageSince !== undefined) snapshot.outageSince = toIsoDate(outageSince);
   if (core.settings.observeOnly) snapshot.trial = circuit.counts.trial();
   if (state === 'recovering') snapshot.admitting = representative.admission(now);
+  const heldBack = circuit instanceof Target ? circuit.heldBack : undefined;
+  if (heldBack !== undefined) snapshot.heldBack = heldBack;
   if (targets !== undefined) snapshot.targets = targets.map((target) => takeSnapshot(core, target, now));
   if (circuit === core.root && core.keys !== undefined) {
     const notClosed = keysNotClosed(core, now);

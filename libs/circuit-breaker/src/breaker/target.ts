@@ -7,10 +7,12 @@ import type { FailureHints } from '../classify/failure-hints.js';
 import type { CircuitState } from '../errors/circuit-state.js';
 import type { EventOrigin } from '../metrics/events.js';
 import { Latency } from '../metrics/latency.js';
+import type { HeldBack } from '../metrics/snapshot.js';
 import { CircuitEntry, type CircuitOwner } from './circuit-entry.js';
+import type { Outliers, Peer, Score } from './outliers.js';
 
 /** A returning target's share of its turns climbs from `FIRST_SHARE` to all of them in this time. */
-const RAMP_MS = 5000;
+const CLIMB_MS = 5000;
 const FIRST_SHARE = 0.1;
 
 // While another target is well, a wrong trip or a late probe costs no caller anything. So self-tuning options take an
@@ -23,9 +25,14 @@ const SHORTEST_WAIT_MS = 1000;
 const RECENT_MS = 5000;
 
 /** One instance of a pooled dependency. */
-export class Target extends CircuitEntry {
+export class Target extends CircuitEntry implements Peer {
   readonly latency = new Latency();
-  private ramp: { readonly since: number; readonly credit: Credit } | undefined = undefined;
+  private isOut = false;
+  private isRetired = false;
+  /** Its share of its turns is this score's while it is held back, and otherwise climbs to all of them. */
+  private worstScore: Score | undefined = undefined;
+  private climbsSince = -Infinity;
+  private turns: Credit | undefined = undefined;
   /** Calls that have failed since the last success. */
   private streak = 0;
   private succeededAt = -Infinity;
@@ -34,13 +41,17 @@ export class Target extends CircuitEntry {
   constructor(
     core: CircuitOwner,
     name: string,
-    private readonly pool: { readonly targets: readonly Target[] },
+    private readonly pool: { readonly targets: readonly Target[]; readonly outliers: Outliers | undefined },
   ) {
     super(core, name);
   }
 
   override get origin(): EventOrigin {
     return { breaker: this.core.name, target: this.id! };
+  }
+
+  get isInService(): boolean {
+    return !this.isOut && !this.isRetired;
   }
 
   override record(permit: Permit, kind: CountedKind, now: number, hints?: FailureHints): void {
@@ -64,28 +75,58 @@ export class Target extends CircuitEntry {
     if (askedMs) this.stayOut(Math.min(askedMs, PROBES.longestGapMs), now);
   }
 
-  /** A target that an operator resets or forces starts afresh, with no ramp. */
+  /** Compares the end of an attempt with the peers'. `circuit` admitted it: this one, or that of a kind. */
+  compare(circuit: CircuitEntry, permit: Permit, counted: CountedKind, now: number): void {
+    const { outliers } = this.pool;
+    if (outliers === undefined || this.directive !== undefined || permit.isRepeat) return;
+    // An open circuit already keeps these calls away. A call may also outlive its target's removal.
+    const isOut = circuit.outage !== undefined && circuit.stateAt(now) !== 'recovering';
+    if (isOut || !this.isInService) outliers.forget(this, permit.call.kindName);
+    else outliers.add(this, permit, counted, now);
+  }
+
+  holdBack(score: Score | undefined, now: number): void {
+    const isNews = (score === undefined) !== (this.worstScore === undefined);
+    this.worstScore = score;
+    if (!isNews) return;
+    this.climbsSince = now;
+    this.core.runtime.log.heldBack(this.origin, this.heldBack);
+  }
+
+  get heldBack(): HeldBack | undefined {
+    return this.worstScore?.describe();
+  }
+
+  /** For a target that has left its pool. */
+  retire(): void {
+    this.isRetired = true;
+    this.startAfresh();
+  }
+
+  /** A target that an operator resets or forces has all its turns at once. */
   override impose(directive: Directive | undefined, now: number, agoMs?: number): void {
-    this.ramp = undefined;
+    this.startAfresh();
     this.streak = 0;
     super.impose(directive, now, agoMs);
   }
 
-  /** A target that is warming up passes on some of its turns, and one that has reached a limit of its own on all. */
-  takesTurn(now: number): boolean {
-    if (this.core.settings.bulkhead?.perKey && this.bulkhead!.isFull) return false;
+  /** Whether it has reached a `perKey` limit. */
+  isFull(now: number): boolean {
+    if (this.core.settings.bulkhead?.perKey && this.bulkhead!.isFull) return true;
     const quota = this.core.settings.rateLimit?.perKey ? this.rateLimit : undefined;
-    if (quota !== undefined && quota.waitMs(quota.queue.size, now) > 0) return false;
-    if (this.ramp === undefined) return true;
-    const share = FIRST_SHARE + ((1 - FIRST_SHARE) * (now - this.ramp.since)) / RAMP_MS;
-    if (share >= 1) this.ramp = undefined;
-    return this.ramp?.credit.take(share) ?? true;
+    return quota !== undefined && quota.waitMs(quota.queue.size, now) > 0;
+  }
+
+  /** A target that is held back or returning passes on some of its turns. */
+  takesTurn(now: number): boolean {
+    const share = this.worstScore?.share ?? FIRST_SHARE + ((1 - FIRST_SHARE) * (now - this.climbsSince)) / CLIMB_MS;
+    return share >= 1 || (this.turns ??= new Credit(FIRST_SHARE)).take(share);
   }
 
   protected override changed(from: CircuitState, to: CircuitState, now: number): void {
-    const isReturning = to === 'recovering' && from !== 'closed' && this.core.settings.recovery === 'adaptive';
-    if (isReturning) this.ramp = { since: now, credit: new Credit(FIRST_SHARE) };
-    else if (to !== 'closed') this.ramp = undefined;
+    this.isOut = to === 'open' || to === 'half-open' || to === 'forced-open';
+    if (this.isOut) this.startAfresh();
+    if (to === 'recovering' && from !== 'closed' && this.core.settings.recovery === 'adaptive') this.climbsSince = now;
     super.changed(from, to, now);
   }
 
@@ -97,6 +138,12 @@ export class Target extends CircuitEntry {
     const ownMs = super.openTimeMs(probeMs, now);
     if (this.core.settings.openFor !== 'self-tuning' || !this.hasWellPeer()) return ownMs;
     return Math.min(PROBES.longestGapMs, Math.max(SHORTEST_WAIT_MS, WAIT_FACTOR * ownMs));
+  }
+
+  private startAfresh(): void {
+    this.pool.outliers?.forget(this);
+    this.worstScore = this.turns = undefined;
+    this.climbsSince = -Infinity;
   }
 
   /** It took no connection, or has let a whole timeout pass with no success. */

@@ -5,7 +5,7 @@ import type { CircuitState } from '../errors/circuit-state.js';
 import { show } from '../errors/wording.js';
 import { describeTrip } from './describe-trip.js';
 import type { EventOrigin } from './events.js';
-import type { BreakerSnapshot } from './snapshot.js';
+import type { BreakerSnapshot, HeldBack } from './snapshot.js';
 
 /** What happens on every call, or to thousands of keys, would flood the log. So lines are counted in such periods. */
 const PERIOD_MS = 10_000;
@@ -88,6 +88,14 @@ export class Log {
     this.write('warn', `${line} To have the breaker limit them, pass the signal or state timeout.${note}`);
   }
 
+  /** A pool has begun to hold a target back, or with no `why` has ceased to. */
+  heldBack(origin: EventOrigin, why: HeldBack | undefined): void {
+    const level = why === undefined ? 'log' : 'warn';
+    const note = this.admit(`held back ${level} ${origin.breaker}`, KEY_LINES);
+    if (note === undefined) return;
+    this.write(level, `${circuitName(origin)} ${why ? `is held back: ${compared(why)}` : 'regains its share'}.${note}`);
+  }
+
   /** Once for each method. */
   noTimeout(breaker: string, method: string, waitedMs: number): void {
     const line =
@@ -143,6 +151,12 @@ function explain(from: CircuitState, snapshot: BreakerSnapshot): [Level, string]
     return ['log', `: traffic is returning, ${seconds} s after the outage began.`];
   }
   return [state === 'closed' || state === 'recovering' ? 'log' : 'warn', ''];
+}
+
+function compared({ reason, kind, value, peers }: HeldBack): string {
+  return reason === 'slow'
+    ? `its calls ${show(kind)} take ${Math.round(value)} ms, against ${Math.round(peers)} ms on its peers`
+    : `${Math.round(100 * value)}% of its calls ${show(kind)} fail, against ${Math.round(100 * peers)}% on its peers`;
 }
 
 function circuitName({ breaker, key, target, kind }: EventOrigin): string {

@@ -95,6 +95,8 @@ function recordEnd(execution: Execution, outcome: Outcome, counted: CountedKind,
     if (core.runtime.isObserved) core.emit(circuit, { type: 'ignored' });
   }
   judge(execution, counted, value, now);
+  if (core.pool !== undefined && circuit.home instanceof Target)
+    circuit.home.compare(circuit, execution.permit!, counted, now);
   core.keys?.rest(circuit.home);
   // The caller gave up on work that then got its answer, which shows how long the dependency really takes.
   if (kind === 'deadline' || kind === 'cancelled') outcome.lateEnd?.then(recordLateEnd, execution);
