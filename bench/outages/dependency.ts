@@ -1,4 +1,4 @@
-import type { Conditions, Scenario } from './scenario.js';
+import { conditionsAt, type Conditions, type Kind, type Scenario } from './scenario.js';
 
 const ERROR_MS = 2;
 
@@ -19,13 +19,13 @@ export class Dependency {
     private readonly random: () => number,
   ) {}
 
-  call(nowMs: number): Reply {
-    const conditions = this.scenario.at(nowMs / 1000);
+  call(nowMs: number, kind?: Kind): Reply {
+    const conditions = conditionsAt(this.scenario, nowMs / 1000, kind);
     if (conditions.hangs) return { ok: false, afterMs: Infinity };
     const waitMs = this.withinQuota(conditions, nowMs / 1000) ? this.queue(conditions, nowMs) : undefined;
     if (waitMs === undefined || this.random() < (conditions.errorRate ?? 0)) return { ok: false, afterMs: ERROR_MS };
     const { slowMethod } = this.scenario;
-    const { latencyMs } = slowMethod && this.random() < slowMethod.share ? slowMethod : this.scenario;
+    const { latencyMs } = slowMethod && this.random() < slowMethod.share ? slowMethod : (kind ?? this.scenario);
     const spread = this.scenario.spread?.() ?? 0.5 + this.random();
     return {
       ok: true,

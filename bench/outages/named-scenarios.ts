@@ -1,8 +1,8 @@
 import type { Scenario } from './scenario.js';
 
-const USUAL = { rate: 200, burst: 1, instances: 1, latencyMs: 40, timeoutMs: 1000 };
+export const USUAL = { rate: 200, burst: 1, instances: 1, latencyMs: 40, timeoutMs: 1000 };
 
-const within = (second: number, from: number, to: number): boolean => second >= from && second < to;
+export const within = (second: number, from: number, to: number): boolean => second >= from && second < to;
 
 export const OVERLOAD: Scenario = {
   ...USUAL,

@@ -8,6 +8,8 @@ export type Rows = Record<string, readonly Result[]>;
 
 const TITLES = {
   misjudged: 'misjudged calls, % of those offered',
+  refusedGood: 'calls refused that would have succeeded, % of those offered',
+  sentInVain: 'calls sent in vain, % of those offered',
   delivered: 'answers delivered, % of those possible',
   failedWaitMs: 'ms spent waiting for calls that fail, for each call offered',
   opens: 'times opened, failed probes included',
@@ -43,12 +45,16 @@ export function printTables(title: string, all: readonly Result[], rows: Rows): 
 export function printRatio(title: string, contender: Contender, results: readonly Result[], target?: number): void {
   if (results.length === 0) return;
   const ours = measure(results, contender);
-  const theirs = measure(results, best(results, PEERS));
+  const peer = best(results, PEERS);
+  const theirs = measure(results, peer);
   const verdict =
     target === undefined ? '' : `; target ${target.toFixed(2)}: ${ours <= target * theirs ? 'met' : 'MISSED'}`;
   console.log(
     `${title} (${results.length}): ${ours.toFixed(2)} against the best single peer setting's ${theirs.toFixed(2)}, ratio ${(ours / theirs).toFixed(2)}${verdict}`,
   );
+  const both = (what: Measure): string =>
+    [contender, peer].map((each) => measure(results, each, what).toFixed(2)).join(' against ');
+  console.log(`    refused but would have succeeded: ${both('refusedGood')}; sent in vain: ${both('sentInVain')}`);
 }
 
 export function printWorstRow(title: string, results: readonly Result[], points: number): void {

@@ -16,6 +16,16 @@ export interface Conditions {
   pausedForMs?: number;
 }
 
+/** One method or endpoint of the dependency. All kinds share its queue and its quota. */
+export interface Kind {
+  name: string;
+  /** Its share of the calls. The shares of a scenario add up to 1. */
+  share: number;
+  latencyMs: number;
+  /** What holds for this kind alone, in place of the scenario's conditions of the same name. */
+  at?(second: number): Conditions;
+}
+
 export interface Scenario {
   name: string;
   seconds: number;
@@ -31,6 +41,8 @@ export interface Scenario {
   spread?: () => number;
   /** A second, slower method behind the same breaker. */
   slowMethod?: { share: number; latencyMs: number };
+  /** Kinds of call that the client makes through separate functions, in place of `latencyMs`. */
+  kinds?: readonly Kind[];
   /** Closed-loop callers, in place of `rate`. */
   callers?: number;
   /** Calls that are made together at a set time, as by `Promise.all`, besides the others. */
@@ -41,12 +53,21 @@ export interface Scenario {
   at(second: number): Conditions;
 }
 
+export function conditionsAt(scenario: Scenario, second: number, kind?: Kind): Conditions {
+  return kind?.at ? { ...scenario.at(second), ...kind.at(second) } : scenario.at(second);
+}
+
+export const errorRateOf = ({ hangs, errorRate = 0 }: Conditions): number => (hangs ? 1 : errorRate);
+
+/** The most answers that a second can have. */
+export const capacityOf = ({ capacity = Infinity, quota }: Conditions): number =>
+  Math.min(capacity, quota?.perSecond ?? Infinity);
+
 /** The share of calls that could be answered, and the share that even a gate that knew the error rate gets wrong. */
 export function ideal({ rate }: Scenario, conditions: Conditions): { possible: number; unavoidable: number } {
-  const errorRate = conditions.hangs ? 1 : (conditions.errorRate ?? 0);
-  const capacity = Math.min(conditions.capacity ?? Infinity, conditions.quota?.perSecond ?? Infinity);
+  const errorRate = errorRateOf(conditions);
   return {
-    possible: (1 - errorRate) * Math.min(1, capacity / rate),
+    possible: (1 - errorRate) * Math.min(1, capacityOf(conditions) / rate),
     unavoidable: Math.min(errorRate, 1 - errorRate),
   };
 }

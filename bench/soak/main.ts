@@ -13,6 +13,7 @@ import { seeded } from '../outages/random.js';
 import { check, checkTotals, countEvents, freeSlots, heapMb, sumOf } from './audit.js';
 import { startChaos } from './chaos.js';
 import { Dependency } from './dependency.js';
+import { mixedKinds } from './mixed-kinds.js';
 import { rules, Service, SLOTS } from './service.js';
 import { Spinners } from './spinners.js';
 import { Traffic } from './traffic.js';
@@ -41,7 +42,9 @@ const app = await boot(
   { ...rules, rules: rulesFile(rulesPath) },
 );
 const [registry, service] = [app.get(CircuitBreakerRegistry), app.get(Service)];
-const trials = [badInput, patience, payments, tenantLimits].map((make) => make(registry, dependency, random));
+const trials = [badInput, mixedKinds, patience, payments, tenantLimits].map((make) =>
+  make(registry, dependency, random),
+);
 const traffic = new Traffic(
   service,
   dependency,

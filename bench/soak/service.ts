@@ -32,6 +32,7 @@ export const TENANT_QUOTA = { limit: 5, per: 1000 };
 /** The chaos leaves these alone, since an override or `observeOnly` would rightly break what is audited of them. */
 const undisturbed: Record<string, BreakerOptions> = {
   inputs: {},
+  endpoints: {},
   tenants: {
     maxKeys: 100,
     bulkhead: { maxConcurrent: TENANT_SLOTS, maxQueued: 5, queueTimeout: 50, perKey: true },
