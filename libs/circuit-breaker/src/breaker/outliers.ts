@@ -22,7 +22,9 @@ const LASTING_MS = 2000;
 const REVIEW_EVERY_MS = 500;
 /** An outlier gets the least share of its turns after a bad result, and each good one doubles that, up to the most. */
 const LEAST_SHARE = 1 / 64;
-const MOST_SHARE = 1 / 4;
+const MOST_SHARE = 1 / 6;
+/** After this long with no result it gets the most, or in light traffic it could never show that it is well. */
+const UNHEARD_MS = 10_000;
 
 /** What the comparison needs of a target. */
 export interface Peer {
@@ -56,6 +58,7 @@ export class Score extends RunningMean {
     const { times, margin, valueOf } = MEASURES[this.reason];
     const [value, peers] = [valueOf(this.mean), valueOf(median.mean)];
     this.peersMean = median.mean;
+    if (now - this.updatedAt >= UNHEARD_MS) this.share = MOST_SHARE;
     this.severity = value > peers ? Math.min(Math.log(value / peers) / Math.log(times), (value - peers) / margin) : 0;
     const isWorse = this.severity >= 1 && this.zScoreOver(median) >= LEAST_Z_SCORE;
     this.worseSince = isWorse ? Math.min(this.worseSince, now) : Infinity;

@@ -78,6 +78,14 @@ describe("a target's Retry-After", () => {
     expect(await pool({}, { a: answers(...answer.slice(0, 2)) }).route(4)).toBe('abca');
   });
 
+  it('takes no target out with trip: false', async () => {
+    const { breaker, route } = pool(
+      { targets: ['a', 'b'], trip: false },
+      { a: answers(503, '60'), b: answers(503, '60') },
+    );
+    expect([await route(4), breaker.snapshot().totals.opens]).toEqual(['abab', 0]);
+  });
+
   it('is kept to the letter after a failed probe too, when the open time tunes itself', async () => {
     const { breaker, call } = pool({}, { a: answers(503, '0.5') });
     for (let probe = 0; probe < 3; probe++) {
