@@ -4,10 +4,10 @@ import { concatMap, filter } from 'rxjs';
 
 type StateChange = Extract<CircuitBreakerEvent, { type: 'state-change' }>;
 
-/** Not each probe of an outage, and not each key. */
+/** Not each probe of an outage, and of keys only the hosts, which are those of `http`. */
 function isNews(event: CircuitBreakerEvent): event is StateChange {
-  if (event.type !== 'state-change' || event.key !== undefined) return false;
-  return event.to === 'closed' || event.to.startsWith('forced') || (event.to === 'open' && event.from === 'closed');
+  if (event.type !== 'state-change' || (event.key !== undefined && event.breaker !== 'http')) return false;
+  return event.from === 'closed' || event.to === 'closed' || event.to.startsWith('forced');
 }
 
 @Injectable()
@@ -23,10 +23,12 @@ export class BreakerNotifier {
     registry.events$.pipe(filter(isNews), posts).subscribe();
   }
 
-  private async post({ breaker, target, to, snapshot }: StateChange): Promise<void> {
+  private async post({ breaker, key, target, kind, to, snapshot }: StateChange): Promise<void> {
     // A target may hold a password, so it stays out of the text.
-    const subject = target === undefined ? breaker : `A target of ${breaker}`;
-    const cause = to === 'open' ? ` (${snapshot.lastTrip?.rule})` : '';
+    const owner = target === undefined ? (key ?? breaker) : `A target of ${breaker}`;
+    // With a kind, only that method or endpoint has changed its state.
+    const subject = kind === undefined ? owner : `${owner}: ${kind}`;
+    const cause = to === 'open' || to === 'recovering' ? ` (${snapshot.lastTrip?.rule})` : '';
     try {
       const response = await fetch(this.url, {
         method: 'POST',

@@ -6,6 +6,7 @@ import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
 import { CircuitBreakerOtelModule } from 'nestjs-firebreak/otel';
 import { Subject } from 'rxjs';
 import { deferred, never, outcomeOf, pass, play } from '../support/calls.js';
+import { callHost, HOSTS } from '../support/hosts.js';
 import { sendTraffic, startApp, totalsFrom } from './traffic.js';
 
 class Reader extends MetricReader {
@@ -64,9 +65,27 @@ it('reports states and other counts that rise and fall as sums, which a backend 
   const { all } = await collect();
   const upAndDown = all.filter(({ dataPointType, isMonotonic }) => dataPointType === DataPointType.SUM && !isMonotonic);
   expect(upAndDown.map(({ descriptor }) => descriptor.name)).toEqual(
-    ['state', 'targets', 'keys.not_closed', 'in_flight', 'queued'].map((name) => `circuit_breaker.${name}`),
+    ['state', 'targets', 'keys.not_closed', 'kinds.not_closed', 'in_flight', 'queued', 'observe_only'].map(
+      (name) => `circuit_breaker.${name}`,
+    ),
   );
   expect(all.map(({ dataPointType }) => dataPointType)).not.toContain(DataPointType.GAUGE);
+});
+
+it('gives a host series of its own, and zeroes the gauges of one that loses its place', async () => {
+  const { meterProvider, collect } = startSdk();
+  const { app } = await startApp([HOSTS, CircuitBreakerOtelModule.forRoot({ meterProvider, maxHosts: 1 })]);
+  jest.useFakeTimers();
+  await Promise.all([callHost(app, 'well.test', { ms: 250 }), pass(250)]);
+  const { points } = await collect();
+  expect(points('host.latency', 'http', '99')).toMatchObject([
+    { attributes: { 'circuit_breaker.remote_host': 'well.test' }, value: 0.25 },
+  ]);
+
+  await callHost(app, 'down.test', { status: 503, times: 30 });
+  const { read } = await collect();
+  expect([read('host.state', 'http', 'well.test'), read('host.state', 'http', 'down.test')]).toEqual([0, 1]);
+  expect([read('host.state', 'http', 'closed'), read('host.calls', 'http', 'down.test')]).toEqual([0, 30]);
 });
 
 it('records latency in seconds, also through an SDK that a module of the app starts', async () => {
@@ -137,6 +156,11 @@ describe("the caller's own span shows", () => {
 
   const fail = () => Promise.reject(new Error('down'));
   const twice = (event) => [[event], [event]];
+
+  it('a wait', async () => {
+    const events = await eventsOfTwo({}, never, undefined, (breaker) => breaker.core.meter.waited(381));
+    expect(events).toEqual(twice('circuit_breaker.wait b 381'));
+  });
 
   it('a refusal', async () => {
     const events = await eventsOfTwo({}, never, (breaker) => breaker.forceOpen());

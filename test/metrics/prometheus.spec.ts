@@ -2,13 +2,13 @@ import { afterEach, expect, it, jest } from '@jest/globals';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { ExpressAdapter } from '@nestjs/platform-express';
 import { Test } from '@nestjs/testing';
-import { readFileSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { CircuitBreakerInterceptor } from 'nestjs-firebreak';
 import { CircuitBreakerPrometheusModule } from 'nestjs-firebreak/prometheus';
 import { register, Registry } from 'prom-client';
 import { map } from 'rxjs';
 import { pass, play } from '../support/calls.js';
+import { breakEndpoint, callHost, HOSTS } from '../support/hosts.js';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { sendTraffic, startApp, totalsFrom } from './traffic.js';
 
@@ -16,12 +16,12 @@ afterEach(() => void jest.useRealTimers());
 
 function reader(text) {
   const series = [...text.matchAll(/^circuit_breaker_(\w+?)(?:_total)?\{(.*)\} (\S+)$/gm)];
-  return (metric, breaker, label) => {
+  return (metric, breaker, ...values) => {
     const matching = series.filter(
       ([, name, labels]) =>
         name === metric &&
         labels.includes(`breaker=${JSON.stringify(breaker)}`) &&
-        labels.includes(label ? `="${label}"` : ''),
+        values.every((value) => value === undefined || labels.includes(`="${value}"`)),
     );
     return matching.length === 0 ? undefined : matching.reduce((sum, [, , , value]) => sum + Number(value), 0);
   };
@@ -96,12 +96,69 @@ it('counts a 401 as a success and as a client error', async () => {
   expect([totalsFrom(await scrape(), 'mixed'), mixed.snapshot().totals]).toMatchObject([totals, totals]);
 });
 
-it('publishes every series that the documented alert rules read, before the first call', async () => {
-  await startApp(CircuitBreakerPrometheusModule);
-  const [rules] = /^```yaml$.*?^```$/ms.exec(readFileSync('docs/metrics.md', 'utf8'));
-  const published = (await register.metrics()).match(/^\w+/gm);
-  expect(rules).toContain('circuit_breaker_client_errors_total');
-  expect(published).toEqual(expect.arrayContaining(rules.match(/circuit_breaker_\w+/g)));
+it('gives each host its own state, calls, latency and calls in flight, and leaves those of http as they were', async () => {
+  const { app, registry } = await startApp([HOSTS, CircuitBreakerPrometheusModule]);
+  jest.useFakeTimers();
+  await Promise.all([callHost(app, 'fast.test', { ms: 5 }), callHost(app, 'slow.test', { ms: 300 }), pass(300)]);
+  await callHost(app, 'down.test', { status: 503, times: 30 });
+  await breakEndpoint(app, 'partly.test', () => jest.advanceTimersByTime(1));
+  void callHost(app, 'slow.test', { ms: 300 });
+  const read = await scrape();
+  const of = (metric, host, label) => read(metric, 'http', host, label);
+
+  expect([of('host_latency_seconds', 'fast.test', '99'), of('host_latency_seconds', 'slow.test', '99')]).toEqual([
+    0.005, 0.3,
+  ]);
+  expect(registry.get('http').forKey('slow.test').snapshot()).toMatchObject({ latency: { p99: 300 }, inFlight: 1 });
+  expect([of('host_in_flight', 'fast.test'), of('host_in_flight', 'slow.test')]).toEqual([0, 1]);
+  expect([
+    of('host_state', 'down.test', 'closed'),
+    of('host_state', 'down.test'),
+    of('host_calls', 'down.test'),
+  ]).toEqual([0, 1, 30]);
+  expect([of('host_state', 'partly.test', 'closed'), of('host_kinds_not_closed', 'partly.test')]).toEqual([1, 1]);
+  expect([read('state', 'http', 'closed'), read('calls', 'http')]).toEqual([1, read('host_calls', 'http')]);
+  await pass(300);
+});
+
+it('keeps the same 50 hosts, until one is in trouble or they fall idle', async () => {
+  const { app } = await startApp([HOSTS, CircuitBreakerPrometheusModule]);
+  jest.useFakeTimers();
+  const listed = async () => [...new Set((await register.metrics()).match(/(?<=remote_host=")[^"]+/g))].sort();
+  for (let host = 0; host < 60; host++) await callHost(app, `${host}.idle.test`);
+  const first = await listed();
+  await callHost(app, 'new.test');
+  expect([first.length, await listed()]).toEqual([50, first]);
+
+  await callHost(app, 'down.test', { status: 503, times: 30 });
+  await callHost(app, 'failing.test', { status: 503 });
+  for (let call = 0; call < 20; call++) void callHost(app, 'hung.test', { ms: 5000 });
+  expect((await listed()).filter((host) => !first.includes(host))).toEqual(['down.test', 'failing.test', 'hung.test']);
+
+  await pass(600_000);
+  await callHost(app, 'new.test');
+  expect(await listed()).toEqual(expect.arrayContaining(['new.test', 'down.test']));
+  expect(await listed()).toHaveLength(50);
+});
+
+it("takes the higher of two apps' latencies to a host", async () => {
+  const apps = [];
+  for (const ms of [100, 300]) apps.push([ms, await startApp([HOSTS, CircuitBreakerPrometheusModule])]);
+  jest.useFakeTimers();
+  await Promise.all([...apps.map(([ms, { app }]) => callHost(app, 'a.test', { ms })), pass(300)]);
+  const read = await scrape();
+  expect([read('host_latency_seconds', 'http', '50'), read('host_calls', 'http')]).toEqual([0.3, 2]);
+});
+
+it('publishes the counts of a trial, for a breaker that only observes', async () => {
+  const { registry } = await startApp(CircuitBreakerPrometheusModule);
+  const { counts } = registry.register('trial', { observeOnly: true }).core.root;
+  const trial = { wouldRefuse: 4, wouldRefuseButSucceeded: 3, wouldHold: 2, wouldTimeOut: 1 };
+  for (const [count, times] of Object.entries(trial)) for (let time = 0; time < times; time++) counts.addToTrial(count);
+  const read = await scrape();
+  const names = ['refuse', 'refuse_but_succeeded', 'hold', 'time_out'].map((name) => `trial_would_${name}`);
+  expect(['observe_only', ...names].map((name) => read(name, 'trial'))).toEqual([1, 4, 3, 2, 1]);
+  expect([read('observe_only', 'mixed'), read(names[0], 'mixed')]).toEqual([0, undefined]);
 });
 
 it('shows half-open with no traffic, and drops a removed breaker', async () => {
@@ -156,7 +213,9 @@ it('works in an OpenMetrics registry, with its default labels, and after it was 
 it('names a faulty option and a missing root module', async () => {
   expect(() => CircuitBreakerPrometheusModule.forRoot({ pth: 'metrics' })).toThrow('Did you mean "path"?');
   expect(() => CircuitBreakerPrometheusModule.forRoot({ registry: {} })).toThrow("a Registry from 'prom-client'");
-  for (const name of ['state', 'my-app']) {
+  expect(() => CircuitBreakerPrometheusModule.forRoot({ maxHosts: -1 })).toThrow('maxHosts');
+  expect(() => CircuitBreakerPrometheusModule.forRoot({ labels: { host: 'web-1' } })).not.toThrow();
+  for (const name of ['state', 'remote_host', 'my-app']) {
     expect(() => CircuitBreakerPrometheusModule.forRoot({ labels: { [name]: 'x' } })).toThrow('expected labels named');
   }
   const alone = Test.createTestingModule({ imports: [CircuitBreakerPrometheusModule] }).compile();

@@ -2,6 +2,7 @@ import { Inject, Module, Optional, type DynamicModule, type OnApplicationBootstr
 import type { MeterProvider } from '@opentelemetry/api';
 import { z } from 'zod';
 import { PREFIX } from '../registry/metric-definitions.js';
+import { maxHostsSchema } from '../registry/metric-hosts.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { having } from '../registry/start-up.js';
 import { processWide } from '../errors/brand.js';
@@ -17,6 +18,8 @@ export interface OtelOptions {
   meterProvider?: MeterProvider;
   /** Added to every series and span event, such as `{ app: 'worker' }` to tell two apps apart. Default: none. */
   attributes?: Record<string, string>;
+  /** How many hosts of the breaker `http` have series of their own. Those in trouble come first. Default: 50. */
+  maxHosts?: number;
 }
 
 const OPTIONS = Symbol('OpenTelemetry options');
@@ -28,14 +31,15 @@ const schema = group({
     z.string('expected text'),
     `expected attributes with names that do not start with "${PREFIX}."`,
   ),
+  maxHosts: maxHostsSchema,
 });
 
 /** An app that imports the module twice still counts each call once. */
 const publishers = processWide('otel-publishers', () => new WeakMap<CircuitBreakerRegistry, Publisher>());
 
 /**
- * Publishes every breaker's metrics through the OpenTelemetry API, and adds timeouts, retries, refusals and fallbacks
- * to the caller's active span. Import it as it is, or with `forRoot()`.
+ * Publishes every breaker's metrics through the OpenTelemetry API, and adds waits, timeouts, retries, refusals and
+ * fallbacks to the caller's active span. Import it as it is, or with `forRoot()`.
  */
 @Module({})
 export class CircuitBreakerOtelModule implements OnApplicationBootstrap {
@@ -47,7 +51,8 @@ export class CircuitBreakerOtelModule implements OnApplicationBootstrap {
   ) {
     if (breakers === undefined) throw missingModule('CircuitBreakerOtelModule');
     this.publisher =
-      publishers.get(breakers) ?? new Publisher(breakers, options?.meterProvider, options?.attributes ?? {});
+      publishers.get(breakers) ??
+      new Publisher(breakers, options?.meterProvider, options?.attributes ?? {}, options?.maxHosts);
     publishers.set(breakers, this.publisher);
   }
 

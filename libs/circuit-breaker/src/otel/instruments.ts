@@ -13,6 +13,13 @@ interface Reading {
   final: Sample[];
 }
 
+// Each of our gauges may be summed over instances. OpenTelemetry keeps its Gauge for values that may not.
+const CREATORS = {
+  counter: 'createObservableCounter',
+  gauge: 'createObservableUpDownCounter',
+  level: 'createObservableGauge',
+} as const;
+
 const byMeter = processWide('otel', () => new WeakMap<Meter, Instruments>());
 
 /** The instruments of one meter. Apps share them, since of two observations of a series only the last would count. */
@@ -28,9 +35,9 @@ export class Instruments {
       advice: { explicitBucketBoundaries: [...DURATION_BOUNDS] },
     });
     this.readings = METRICS.map((metric) => {
-      // Each of our gauges may be summed over instances. OpenTelemetry keeps its Gauge for values that may not.
-      const create = metric.kind === 'counter' ? 'createObservableCounter' : 'createObservableUpDownCounter';
-      const options = { description: metric.help, unit: metric.unit, valueType: ValueType.INT };
+      const create = CREATORS[metric.kind];
+      const valueType = metric.kind === 'level' ? ValueType.DOUBLE : ValueType.INT;
+      const options = { description: metric.help, unit: metric.unit, valueType };
       return { metric, instrument: meter[create](`${PREFIX}.${metric.name}`, options), reported: new Map(), final: [] };
     });
     meter.addBatchObservableCallback(
@@ -54,7 +61,7 @@ export class Instruments {
   remove(source: MetricsSource): void {
     if (!this.sources.delete(source)) return;
     for (const reading of this.readings) {
-      if (reading.metric.kind === 'gauge') continue;
+      if (reading.metric.kind !== 'counter') continue;
       reading.final = [...addUp([...reading.final, ...source.samples(reading.metric)]).values()];
     }
   }
@@ -62,7 +69,10 @@ export class Instruments {
   private observe(result: BatchObservableResult): void {
     for (const reading of this.readings) {
       const { metric, instrument, reported, final } = reading;
-      const samples = addUp([...final, ...[...this.sources].flatMap((source) => [...source.samples(metric)])]);
+      const samples = addUp(
+        [...final, ...[...this.sources].flatMap((source) => [...source.samples(metric)])],
+        metric.kind,
+      );
       for (const { value, labels } of samples.values()) result.observe(instrument, value, labels);
       if (metric.kind === 'counter') continue;
       // An SDK may repeat a series' last value for ever, and a breaker that is gone must not stay open.

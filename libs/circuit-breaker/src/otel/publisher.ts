@@ -9,7 +9,7 @@ import { metrics, trace } from './peer.js';
 
 const SCOPE = 'nestjs-firebreak';
 
-/** Reports one app's metrics, and marks timeouts, retries, refusals and fallbacks on its spans, until the app closes. */
+/** Reports one app's metrics, and marks on its spans what breakers did to their calls, until the app closes. */
 export class Publisher {
   private readonly source: MetricsSource;
   private instruments: Instruments | undefined = undefined;
@@ -18,9 +18,10 @@ export class Publisher {
     private readonly registry: CircuitBreakerRegistry,
     private readonly provider: MeterProvider | undefined,
     attributes: Labels,
+    maxHosts: number | undefined,
   ) {
     const labelsOf = (breaker: string): Labels => ({ ...attributes, [`${PREFIX}.name`]: breaker });
-    this.source = new MetricsSource(registry, labelsOf, `${PREFIX}.`, (labels) => this.tap(labels));
+    this.source = new MetricsSource(registry, labelsOf, `${PREFIX}.`, (labels) => this.tap(labels), maxHosts);
     this.connect();
     whenClosed(registry, () => this.instruments?.remove(this.source));
   }
@@ -51,6 +52,7 @@ export class Publisher {
       },
       refused: (reason) => mark('refusal', { [`${PREFIX}.reason`]: reason }),
       retried: (reason, attempt) => mark('retry', { [`${PREFIX}.reason`]: reason, [`${PREFIX}.attempt`]: attempt }),
+      waited: (ms) => mark('wait', { [`${PREFIX}.waited_ms`]: ms }),
       timedOut: () => mark('timeout'),
       fellBack: (failure) => mark('fallback', { 'error.type': errorType(failure) }),
     };

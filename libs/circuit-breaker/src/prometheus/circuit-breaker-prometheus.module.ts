@@ -1,7 +1,8 @@
 import { Inject, Module, Optional, type DynamicModule } from '@nestjs/common';
 import type { Registry, RegistryContentType } from 'prom-client';
 import { z } from 'zod';
-import { METRICS } from '../registry/metric-definitions.js';
+import { HOST_LABEL, METRICS } from '../registry/metric-definitions.js';
+import { maxHostsSchema } from '../registry/metric-hosts.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { having } from '../registry/start-up.js';
 import { missingModule } from '../nest/missing-module.js';
@@ -20,10 +21,12 @@ export interface PrometheusOptions {
   path?: string;
   /** Added to every series, such as `{ app: 'worker' }` to tell two apps in one process apart. Default: none. */
   labels?: Record<string, string>;
+  /** How many hosts of the breaker `http` have series of their own. Those in trouble come first. Default: 50. */
+  maxHosts?: number;
 }
 
 const OPTIONS = Symbol('Prometheus options');
-const TAKEN = [...new Set(['breaker', 'le', ...METRICS.flatMap(({ label }) => label?.name ?? [])])];
+const TAKEN = [...new Set(['breaker', 'le', HOST_LABEL, ...METRICS.flatMap(({ label }) => label?.name ?? [])])];
 
 const schema = group({
   registry: having<PromRegistry>('registerMetric', "a Registry from 'prom-client'"),
@@ -33,6 +36,7 @@ const schema = group({
     z.string('expected text'),
     `expected labels named with letters, digits and _, other than ${TAKEN.join(', ')}`,
   ),
+  maxHosts: maxHostsSchema,
 });
 
 /** Publishes every breaker's metrics through prom-client. Import it as it is, or with `forRoot()`. */
@@ -43,7 +47,7 @@ export class CircuitBreakerPrometheusModule {
     @Optional() @Inject(OPTIONS) options?: PrometheusOptions,
   ) {
     if (breakers === undefined) throw missingModule('CircuitBreakerPrometheusModule');
-    publish(breakers, options?.registry ?? register, options?.labels ?? {});
+    publish(breakers, options?.registry ?? register, options?.labels ?? {}, options?.maxHosts);
   }
 
   /** Throws if an option is faulty. */

@@ -1,6 +1,6 @@
 import type { Metric as PromMetric, Registry, RegistryContentType } from 'prom-client';
 import { addUp, MetricsSource, whenClosed, type Labels, type Sample } from '../registry/metric-samples.js';
-import { DURATION, METRICS, PREFIX, type MetricName } from '../registry/metric-definitions.js';
+import { DURATION, METRICS, PREFIX, type Metric, type MetricName } from '../registry/metric-definitions.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { processWide } from '../errors/brand.js';
 import { Histogram } from './histogram.js';
@@ -20,13 +20,14 @@ const publications = processWide('prometheus', () => new WeakMap<PromRegistry, P
 class Collector {
   /** An OpenMetrics registry rewrites this, so `id` keeps the name that it was registered under. */
   name: string;
-  readonly aggregator = 'sum';
 
   constructor(
     readonly id: string,
     readonly type: string,
     readonly help: string,
     private readonly read: () => Sample[],
+    /** How prom-client merges the workers of a cluster. */
+    readonly aggregator = 'sum',
   ) {
     this.name = id;
   }
@@ -41,7 +42,12 @@ class Collector {
 }
 
 /** Adds an app's metrics to `target` until the app closes. */
-export function publish(registry: CircuitBreakerRegistry, target: PromRegistry, labels: Labels): void {
+export function publish(
+  registry: CircuitBreakerRegistry,
+  target: PromRegistry,
+  labels: Labels,
+  maxHosts?: number,
+): void {
   const publication = publications.get(target) ?? createPublication();
   const { sources, collectors } = publication;
   if (sources.has(registry)) return;
@@ -52,7 +58,7 @@ export function publish(registry: CircuitBreakerRegistry, target: PromRegistry, 
   publications.set(target, publication);
 
   const labelsOf = (breaker: string): Labels => ({ ...labels, breaker });
-  sources.set(registry, new MetricsSource(registry, labelsOf, '', (own) => new Histogram(own)));
+  sources.set(registry, new MetricsSource(registry, labelsOf, '', (own) => new Histogram(own), maxHosts));
   whenClosed(registry, () => {
     sources.delete(registry);
     if (sources.size > 0) return;
@@ -63,23 +69,25 @@ export function publish(registry: CircuitBreakerRegistry, target: PromRegistry, 
 
 function createPublication(): Publication {
   const sources = new Map<CircuitBreakerRegistry, Source>();
-  const fromAll = (read: (source: Source) => Iterable<Sample>) => () => {
+  const fromAll = (read: (source: Source) => Iterable<Sample>, kind?: Metric['kind']) => () => {
     const samples = [...sources.values()].flatMap((source) => [...read(source)]);
-    return sources.size > 1 ? [...addUp(samples).values()] : samples;
+    return sources.size > 1 ? [...addUp(samples, kind).values()] : samples;
   };
 
   const collectors = METRICS.map((metric) => {
     const name = nameOf(metric) + (metric.kind === 'counter' ? '_total' : '');
-    const read = fromAll((source) => source.samples(metric));
-    return new Collector(name, metric.kind, metric.help, read);
+    const read = fromAll((source) => source.samples(metric), metric.kind);
+    return metric.kind === 'level'
+      ? new Collector(name, 'gauge', metric.help, read, 'max')
+      : new Collector(name, metric.kind, metric.help, read);
   });
-  const duration = `${nameOf(DURATION)}_seconds`;
+  const duration = nameOf(DURATION);
   const readDuration = fromAll((source) => source.allTaps().flatMap((histogram) => [...histogram.samples(duration)]));
   return { sources, collectors: [...collectors, new Collector(duration, 'histogram', DURATION.help, readDuration)] };
 }
 
-function nameOf({ name }: MetricName): string {
-  return `${PREFIX}_${name.replaceAll('.', '_')}`;
+function nameOf({ name, unit }: MetricName): string {
+  return `${PREFIX}_${name.replaceAll('.', '_')}${unit === 's' ? '_seconds' : ''}`;
 }
 
 function isListed(collector: Collector, target: PromRegistry): boolean {

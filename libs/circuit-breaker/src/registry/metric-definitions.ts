@@ -1,6 +1,9 @@
 // The one definition of the metrics. `/prometheus` and `/otel` each spell the names in their own way.
+import { snakeCase } from 'es-toolkit';
 import type { CircuitState } from '../errors/circuit-state.js';
 import type { BreakerCore } from '../breaker/breaker-core.js';
+import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { Trial } from '../metrics/snapshot.js';
 import type { RefusalReason, RetryReason } from '../metrics/events.js';
 import { keysNotClosed, kindsNotClosed } from '../breaker/take-snapshot.js';
 
@@ -14,15 +17,23 @@ export interface MetricName {
 
 /** A metric that is read from what a breaker counts anyway, so that it adds nothing to a call. */
 export interface Metric extends MetricName {
-  /** A gauge here is a count that goes up and down, so the values of several instances may be added. */
-  readonly kind: 'counter' | 'gauge';
-  /** Its one label besides the breaker's name. The values are fixed, which bounds the series. */
+  /** A gauge here is a count that goes up and down, so the values of several instances may be added. A level's may not. */
+  readonly kind: 'counter' | 'gauge' | 'level';
+  /** Whether it has series for each host, in place of each breaker. */
+  readonly isPerHost?: true;
+  /** Its one label besides the names of the breaker and the host. The values are fixed, which bounds the series. */
   readonly label?: { readonly name: string; readonly values: readonly string[] };
-  /** A value, or values by label with the zeros left out. `undefined`: it does not apply to this breaker. */
-  read(core: BreakerCore, now: number): number | Partial<Record<string, number>> | undefined;
+  /**
+   * A value, or values by label with the zeros left out. `undefined`: it does not apply to this breaker.
+   * `circuit` is the host, or else the breaker's own.
+   */
+  read(core: BreakerCore, now: number, circuit: CircuitEntry): number | Partial<Record<string, number>> | undefined;
 }
 
 export const PREFIX = 'circuit_breaker';
+
+/** Not `host`, which apps and scrapers often use for the machine that reports. */
+export const HOST_LABEL = 'remote_host';
 
 export const STATES: readonly CircuitState[] = [
   'closed',
@@ -44,16 +55,69 @@ const REFUSALS: RefusalReason[] = [
   'overloaded',
 ];
 
+const STATE: Metric = {
+  name: 'state',
+  kind: 'gauge',
+  unit: '{breaker}',
+  help: '1 for the state that the breaker is in, 0 for the others.',
+  label: { name: 'state', values: STATES },
+  read: (core, now, circuit) => ({ [core.representative(circuit, now).stateAt(now)]: 1 }),
+};
+
+const IN_FLIGHT: Metric = {
+  name: 'in_flight',
+  kind: 'gauge',
+  unit: '{call}',
+  help: 'Attempts that are running.',
+  read: (_core, _now, { counts }) => counts.inFlight,
+};
+
+const CALLS: Metric = {
+  name: 'calls',
+  kind: 'counter',
+  unit: '{call}',
+  help: 'Attempts by outcome. A call that is retried makes several.',
+  label: { name: 'outcome', values: ['success', 'failure', 'ignored', 'rejected'] },
+  read(_core, _now, { counts: { successes, failures, ignored, rejected } }) {
+    return { success: successes, failure: failures, ignored, rejected };
+  },
+};
+
+const HOST_METRICS: readonly Metric[] = [
+  { ...STATE, unit: '{host}', help: '1 for the state that the host is in, 0 for the others.' },
+  {
+    name: 'kinds.not_closed',
+    kind: 'gauge',
+    unit: '{kind}',
+    help: 'Endpoints of the host that are refused or limited alone.',
+    read: (_core, now, host) => host.kindsNotClosed(now).length,
+  },
+  IN_FLIGHT,
+  CALLS,
+  {
+    name: 'latency',
+    kind: 'level',
+    unit: 's',
+    help: 'Time that attempts took, over the last 30 to 60 s that had calls to the host.',
+    label: { name: 'percentile', values: ['50', '95', '99'] },
+    read(_core, _now, host) {
+      const { p50, p95, p99 } = host.hostLatency!.summary();
+      return { 50: p50 / 1000, 95: p95 / 1000, 99: p99 / 1000 };
+    },
+  },
+];
+
+const TRIAL_HELP: Record<keyof Trial, string> = {
+  wouldRefuse: 'Attempts that enforcing would have refused.',
+  wouldRefuseButSucceeded: 'Attempts that enforcing would have refused, and that succeeded.',
+  wouldHold: 'Attempts that enforcing would have made wait.',
+  wouldTimeOut: 'Attempts that the default timeout would have ended.',
+};
+
 /** States come first: reading one may end an open time, which `transitions` then includes. */
 export const METRICS: readonly Metric[] = [
-  {
-    name: 'state',
-    kind: 'gauge',
-    unit: '{breaker}',
-    help: '1 for the state that the breaker is in, 0 for the others.',
-    label: { name: 'state', values: STATES },
-    read: (core, now) => ({ [core.representative(core.root, now).stateAt(now)]: 1 }),
-  },
+  STATE,
+  ...HOST_METRICS.map((metric): Metric => ({ ...metric, name: `host.${metric.name}`, isPerHost: true })),
   {
     name: 'targets',
     kind: 'gauge',
@@ -76,13 +140,7 @@ export const METRICS: readonly Metric[] = [
     help: 'Methods and endpoints that are refused or limited alone.',
     read: (core, now) => kindsNotClosed(core, now).length,
   },
-  {
-    name: 'in_flight',
-    kind: 'gauge',
-    unit: '{call}',
-    help: 'Attempts that are running.',
-    read: ({ root }) => root.counts.inFlight,
-  },
+  IN_FLIGHT,
   {
     name: 'queued',
     kind: 'gauge',
@@ -90,17 +148,7 @@ export const METRICS: readonly Metric[] = [
     help: 'Calls that wait for the circuit, the bulkhead or the rate limit.',
     read: ({ root }) => root.counts.queued,
   },
-  {
-    name: 'calls',
-    kind: 'counter',
-    unit: '{call}',
-    help: 'Attempts by outcome. A call that is retried makes several.',
-    label: { name: 'outcome', values: ['success', 'failure', 'ignored', 'rejected'] },
-    read({ root }) {
-      const { successes, failures, ignored, rejected } = root.counts;
-      return { success: successes, failure: failures, ignored, rejected };
-    },
-  },
+  CALLS,
   {
     name: 'timeouts',
     kind: 'counter',
@@ -142,10 +190,24 @@ export const METRICS: readonly Metric[] = [
     name: 'transitions',
     kind: 'counter',
     unit: '{transition}',
-    help: 'State changes of the breaker, its keys and its targets, by the new state.',
+    help: 'State changes of the breaker, its keys, targets and kinds, by the new state.',
     label: { name: 'state', values: STATES },
     read: ({ meter }) => meter.transitions,
   },
+  {
+    name: 'observe_only',
+    kind: 'gauge',
+    unit: '{breaker}',
+    help: '1 for a breaker that only observes, 0 for one that enforces.',
+    read: ({ settings }) => Number(settings.observeOnly),
+  },
+  ...Object.entries(TRIAL_HELP).map(([count, help]): Metric => ({
+    name: `trial.${snakeCase(count)}`,
+    kind: 'counter',
+    unit: '{call}',
+    help,
+    read: ({ settings, root }) => (settings.observeOnly ? root.counts.trial()[count as keyof Trial] : undefined),
+  })),
 ];
 
 export const DURATION: MetricName = {
