@@ -18,6 +18,8 @@ export const PLATFORMS = [
 interface Setup extends CircuitBreakerModuleOptions {
   adapter?: () => AbstractHttpAdapter;
   dashboard?: DashboardOptions;
+  /** Modules besides the root module and the dashboard. */
+  modules?: DynamicModule[];
   root?: Partial<DynamicModule>;
   prepare?: (app: INestApplication) => unknown;
   port?: number;
@@ -33,6 +35,7 @@ afterEach(async () => {
 export async function startDashboard({
   adapter = PLATFORMS[0][1],
   dashboard = { public: true, controls: true },
+  modules = [],
   root,
   prepare,
   port = 0,
@@ -48,6 +51,7 @@ export async function startDashboard({
       ...options,
     }),
     CircuitBreakerDashboardModule.forRoot(dashboard),
+    ...modules,
   ];
   const app = await NestFactory.create({ module: class AppModule {}, imports, ...root }, adapter(), {
     logger: false,

@@ -1,5 +1,5 @@
 // What the server sends and the page shows. The browser code imports this file, so it holds types only.
-import type { BreakerSnapshot } from '../metrics/snapshot.js';
+import type { BreakerSnapshot, HeldBack } from '../metrics/snapshot.js';
 import type { Trip } from '../circuit/permit.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 
@@ -7,9 +7,9 @@ import type { CircuitState, Override } from '../errors/circuit-state.js';
 export type Control = 'force-open' | 'force-closed' | 'reset';
 
 /**
- * How a breaker is doing, worst first. `refusing`: open, half-open or forced open. `degraded`: closed, but a key, a
- * target, another instance or the fleet's verdict is not, or calls are failing, hanging or being refused.
- * `forced`: forced closed.
+ * How a breaker or a host is doing, worst first. `refusing`: open, half-open or forced open. `degraded`: closed, but a
+ * key, a target, a kind of call, another instance or the fleet's verdict is not, or a target is held back, or calls are
+ * failing, hanging, slowing down or being refused. `forced`: forced closed.
  */
 export type Standing = 'refusing' | 'recovering' | 'degraded' | 'forced' | 'healthy';
 
@@ -40,19 +40,36 @@ export interface Traffic<Value = number> {
   ignored: Value;
 }
 
+/** How the calls of a breaker or a host have gone lately. */
+export interface Pulse {
+  /** Over the last 10 s. */
+  traffic: Traffic;
+  /** How long calls have been in flight with none succeeding or failing. Present once that is far longer than is usual. */
+  unansweredMs?: number;
+  /** Present while answers take far longer than they used to, and calls pile up. */
+  isSlow?: true;
+}
+
+/** A host, which is a key of the breaker `http`. */
+export interface HostView extends CircuitView, Pulse {
+  standing: Standing;
+}
+
 /** A breaker in the list. */
-export interface BreakerRow extends CircuitView {
+export interface BreakerRow extends CircuitView, Pulse {
   standing: Standing;
   critical: boolean;
   observeOnly: boolean;
   /** Present for a pool, and once a key has been used. */
   parts?: { kind: 'key' | 'target'; count: number; notClosed: number };
-  /** Over the last 10 s. */
-  traffic: Traffic;
+  /** Present for the breaker `http`. `worst` lists five, of those that match the search if the breaker's name does not. */
+  hosts?: { counts: Record<Standing, number>; worst: HostView[] };
+  /** How many kinds of call are refused or limited alone, also on its keys and targets. */
+  kindsNotClosed: number;
+  /** Present for a pool. */
+  targetsHeldBack?: (HeldBack & { target: string })[];
   /** Over the last 10 s. */
   recentRefusals: Refusals;
-  /** How long calls have been in flight with none succeeding or failing. Present once that is far longer than is usual. */
-  unansweredMs?: number;
   /** The last 5 minutes in steps of 10 s, oldest first. */
   trend: Traffic<number[]>;
 }
@@ -76,6 +93,8 @@ export interface StateChange {
   breaker: string;
   key?: string;
   target?: string;
+  /** Present if the change is that of one method or endpoint. */
+  kind?: string;
   from: CircuitState;
   to: CircuitState;
   /** Present when a trip caused the change. */
@@ -91,6 +110,10 @@ export interface Incident extends CircuitId {
   /** Rises with each incident. */
   id: number;
   breaker: string;
+  /** Present if one method or endpoint fails alone. */
+  kind?: string;
+  /** Present if `key` is a host. */
+  isHost?: true;
   /** How many keys opened besides `key`. */
   otherKeys: number;
   /** An ISO date. */
@@ -125,8 +148,8 @@ export interface CircuitListing {
 /** The breaker that is being looked at. */
 export interface BreakerDetail extends BreakerRow {
   history: History;
-  /** One page of 100 targets or 20 keys, worst first. Keys that are closed are listed only by a search. */
-  circuits: CircuitView[];
+  /** One page of 100 targets or 20 hosts or keys, worst first. Other keys than hosts are listed only if in trouble, or by a search. */
+  circuits: (CircuitView | HostView)[];
   listing: CircuitListing;
   /** The overrides of its keys or targets, which a reset of the breaker ends. `circuits` lists the first 20. */
   overrides: { count: number; circuits: (CircuitId & { override: Override })[] };
@@ -152,7 +175,9 @@ export interface DashboardView {
   sharing?: { connected: boolean; undelivered: boolean };
   /** Of all breakers, whatever the search. */
   counts: Record<Standing, number>;
-  /** How many breakers match the search. */
+  /** Of all hosts of the breaker `http`. */
+  hostCounts: Record<Standing, number>;
+  /** How many breakers match the search, by their own name or that of a host. */
   matches: number;
   /** The worst of those that match, worst first. */
   breakers: BreakerRow[];

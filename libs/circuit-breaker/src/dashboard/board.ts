@@ -1,24 +1,28 @@
 import type { OnModuleDestroy, OnModuleInit } from '@nestjs/common';
 import type { Breaker } from '../registry/breaker.js';
 import type { BreakerCore } from '../breaker/breaker-core.js';
+import { kindsNotClosed } from '../breaker/take-snapshot.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import type { RefusalReason } from '../metrics/events.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import type { BreakerDetail, BreakerRow, DashboardView, Refusals } from './api.js';
 import { listCircuits } from './circuit-listing.js';
 import { circuitView, overridesWithin, targetsInUse } from './circuits.js';
+import { hostView, readHosts, type HostReading } from './hosts.js';
 import { IncidentLog } from './incident-log.js';
 import { INSTANCE } from './instance.js';
 import type { ViewQuery } from './query.js';
-import { countStandings, standingOf, worstBreakerFirst, type Signs } from './ranking.js';
+import { countStandings, standingOf, worstBreakerFirst } from './ranking.js';
 import { Sampler, STEP_MS } from './sampler.js';
 import { Timeline } from './timeline.js';
 
 const LISTED_BREAKERS = 50;
+const LISTED_HOSTS = 5;
 
 interface Reading {
   readonly core: BreakerCore;
-  readonly row: Omit<BreakerRow, 'trend'>;
+  readonly row: Omit<BreakerRow, 'trend' | 'hosts'>;
+  readonly hosts: readonly HostReading[] | undefined;
 }
 
 /** What the dashboard knows. It records while nobody looks, since people open the page after the trouble began. */
@@ -60,12 +64,15 @@ export class Board implements OnModuleInit, OnModuleDestroy {
       .sort((one, other) => worstBreakerFirst(one.row, other.row));
     const rows = readings.map(({ row }) => row);
     const counts = countStandings(rows);
+    const hostCounts = countStandings(readings.flatMap(({ hosts }) => hosts ?? []));
     const sharing = sharingOf(rows);
     const incidents = this.incidents.all.list();
     return (query) => {
       const { search = '', limit = LISTED_BREAKERS, breaker } = query;
       const wanted = search.trim().toLowerCase();
-      const matches = readings.filter(({ row }) => row.name.toLowerCase().includes(wanted));
+      const matches = readings.filter(
+        ({ row, hosts }) => isMatch(row, wanted) || hosts?.some((host) => isMatch(host, wanted)),
+      );
       const chosen = breaker === undefined ? matches[0] : readings.find(({ row }) => row.name === breaker);
       return {
         at: new Date().toISOString(),
@@ -73,8 +80,9 @@ export class Board implements OnModuleInit, OnModuleDestroy {
         controls: this.hasControls,
         sharing,
         counts,
+        hostCounts,
         matches: matches.length,
-        breakers: matches.slice(0, limit).map((reading) => this.rowOf(reading)),
+        breakers: matches.slice(0, limit).map((reading) => this.rowOf(reading, wanted)),
         detail: chosen === undefined ? null : this.detailOf(chosen, query),
         incidents,
         timeline: this.timeline.all,
@@ -91,25 +99,36 @@ export class Board implements OnModuleInit, OnModuleDestroy {
     const { core } = breaker;
     const snapshot = breaker.snapshot();
     const circuit = circuitView(core, snapshot);
-    const signs: Signs = {
+    const hosts = core.keysAreHosts ? readHosts(core, this.sampler) : undefined;
+    const pulse = this.sampler.pulse(core.root);
+    const signs = {
+      // Hosts differ in latency, so only each one's own shows a hang or a slowdown.
+      ...(hosts ? { traffic: pulse.traffic } : pulse),
       parts: partsOf(snapshot),
-      traffic: this.sampler.traffic(core),
       recentRefusals: this.sampler.recentRefusals(core),
-      unansweredMs: this.sampler.unansweredMs(core),
+      kindsNotClosed: kindsNotClosed(core, performance.now()).length,
+      targetsHeldBack: snapshot.targets?.flatMap((target) =>
+        target.heldBack ? { ...target.heldBack, target: circuitView(core, target).target! } : [],
+      ),
     };
+    const standing = standingOf(circuit, { ...signs, degradedHosts: hosts && countStandings(hosts).degraded });
     const { critical, observeOnly } = core.settings;
-    return { core, row: { ...circuit, ...signs, standing: standingOf(circuit, signs), critical, observeOnly } };
+    return { core, hosts, row: { ...circuit, ...signs, standing, critical, observeOnly } };
   }
 
-  private rowOf({ core, row }: Reading): BreakerRow {
-    return { ...row, trend: this.sampler.trend(core) };
+  private rowOf({ core, row, hosts }: Reading, wanted = ''): BreakerRow {
+    const trend = this.sampler.trend(core);
+    if (hosts === undefined) return { ...row, trend };
+    const matches = isMatch(row, wanted) ? hosts : hosts.filter((host) => isMatch(host, wanted));
+    const worst = matches.slice(0, LISTED_HOSTS).map((host) => hostView(core, host));
+    return { ...row, trend, hosts: { counts: countStandings(hosts), worst } };
   }
 
   private detailOf(reading: Reading, { circuit = '', page = 1 }: ViewQuery): BreakerDetail {
-    const { core } = reading;
+    const { core, hosts } = reading;
     return {
       ...this.rowOf(reading),
-      ...listCircuits(core, circuit, page),
+      ...listCircuits(core, hosts, circuit, page),
       history: this.sampler.history(core),
       overrides: overridesWithin(core),
       targetsInUse: targetsInUse(core),
@@ -119,6 +138,10 @@ export class Board implements OnModuleInit, OnModuleDestroy {
       timeline: this.timeline.of(core),
     };
   }
+}
+
+function isMatch({ name }: { readonly name: string }, wanted: string): boolean {
+  return name.toLowerCase().includes(wanted);
 }
 
 function sharingOf(rows: readonly Reading['row'][]): DashboardView['sharing'] {

@@ -28,7 +28,9 @@ export function circuitView(core: BreakerCore, snapshot: BreakerSnapshot, labels
   const view: CircuitView = rest;
   const circuit = core.peek(view.key ?? view.target);
   if (view.target !== undefined) view.target = labels.get(view.target) ?? hideLogin(view.target);
-  if (circuit === undefined) return view;
+  view.kinds &&= view.kinds.map((kind) => circuitView(core, kind, labels));
+  // A kind has no controls of its own.
+  if (circuit === undefined || view.kind !== undefined) return view;
   view.override = core.controls.overrideOf(circuit);
   if (core.controls.holdOn(circuit) !== undefined) view.heldByGauge = true;
   return view;

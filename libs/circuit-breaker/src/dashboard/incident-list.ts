@@ -1,8 +1,8 @@
 import { groupBy } from 'es-toolkit';
 import type { Incident } from './api.js';
 
-/** Each kind has room of its own, so that keys and targets cannot push out a breaker's incident. */
-const ROOM = { breaker: 50, target: 20, key: 20 };
+/** Each sort has room of its own, so that keys, targets and kinds cannot push out a breaker's incident. */
+const ROOM = { breaker: 50, target: 20, key: 20, kind: 20 };
 
 /** Every incident that lasts, and those that ended last. */
 export class IncidentList {
@@ -30,9 +30,10 @@ export function lostCalls({ counts }: Incident): number {
 }
 
 function thoseThatFit(incidents: Incident[]): Incident[] {
-  return Object.values(groupBy(incidents, kindOf)).flatMap((peers) => peers.slice(0, ROOM[kindOf(peers[0]!)]));
+  return Object.values(groupBy(incidents, sortOf)).flatMap((peers) => peers.slice(0, ROOM[sortOf(peers[0]!)]));
 }
 
-function kindOf({ key, target }: Incident): keyof typeof ROOM {
+function sortOf({ key, target, kind }: Incident): keyof typeof ROOM {
+  if (kind !== undefined) return 'kind';
   return key !== undefined ? 'key' : target !== undefined ? 'target' : 'breaker';
 }

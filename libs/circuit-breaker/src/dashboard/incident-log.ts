@@ -26,8 +26,9 @@ export class IncidentLog {
     return this.byBreaker.get(core)!;
   }
 
-  record(core: BreakerCore, { key, target, from, to }: CircuitBreakerEvent & { type: 'state-change' }): void {
-    const circuit = core.peek(key ?? target);
+  record(core: BreakerCore, { key, target, kind, from, to }: CircuitBreakerEvent & { type: 'state-change' }): void {
+    const home = core.peek(key ?? target);
+    const circuit = home && kind !== undefined ? this.circuitOfKind(home, kind) : home;
     if (circuit === undefined) return;
     const entry = this.ongoing.get(circuit)?.entry;
     if (entry !== undefined) {
@@ -50,9 +51,15 @@ export class IncidentLog {
     for (const core of this.cores.values()) this.follow(core, core.root);
     for (const circuit of this.ongoing.keys()) {
       const core = this.cores.get(circuit.core.name);
-      if (core?.peek(circuit.id) === circuit) this.follow(core, circuit);
+      if (core?.peek(circuit.id) === circuit.home) this.follow(core, circuit);
       else this.end(circuit);
     }
+  }
+
+  /** A kind that has just closed is known only by its incident. */
+  private circuitOfKind(home: CircuitEntry, kind: string): CircuitEntry | undefined {
+    const isWanted = (circuit: CircuitEntry): boolean => circuit.home === home && circuit.origin.kind === kind;
+    return home.kindsNotClosed(performance.now()).find(isWanted) ?? [...this.ongoing.keys()].find(isWanted);
   }
 
   private follow(core: BreakerCore, circuit: CircuitEntry): void {
@@ -75,7 +82,7 @@ export class IncidentLog {
   }
 
   private incidentFor(core: BreakerCore, circuit: CircuitEntry, now: number): OngoingIncident {
-    const isTrippedKey = circuit !== core.root && core.pool === undefined && typeof circuit.directive !== 'string';
+    const isTrippedKey = circuit.id !== undefined && core.pool === undefined && typeof circuit.directive !== 'string';
     const opening = openingOf(core, circuit, now);
     const cause = causeOf(opening);
     const storm = this.keyStorms.get(cause);
@@ -95,10 +102,12 @@ function isClosed(circuit: CircuitEntry, now: number): boolean {
 }
 
 function openingOf(core: BreakerCore, circuit: CircuitEntry, now: number): Opening {
-  const { name, state, since, outageSince, lastTrip, lastFailure } = takeSnapshot(core, circuit, now);
+  const { name, kind, state, since, outageSince, lastTrip, lastFailure } = takeSnapshot(core, circuit, now);
   const entry: Opening = {
     breaker: name,
     ...idOf(core, circuit),
+    kind,
+    isHost: (core.keysAreHosts && circuit.id !== undefined) || undefined,
     otherKeys: 0,
     startedAt: outageSince ?? since,
     counts: { rejected: 0, failures: 0, fallbacks: 0 },
@@ -112,7 +121,7 @@ function openingOf(core: BreakerCore, circuit: CircuitEntry, now: number): Openi
 }
 
 /** What the keys of a storm have in common. A failure from long before the trip is no part of its cause. */
-function causeOf({ breaker, startedAt, trip, failure }: Opening): string {
+function causeOf({ breaker, kind, startedAt, trip, failure }: Opening): string {
   const isRecent = failure !== undefined && Date.parse(startedAt) - Date.parse(failure.at) < STORM_GAP_MS;
-  return JSON.stringify([breaker, trip?.rule, isRecent && [failure.name, failure.code, failure.status]]);
+  return JSON.stringify([breaker, kind, trip?.rule, isRecent && [failure.name, failure.code, failure.status]]);
 }

@@ -20,8 +20,8 @@ export class OngoingIncident {
   }
 
   add(circuit: CircuitEntry, now: number): void {
-    if (this.counted.size > 0 && !this.members.has(circuit)) this.entry.otherKeys++;
-    this.members.add(circuit);
+    if (this.counted.size > 0 && !this.members.has(circuit.home)) this.entry.otherKeys++;
+    this.members.add(circuit.home);
     this.counted.set(circuit, circuit.counts.totals());
     this.lastJoinedAt = now;
   }

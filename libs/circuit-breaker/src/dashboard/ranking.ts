@@ -1,5 +1,5 @@
 import type { CircuitState } from '../errors/circuit-state.js';
-import type { BreakerRow, CircuitView, Standing, Traffic } from './api.js';
+import type { BreakerRow, CircuitView, Pulse, Standing, Traffic } from './api.js';
 
 const WORST_FIRST: readonly Standing[] = ['refusing', 'recovering', 'degraded', 'forced', 'healthy'];
 
@@ -19,19 +19,41 @@ export function isRefusing(state: CircuitState): boolean {
 
 export type Ranked = Pick<BreakerRow, 'name' | 'standing' | 'critical' | 'traffic'>;
 
-export type Signs = Pick<BreakerRow, 'parts' | 'traffic' | 'recentRefusals' | 'unansweredMs'>;
+/** What can be wrong with a breaker or a host that is closed. */
+interface Signs extends Pulse, Partial<Pick<BreakerRow, 'parts' | 'recentRefusals' | 'targetsHeldBack'>> {
+  kindsNotClosed: number;
+  degradedHosts?: number;
+}
 
-export function standingOf({ state, override, fleet }: CircuitView, signs: Signs): Standing {
-  const { parts, traffic, recentRefusals, unansweredMs } = signs;
+export function standingOfState(state: CircuitState): Standing {
+  return STANDINGS[state];
+}
+
+export function standingOf(
+  { state, override, fleet }: Pick<CircuitView, 'state' | 'override' | 'fleet'>,
+  signs: Signs,
+): Standing {
+  const {
+    parts,
+    traffic,
+    recentRefusals = {},
+    unansweredMs,
+    isSlow,
+    kindsNotClosed,
+    targetsHeldBack,
+    degradedHosts,
+  } = signs;
   // A pool whose best target is forced closed has that state, though nobody forced the pool.
   if (state === 'forced-closed' && override === undefined) return 'degraded';
   if (state !== 'closed') return STANDINGS[state];
   const isOpenElsewhere = fleet !== undefined && (fleet.state !== 'closed' || (fleet.connected && fleet.open > 0));
-  const areCallsSuffering = badTenths(traffic) > 0 || unansweredMs !== undefined || 'overloaded' in recentRefusals;
-  return (parts?.notClosed ?? 0) > 0 || isOpenElsewhere || areCallsSuffering ? 'degraded' : 'healthy';
+  const areCallsSuffering =
+    badTenths(traffic) > 0 || unansweredMs !== undefined || isSlow || 'overloaded' in recentRefusals;
+  const isPartInTrouble = [parts?.notClosed, kindsNotClosed, targetsHeldBack?.length, degradedHosts].some(Boolean);
+  return isPartInTrouble || isOpenElsewhere || areCallsSuffering ? 'degraded' : 'healthy';
 }
 
-export function countStandings(rows: readonly Ranked[]): Record<Standing, number> {
+export function countStandings(rows: readonly RankedCircuit[]): Record<Standing, number> {
   const counts = { refusing: 0, recovering: 0, degraded: 0, forced: 0, healthy: 0 };
   for (const { standing } of rows) counts[standing]++;
   return counts;
@@ -50,14 +72,11 @@ export function worstBreakerFirst(one: Ranked, other: Ranked): number {
 
 export interface RankedCircuit {
   readonly name: string;
-  readonly state: CircuitState;
+  readonly standing: Standing;
 }
 
 export function worstCircuitFirst(one: RankedCircuit, other: RankedCircuit): number {
-  return (
-    WORST_FIRST.indexOf(STANDINGS[one.state]) - WORST_FIRST.indexOf(STANDINGS[other.state]) ||
-    byName(one.name, other.name)
-  );
+  return WORST_FIRST.indexOf(one.standing) - WORST_FIRST.indexOf(other.standing) || byName(one.name, other.name);
 }
 
 /** The share of attempts that failed or were refused. Coarse, so that noise does not reorder the list. */

@@ -18,16 +18,16 @@ export class Timeline {
   record(core: BreakerCore, { breaker, from, to, snapshot }: CircuitBreakerEvent & { type: 'state-change' }): void {
     // An outage is probed about once a second, and an entry for each probe would soon push out its cause.
     if (to === 'half-open') return;
-    const { key, target, since, lastTrip } = circuitView(core, snapshot);
+    const { key, target, kind, since, lastTrip } = circuitView(core, snapshot);
     const own = this.of(core);
     // Any other way from half-open to open, such as a gauge, brings a trip of its own.
     if (from === 'half-open' && to === 'open') {
-      const opening = own.find((change) => change.key === key && change.target === target);
+      const opening = own.find((change) => change.key === key && change.target === target && change.kind === kind);
       if (opening === undefined) return;
       if (opening.trip?.rule === lastTrip?.rule) return void opening.failedProbes++;
     }
 
-    const change: StateChange = { id: ++this.lastId, at: since, breaker, key, target, from, to, failedProbes: 0 };
+    const change: StateChange = { id: ++this.lastId, at: since, breaker, key, target, kind, from, to, failedProbes: 0 };
     const isTrip = to === 'open' || (from === 'closed' && to === 'recovering');
     if (isTrip && lastTrip !== null) {
       const { at, ...trip } = lastTrip;

@@ -1,12 +1,13 @@
 import type { JSX } from 'preact';
-import type { BreakerRow, DashboardView } from '../api.js';
-import { BreakerBadges } from './badge.js';
+import type { BreakerRow, DashboardView, HostView } from '../api.js';
+import { BreakerBadges, StandingBadge } from './badge.js';
 import { amount, counted, latency } from './format.js';
+import { Kinds } from './kinds.js';
 import { Name } from './name.js';
 import { Trend } from './trend.js';
 import { linkTo } from './use-choice.js';
 import { attempts } from './traffic.js';
-import { outlook, trouble } from './wording.js';
+import { hostFigures, hostTrouble, outlook, trialResult, trouble } from './wording.js';
 
 interface Props {
   view: DashboardView;
@@ -48,7 +49,8 @@ export function BreakerList({ view: { breakers, matches }, current, search, onSe
 
 function Row({ row, isCurrent }: { row: BreakerRow; isCurrent: boolean }): JSX.Element {
   const isAnswering = row.traffic.successes + row.traffic.failures > 0;
-  const [why, next] = [trouble(row), outlook(row)];
+  const unlisted = row.hosts && row.parts ? row.parts.count - row.hosts.worst.length : 0;
+  const [why, next, trial] = [trouble(row), outlook(row), trialResult(row)];
   return (
     <li>
       <a href={linkTo({ breaker: row.name })} aria-current={isCurrent} data-tone={row.standing}>
@@ -58,6 +60,8 @@ function Row({ row, isCurrent }: { row: BreakerRow; isCurrent: boolean }): JSX.E
           </p>
           {why && <p class="why">{why}</p>}
           {next && <p class="muted">{next}</p>}
+          {trial && <p class="muted">{trial}</p>}
+          <Kinds of={row} />
         </div>
         <div class="pulse">
           <Trend trend={row.trend} />
@@ -67,7 +71,31 @@ function Row({ row, isCurrent }: { row: BreakerRow; isCurrent: boolean }): JSX.E
           </p>
         </div>
       </a>
+      {row.hosts?.worst.map((host) => (
+        <HostRow key={host.key} host={host} />
+      ))}
+      {unlisted > 0 && (
+        <a class="host muted" href={linkTo({ breaker: row.name })} data-tone="healthy">
+          and {counted(unlisted, 'more host')}
+        </a>
+      )}
     </li>
+  );
+}
+
+function HostRow({ host }: { host: HostView }): JSX.Element {
+  const why = hostTrouble(host);
+  return (
+    <a class="host" href={linkTo({ breaker: host.name, circuit: host.key })} data-tone={host.standing}>
+      <div class="line">
+        <p class="title">
+          <Name name={host.key!} /> <StandingBadge of={host} />
+        </p>
+        <p class="muted">{hostFigures(host)}</p>
+      </div>
+      {why && <p class="why">{why}</p>}
+      <Kinds of={host} />
+    </a>
   );
 }
 

@@ -2,7 +2,7 @@
 import type { BreakerDetail, Control, DashboardView } from '../api.js';
 import { counted, visible } from './format.js';
 import type { ControlRequest } from './server.js';
-import { stateName } from './wording.js';
+import { partName, stateName } from './wording.js';
 
 export const CONTROL_LABELS: Record<Control, string> = {
   'force-open': 'Force open',
@@ -31,12 +31,8 @@ export function consequencesOf(request: ControlRequest, breaker: BreakerDetail, 
 }
 
 /** Which circuits and instances a control reaches. */
-export function reachOf(
-  request: ControlRequest,
-  { parts }: BreakerDetail,
-  { sharing, instance }: DashboardView,
-): string {
-  const circuits = isForBreaker(request) && parts ? `all its ${parts.kind}s, on ` : '';
+export function reachOf(request: ControlRequest, breaker: BreakerDetail, { sharing, instance }: DashboardView): string {
+  const circuits = isForBreaker(request) && breaker.parts ? `all its ${partName(breaker)}s, on ` : '';
   if (sharing === undefined) return `This applies to ${circuits}this instance only (${instance}).`;
   return sharing.connected
     ? `This applies to ${circuits}the instances that are in touch with Redis, and to the others once they are.`
@@ -87,23 +83,24 @@ function outageFrom(request: ControlRequest, { targetsInUse, critical }: Breaker
   ];
 }
 
-function risksWithoutRedis(request: ControlRequest, { parts }: BreakerDetail): (string | undefined)[] {
+function risksWithoutRedis(request: ControlRequest, breaker: BreakerDetail): (string | undefined)[] {
   return [
     'This instance is out of touch with Redis. If it restarts before Redis is back, this control is lost.',
     request.control === 'reset' && isForBreaker(request)
-      ? `Once Redis is back, this also ends earlier overrides of ${parts?.kind ?? 'key'}s that this instance cannot ` +
+      ? `Once Redis is back, this also ends earlier overrides of ${partName(breaker)}s that this instance cannot ` +
         'see: those set on another instance, or before this one started.'
       : undefined,
   ];
 }
 
-function endedOverrides(request: ControlRequest, { overrides, parts }: BreakerDetail): string | undefined {
+function endedOverrides(request: ControlRequest, breaker: BreakerDetail): string | undefined {
+  const { overrides, parts } = breaker;
   const { count, circuits } = overrides;
   if (count === 0 || parts === undefined || !isForBreaker(request)) return undefined;
   const names = circuits.map(({ key, target, override }) => `${visible(key ?? target!)} (${stateName(override)})`);
   if (count > names.length) names.push(`and ${count - names.length} more`);
   const verb = request.control === 'reset' ? 'also ends' : 'overrules';
-  return `This ${verb} the ${count === 1 ? 'override' : 'overrides'} of ${counted(count, parts.kind)}: ${names.join(', ')}.`;
+  return `This ${verb} the ${count === 1 ? 'override' : 'overrides'} of ${counted(count, partName(breaker))}: ${names.join(', ')}.`;
 }
 
 function doubtsAboutKey({ key }: ControlRequest, { circuits }: BreakerDetail): (string | undefined)[] {

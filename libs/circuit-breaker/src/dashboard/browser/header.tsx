@@ -1,15 +1,8 @@
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { DashboardView, Standing } from '../api.js';
+import type { DashboardView } from '../api.js';
 import { timeOfDay } from './format.js';
-
-const LABELS: [Standing, string][] = [
-  ['refusing', 'open'],
-  ['recovering', 'recovering'],
-  ['degraded', 'degraded'],
-  ['forced', 'forced closed'],
-  ['healthy', 'healthy'],
-];
+import { overallTally } from './wording.js';
 
 interface Props {
   view: DashboardView;
@@ -17,11 +10,9 @@ interface Props {
 }
 
 export function Header({ view, isStale }: Props): JSX.Element {
-  const counts = LABELS.filter(([standing]) => view.counts[standing] > 0).map(([standing, label]) => ({
-    standing,
-    text: `${view.counts[standing].toLocaleString('en')} ${label}`,
-  }));
-  const worst = isStale ? 'Out of date' : (counts[0]?.text ?? 'None');
+  const counts = overallTally(view);
+  const worstCounts = counts.filter(({ standing }) => standing === counts[0]!.standing);
+  const worst = isStale ? 'Out of date' : worstCounts.map(({ text }) => text).join(', ') || 'None';
   useEffect(() => void (document.title = `${worst} · Circuit breakers`), [worst]);
 
   return (
@@ -34,7 +25,7 @@ export function Header({ view, isStale }: Props): JSX.Element {
         </h1>
         <ul class="counts" aria-label="Breakers by standing">
           {counts.map(({ standing, text }) => (
-            <li key={standing} class="badge" data-tone={standing}>
+            <li key={text} class="badge" data-tone={standing}>
               {text}
             </li>
           ))}

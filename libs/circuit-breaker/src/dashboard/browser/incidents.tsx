@@ -3,7 +3,7 @@ import type { Incident } from '../api.js';
 import { lostCalls } from '../incident-list.js';
 import { Badge } from './badge.js';
 import { counted, dateAndTime, facts, span } from './format.js';
-import { Name } from './name.js';
+import { Path } from './name.js';
 import { linkTo } from './use-choice.js';
 import { cause, failureName } from './wording.js';
 
@@ -39,7 +39,7 @@ function mostUrgentFirst(one: Incident, other: Incident): number {
 }
 
 function Entry({ incident, now }: { incident: Incident; now: number }): JSX.Element {
-  const { breaker, key, target, otherKeys, startedAt, endedAt } = incident;
+  const { breaker, key, target, kind, otherKeys, startedAt, endedAt } = incident;
   const part = key ?? target;
   const duration = span((endedAt === undefined ? now : Date.parse(endedAt)) - Date.parse(startedAt));
   return (
@@ -50,10 +50,8 @@ function Entry({ incident, now }: { incident: Incident; now: number }): JSX.Elem
       <div>
         <p class="title">
           <a href={linkTo({ breaker, circuit: otherKeys === 0 ? part : undefined })}>
-            <Name name={breaker} />
-            {part !== undefined && ' › '}
-            {part !== undefined && <Name name={part} />}
-            {otherKeys > 0 && ` and ${counted(otherKeys, 'more key')}`}
+            <Path names={[breaker, part, kind]} />
+            {otherKeys > 0 && ` and ${counted(otherKeys, incident.isHost ? 'more host' : 'more key')}`}
           </a>
           {endedAt === undefined ? (
             <Badge tone="degraded">ongoing for {duration}</Badge>

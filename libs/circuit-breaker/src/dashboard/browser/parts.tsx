@@ -1,13 +1,25 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { BreakerDetail, CircuitListing, CircuitView } from '../api.js';
-import { StateBadge } from './badge.js';
+import type { BreakerDetail, CircuitListing, CircuitView, HostView } from '../api.js';
+import { StandingBadge, StateBadge } from './badge.js';
 import { Button } from './button.js';
 import { Controls, type ControlAccess } from './controls.js';
 import { counted, facts, latency, percent } from './format.js';
+import { Kinds } from './kinds.js';
 import { Name } from './name.js';
 import { linkTo, type Choice } from './use-choice.js';
-import { beginning, fleetView, outlook, reason, stateName } from './wording.js';
+import {
+  beginning,
+  fleetView,
+  hostFigures,
+  hostTrouble,
+  outlook,
+  partName,
+  reason,
+  stateName,
+  trialResult,
+  whyHeldBack,
+} from './wording.js';
 
 interface Props {
   breaker: BreakerDetail;
@@ -18,7 +30,7 @@ interface Props {
   access: ControlAccess | undefined;
 }
 
-/** A pool's targets, or another breaker's keys. A key can be controlled before its first call. */
+/** A pool's targets, the hosts of `http`, or another breaker's keys. A key can be controlled before its first call. */
 export function Parts({ breaker, now, search, onChoose, access }: Props): JSX.Element | null {
   const { name, parts, circuits, listing } = breaker;
   const card = useRef<HTMLElement>(null);
@@ -33,11 +45,11 @@ export function Parts({ breaker, now, search, onChoose, access }: Props): JSX.El
   }, [listing.search, listing.page]);
 
   if (parts === undefined && access === undefined && search === '') return null;
-  const kind = parts?.kind ?? 'key';
-  const title = kind === 'key' ? 'Keys' : 'Targets';
+  const kind = partName(breaker);
+  const title = `${kind.charAt(0).toUpperCase()}${kind.slice(1)}s`;
   const isUnknown = listing.search !== '' && !listing.hasExactMatch;
   // One list, so that a key keeps its row and the focus when a control makes its circuit.
-  const rows: (CircuitView | string)[] = isUnknown && kind === 'key' ? [...circuits, listing.search] : circuits;
+  const rows: (CircuitView | string)[] = isUnknown && kind !== 'target' ? [...circuits, listing.search] : circuits;
   // Text that is part of real keys is most likely a search, so its controls take one more step.
   const isLocked = circuits.length > 0 && unlockedKey !== listing.search;
 
@@ -58,7 +70,7 @@ export function Parts({ breaker, now, search, onChoose, access }: Props): JSX.El
       <ul ref={list} class="parts">
         {rows.map((row) => (
           <li key={typeof row === 'string' ? row : (row.key ?? row.target)}>
-            {typeof row === 'string' ? <UnknownKey name={row} /> : <Part circuit={row} now={now} />}
+            {typeof row === 'string' ? <UnknownKey name={row} noun={kind} /> : <Part circuit={row} now={now} />}
             {access && typeof row === 'string' && circuits.length > 0 && (
               <button aria-expanded={!isLocked} onClick={() => setUnlockedKey(isLocked ? row : undefined)}>
                 {isLocked ? 'Control it anyway' : 'Hide its controls'}
@@ -78,15 +90,18 @@ export function Parts({ breaker, now, search, onChoose, access }: Props): JSX.El
   );
 }
 
-function summary({ parts, override, heldByGauge }: BreakerDetail): string {
-  const kind = parts?.kind ?? 'key';
+function summary(breaker: BreakerDetail): string {
+  const { parts, override, heldByGauge } = breaker;
+  const kind = partName(breaker);
   if (override !== undefined) return `The breaker is ${stateName(override)}, and so is every ${kind}`;
   if (heldByGauge) return `A gauge holds every ${kind} open, unless it is forced`;
-  return parts ? `${parts.notClosed} of ${counted(parts.count, kind)} not closed` : 'No call has had a key so far';
+  return parts ? `${parts.notClosed} of ${counted(parts.count, kind)} not closed` : `No call has had a ${kind} so far`;
 }
 
-function Part({ circuit, now }: { circuit: CircuitView; now: number }): JSX.Element {
-  const { name, key, target, state, override, window, fleet } = circuit;
+function Part({ circuit, now }: { circuit: CircuitView | HostView; now: number }): JSX.Element {
+  const { name, key, target, state, override, window, fleet, heldBack } = circuit;
+  const isHost = 'standing' in circuit;
+  const trial = trialResult(circuit);
   const figures = facts(
     window.calls > 0 ? `${percent(window.failureRate)} of ${counted(window.calls, 'call')} failed` : 'No recent calls',
     // A key has no latency of its own.
@@ -98,23 +113,34 @@ function Part({ circuit, now }: { circuit: CircuitView; now: number }): JSX.Elem
         <a href={linkTo({ breaker: name, circuit: key ?? target })}>
           <Name name={key ?? target!} />
         </a>
-        <StateBadge state={state} />
+        {isHost ? <StandingBadge of={circuit} /> : <StateBadge state={state} />}
+        {heldBack && <span class="tag">held back</span>}
         {override !== undefined && override !== state && (
           <span class="tag">{stateName(override)}, but the breaker's override wins</span>
         )}
       </p>
-      <p class="muted">{facts(state === 'closed' ? figures : reason(circuit), outlook(circuit))}</p>
+      {isHost && <p>{hostFigures(circuit)}</p>}
+      <p class="muted">
+        {facts(isHost ? hostTrouble(circuit) : state === 'closed' ? figures : reason(circuit), outlook(circuit))}
+      </p>
+      {heldBack && (
+        <p>
+          Gets {percent(heldBack.share)} of its turns, because {whyHeldBack(heldBack)}
+        </p>
+      )}
       {state !== 'closed' && <p class="muted">{beginning(circuit, now)}</p>}
       {fleet && <p class="muted">{fleetView(fleet)}</p>}
+      {trial && <p class="muted">{trial}</p>}
+      <Kinds of={circuit} />
     </div>
   );
 }
 
-function UnknownKey({ name }: { name: string }): JSX.Element {
+function UnknownKey({ name, noun }: { name: string; noun: string }): JSX.Element {
   return (
     <div>
       <p class="muted">
-        No key here is named exactly <Name name={name} />. It is unused, or was forgotten.
+        No {noun} here is named exactly <Name name={name} />. It is unused, or was forgotten.
       </p>
     </div>
   );

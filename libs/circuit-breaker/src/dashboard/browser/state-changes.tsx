@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { StateChange } from '../api.js';
 import { StateBadge } from './badge.js';
 import { counted, dateAndTime, facts } from './format.js';
-import { Name } from './name.js';
+import { Path } from './name.js';
 import { cause, stateName } from './wording.js';
 
 /** The steps that a breaker's incidents took. */
@@ -11,14 +11,18 @@ export function StateChanges({ changes }: { changes: StateChange[] }): JSX.Eleme
     <details class="card">
       <summary>State changes</summary>
       <ol class="timeline">
-        {changes.map(({ id, at, key, target, from, to, trip, failedProbes }) => (
+        {changes.map(({ id, at, key, target, kind, from, to, trip, failedProbes }) => (
           <li key={id}>
             <time class="muted" dateTime={at}>
               {dateAndTime(at)}
             </time>
             <div>
               <p class="title">
-                {(key ?? target) && <Name name={key ?? target!} />}
+                {(key ?? target ?? kind) && (
+                  <span>
+                    <Path names={[key ?? target, kind]} />
+                  </span>
+                )}
                 <span class="move">
                   <span class="muted">{stateName(from)} →</span> <StateBadge state={to} />
                 </span>

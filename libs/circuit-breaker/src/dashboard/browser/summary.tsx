@@ -4,10 +4,11 @@ import { BreakerBadges } from './badge.js';
 import { Controls, type ControlAccess } from './controls.js';
 import { amount, counted, dateAndAge, facts, latency } from './format.js';
 import { toll } from './incidents.js';
+import { Kinds } from './kinds.js';
 import { Name } from './name.js';
 import { reasonsFor } from './refusals.js';
 import { attempts, shareOf } from './traffic.js';
-import { beginning, cause, failureName, fleetView, meaning, outlook, trouble } from './wording.js';
+import { beginning, cause, failureName, fleetView, meaning, outlook, trialResult, trouble } from './wording.js';
 
 interface Props {
   breaker: BreakerDetail;
@@ -41,11 +42,12 @@ export function Summary({ breaker, now, access }: Props): JSX.Element {
 
 function Verdict({ breaker, now }: Omit<Props, 'access'>): JSX.Element {
   const { state, lastTrip, lastFailure, fleet, standing, parts, incidents } = breaker;
-  const ongoing = incidents.find(({ key, target, endedAt }) => (key ?? target ?? endedAt) === undefined);
+  const ongoing = incidents.find(({ key, target, kind, endedAt }) => (key ?? target ?? kind ?? endedAt) === undefined);
   const isDegraded = standing === 'degraded';
   const lines = [
     facts(!isDegraded && trouble(breaker), outlook(breaker)),
     facts(beginning(breaker, now), ongoing && toll(ongoing)),
+    trialResult(breaker),
     lastFailure && `Last failure: ${failureName(lastFailure)}, on ${dateAndAge(lastFailure.at, now)}`,
     state === 'closed' &&
       lastTrip &&
@@ -56,6 +58,7 @@ function Verdict({ breaker, now }: Omit<Props, 'access'>): JSX.Element {
     <div class="verdict" data-tone={standing}>
       <p class="why">{isDegraded ? trouble(breaker) : meaning(breaker)}</p>
       {lines.map((line, index) => line && <p key={index}>{line}</p>)}
+      <Kinds of={breaker} />
     </div>
   );
 }
