@@ -1,7 +1,7 @@
 // A function that returns an Observable may do its work without a subscriber, as `ClientProxy.emit` does.
 import { isObservable, NEVER, Observable, ReplaySubject, type Subscriber, type Subscription } from 'rxjs';
 import type { CallConfig } from '../breaker/call-config.js';
-import type { Invocation } from '../pipeline/execution.js';
+import type { Invocation } from '../pipeline/call.js';
 import { afterMicrotasks } from '../timers/real-time.js';
 import { observe, toObservable, type HeadStart } from './observable.js';
 import type { StreamAttempt } from './stream-attempt.js';
@@ -56,7 +56,7 @@ class EarlyCall {
     headStart?: HeadStart,
   ) {
     let hasRun = false;
-    const noted = invocation.with((execution) => ((hasRun = true), invocation.work(execution)), invocation.fallback);
+    const noted = invocation.with((run) => ((hasRun = true), invocation.work(run)), invocation.fallback);
     this.subscription = observe(noted, headStart, (result, attempt) => this.toSource(result, attempt!)).subscribe({
       next: (value) => {
         this.hasValue = true;
@@ -86,7 +86,7 @@ class EarlyCall {
   }
 
   private toSource(result: unknown, attempt: StreamAttempt): Observable<unknown> {
-    const { isFallback, controller, circuit } = attempt.execution;
+    const { isFallback, controller, circuit } = attempt.run;
     if (!isFallback) this.isHot = isHot(result);
     if (this.isJoined || this.isHot) return toObservable(result, attempt);
 

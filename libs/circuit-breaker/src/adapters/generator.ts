@@ -145,7 +145,7 @@ export class ProtectedGenerator implements AsyncGenerator<unknown, unknown, unkn
         .finally(settled);
       // A consumer who leaves the loop gets their error, as without a breaker. Otherwise nobody is there to get it.
       if (isSuspended && this.isLeft) this.closing = closed;
-      else closed.catch((error: unknown) => attempt?.execution.report('teardown', error));
+      else closed.catch((error: unknown) => attempt?.run.call.report('teardown', error));
     });
     // The slot is free before the call hears of the end, so that its retry finds it so.
     const finish = (tell: () => void): void => {

@@ -1,6 +1,7 @@
 import { Observable } from 'rxjs';
 import type { CallConfig } from '../breaker/call-config.js';
-import { Invocation, type Execution, type InvocationOptions } from '../pipeline/execution.js';
+import { Invocation, type Attempt, type Call, type Run } from '../pipeline/call.js';
+import type { InvocationOptions } from '../pipeline/invocation.js';
 import { Scope } from '../pipeline/scope.js';
 import { observe, toObservable } from './observable.js';
 import type { StreamAttempt } from './stream-attempt.js';
@@ -21,28 +22,28 @@ export interface HandlerRequest extends Pick<InvocationOptions, 'callerDeadlineM
 export function observeHandler(request: HandlerRequest): Observable<unknown> {
   const { config, args, key, callerDeadlineMs, responseEnd } = request;
   const options: InvocationOptions = { isHandler: true, callerDeadlineMs, responseEnd };
-  const work = (execution: Execution): Observable<unknown> => handle(request, execution);
+  const work = (run: Run): Observable<unknown> => handle(request, run);
   const invocation = new Invocation(config, work, undefined, args, key, undefined, undefined, options);
   return observe(invocation, undefined, (result, attempt) => {
-    const { execution } = attempt!;
+    const { run } = attempt!;
     // No error can take the place of a response that has begun, so the time limits end there.
-    if (hasTimeLimit(execution)) request.onResponseStart?.(() => attempt!.noteBegun());
-    return request.isAsync && execution.scope ? runningOn(toObservable(result), attempt!) : toObservable(result);
+    if (hasTimeLimit(run.call)) request.onResponseStart?.(() => attempt!.noteBegun());
+    return request.isAsync && run.scope ? runningOn(toObservable(result), attempt!) : toObservable(result);
   });
 }
 
-function hasTimeLimit({ settings, deadline }: Execution): boolean {
+function hasTimeLimit({ settings, deadline }: Call): boolean {
   return Math.min(settings.timeoutMs, deadline?.dueAt ?? Infinity) < Infinity;
 }
 
 /** A handler may return and go on writing its response. The calls that it makes until that ends are still the request's. */
-function handle(request: HandlerRequest, execution: Execution): Observable<unknown> {
+function handle(request: HandlerRequest, run: Run): Observable<unknown> {
   const { responseEnd } = request;
   if (responseEnd === undefined) return request.handle();
-  const scope = new Scope(execution, execution.scope);
+  const scope = new Scope(run as Attempt, run.scope);
   responseEnd.then(() => scope.close());
   // Nest runs the handler in the async context in which `handle()` was called.
-  return scope.run(() => request.handle(), execution);
+  return scope.run(() => request.handle(), run);
 }
 
 /** Unsubscribing does not stop an async handler, so it keeps its bulkhead slot and its scope until it really answers. */

@@ -1,7 +1,8 @@
 import { from, isObservable, Observable, of, type Subscriber } from 'rxjs';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import { discard } from '../classify/unread-body.js';
-import { Execution, type Adapter, type Invocation, type Work } from '../pipeline/execution.js';
+import { Call, type Adapter, type Invocation, type Run, type Work } from '../pipeline/call.js';
+import { Cancellation } from '../pipeline/cancellation.js';
 import type { Future } from '../pipeline/future.js';
 import { Outcome } from '../pipeline/outcome.js';
 import { runPipeline } from '../pipeline/pipeline.js';
@@ -60,11 +61,12 @@ class StreamCall implements Adapter, StreamOutput {
     if (subscriber.closed) return;
     if (headStart?.source !== undefined && !headStart.isFallback)
       invocation.config.core.pool?.turnTo(headStart.circuit);
-    const execution = new Execution(invocation, this);
+    const call = new Call(invocation, this);
+    const cancellation = new Cancellation(call);
     let isOver = false;
     // Added first, because a source may emit and be unsubscribed before the pipeline returns.
-    subscriber.add(() => (isOver ? undefined : execution.cancel(new Outcome('cancelled', undefined, false))));
-    runPipeline(execution).then((outcome) =>
+    subscriber.add(() => (isOver ? undefined : cancellation.cancel(new Outcome('cancelled', undefined, false))));
+    runPipeline(call, cancellation).then((outcome) =>
       outcome.afterLastValue(({ value, isThrown }) => {
         isOver = true;
         if (isThrown) return subscriber.error(value);
@@ -75,18 +77,18 @@ class StreamCall implements Adapter, StreamOutput {
     );
   }
 
-  run(execution: Execution, work: Work): Future<Outcome> {
-    const attempt = new StreamAttempt(execution, this);
-    return attempt.run(() => this.toSource(this.takeHeadStart(execution) ?? work(execution), attempt));
+  run(run: Run, work: Work): Future<Outcome> {
+    const attempt = new StreamAttempt(run, this);
+    return attempt.start(() => this.toSource(this.takeHeadStart(run) ?? work(run), attempt));
   }
 
-  private takeHeadStart(execution: Execution): unknown {
+  private takeHeadStart(run: Run): unknown {
     const { headStart } = this;
-    if (headStart?.source === undefined || headStart.isFallback !== execution.isFallback) return undefined;
-    if (!execution.isFallback && headStart.circuit.origin.target !== execution.target) return undefined;
+    if (headStart?.source === undefined || headStart.isFallback !== run.isFallback) return undefined;
+    if (!run.isFallback && headStart.circuit.origin.target !== run.target) return undefined;
     const { source } = headStart;
     headStart.source = undefined;
-    execution.controller = headStart.controller;
+    run.controller = headStart.controller;
     return source;
   }
 }

@@ -1,13 +1,14 @@
 import { isObservable } from 'rxjs';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
-import { Execution, type Adapter, type Invocation, type Work } from '../pipeline/execution.js';
+import { Call, type Adapter, type Invocation, type Run, type Work } from '../pipeline/call.js';
+import { Cancellation } from '../pipeline/cancellation.js';
 import type { Future } from '../pipeline/future.js';
 import { Outcome } from '../pipeline/outcome.js';
 import { mayOvertakeWork, runPipeline } from '../pipeline/pipeline.js';
 import { PromiseAttempt } from './promise-attempt.js';
 
 /** Hears what the work returned if that is no Promise. It returns a function if a stream should take the call over. */
-export type Divert = (execution: Execution, result: unknown) => (() => unknown) | undefined;
+export type Divert = (run: Run, result: unknown) => (() => unknown) | undefined;
 
 /** A thenable that never settles, and keeps nothing. */
 const NEVER = { then(): void {} };
@@ -33,6 +34,7 @@ export class PromiseCall implements Adapter {
   readonly isStream = false;
   /** What the caller gets in place of the Promise, if a stream has taken the call over. */
   stream: unknown = undefined;
+  private openStream: (() => unknown) | undefined = undefined;
   private firstChain: Promise<unknown> | undefined = undefined;
   private deferred: Deferred | undefined = undefined;
   /** It is `NEVER` while the work's promise is being handled, until that gives the caller a value. */
@@ -41,20 +43,20 @@ export class PromiseCall implements Adapter {
   constructor(private readonly divert: Divert = refuseObservable) {}
 
   start(invocation: Invocation): Promise<unknown> {
-    const execution = new Execution(invocation, this);
-    runPipeline(execution).then(PromiseCall.deliver, this);
+    const call = new Call(invocation, this);
+    runPipeline(call, new Cancellation(call)).then(PromiseCall.deliver, this);
     const { firstChain } = this;
-    if (firstChain !== undefined && !mayOvertakeWork(execution)) return firstChain;
+    if (firstChain !== undefined && !mayOvertakeWork(call)) return firstChain;
     const { promise, resolve } = this.defer();
     void firstChain?.then(resolve);
     return promise;
   }
 
-  run(execution: Execution, work: Work): Future<Outcome> {
-    const attempt = (execution.awaited = new PromiseAttempt(execution));
+  run(run: Run, work: Work): Future<Outcome> {
+    const attempt = (run.cancellation.awaited = new PromiseAttempt(run));
     let result: unknown;
     try {
-      result = execution.inScope(work);
+      result = run.inScope(work);
       if (!(result instanceof Promise) && this.handOver(attempt, result)) return attempt.result;
     } catch (error) {
       result = Promise.reject(error);
@@ -69,10 +71,12 @@ export class PromiseCall implements Adapter {
   }
 
   /** Withdraws the attempt if a stream should take the call over. */
-  private handOver({ execution, result }: PromiseAttempt, returned: unknown): boolean {
-    const openStream = execution.isFallback || result.isResolved ? undefined : this.divert(execution, returned);
-    if (openStream !== undefined) result.resolve(new Outcome('withdrawn', openStream, false));
-    return openStream !== undefined;
+  private handOver({ run, result }: PromiseAttempt, returned: unknown): boolean {
+    this.openStream = run.isFallback || result.isResolved ? undefined : this.divert(run, returned);
+    if (this.openStream === undefined) return false;
+    run.isWithdrawn = true;
+    result.resolve(new Outcome('cancelled', undefined, false));
+    return true;
   }
 
   /** Ends the attempt, and returns what its chain resolves to. */
@@ -98,17 +102,17 @@ export class PromiseCall implements Adapter {
       .then(() => reject(error));
   }
 
-  private static deliver({ kind, value, isThrown }: Outcome, call: PromiseCall): void {
+  private static deliver({ value, isThrown }: Outcome, call: PromiseCall): void {
     if (isThrown) call.fail(value);
-    // The work returned a stream, so the attempt was withdrawn, and its value opens the call again as one.
-    else if (kind === 'withdrawn') call.defer().resolve((call.stream = (value as () => unknown)()));
+    // The work returned a stream, so the attempt was withdrawn, and the call opens again as one.
+    else if (call.openStream !== undefined) call.defer().resolve((call.stream = call.openStream()));
     else if (call.chained === NEVER) call.chained = value;
     else call.defer().resolve(value);
   }
 }
 
 /** It would count as a success at once, and then run unprotected. */
-function refuseObservable({ core }: Execution, result: unknown): undefined {
+function refuseObservable({ call: { core } }: Run, result: unknown): undefined {
   if (!isObservable(result) || 'then' in result) return undefined;
   throw new CircuitBreakerSetupError(`${core.label}: the work of execute() returned an Observable. Use observe().`);
 }

@@ -5,7 +5,8 @@ import { toKey } from '../config/key.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
 import type { FallbackPolicy } from '../fallback/fallback.js';
 import { isAbortSignal } from '../pipeline/abort-watch.js';
-import { Invocation, type Execution, type InvocationOptions, type Work } from '../pipeline/execution.js';
+import { Invocation, type Run, type Work } from '../pipeline/call.js';
+import type { InvocationOptions } from '../pipeline/invocation.js';
 import { Scope } from '../pipeline/scope.js';
 import { isHot, logUnheard, observeNow, observeSoon } from './early-call.js';
 import { isGenerator, ProtectedGenerator } from './generator.js';
@@ -65,8 +66,8 @@ export class ProtectedFunction {
     this.options = { lacksSignal: signalIndex === undefined };
     this.work =
       signalIndex === undefined && targetIndex === undefined
-        ? ({ invocation }) => Reflect.apply(fn, invocation.self, invocation.args)
-        : (execution) => fn.apply(execution.invocation.self, fillArguments(signature, execution));
+        ? ({ call: { invocation } }) => Reflect.apply(fn, invocation.self, invocation.args)
+        : (run) => fn.apply(run.call.invocation.self, fillArguments(signature, run));
   }
 
   call(self: unknown, args: unknown[]): unknown {
@@ -89,8 +90,8 @@ export class ProtectedFunction {
     return call.stream ?? promiseAs(signature.kind, promise, config);
   }
 
-  private readonly learnKind: Work = (execution) => {
-    const result = this.work(execution);
+  private readonly learnKind: Work = (run) => {
+    const result = this.work(run);
     const { signature } = this;
     if (signature.kind === 'observable') signature.kind = isHot(result) ? 'hot' : 'observable';
     else if (!isStream(signature.kind) && result instanceof Promise && !(Symbol.asyncIterator in result))
@@ -99,7 +100,7 @@ export class ProtectedFunction {
   };
 
   /** A call runs as a Promise, and hands over to a stream if that is what the function turns out to return. */
-  private readonly divert: Divert = ({ invocation, controller, circuit }, result) => {
+  private readonly divert: Divert = ({ call: { invocation }, controller, circuit }, result) => {
     // Another protected method's answer shows nothing of this one's kind.
     if (result instanceof PromiseOrObservable) return undefined;
     const kind = (this.signature.kind = kindOf(result));
@@ -110,11 +111,11 @@ export class ProtectedFunction {
 }
 
 /** The caller's arguments, with the attempt's signal and target in their places. */
-function fillArguments({ signalIndex, targetIndex }: Signature, execution: Execution): unknown[] {
-  const { args, config } = execution.invocation;
+function fillArguments({ signalIndex, targetIndex }: Signature, run: Run): unknown[] {
+  const { args, config } = run.call.invocation;
   const filled = [...args];
-  if (signalIndex !== undefined) filled[signalIndex] = execution.signal;
-  if (targetIndex !== undefined && (filled[targetIndex] = execution.target ?? args[targetIndex]) === undefined) {
+  if (signalIndex !== undefined) filled[signalIndex] = run.signal;
+  if (targetIndex !== undefined && (filled[targetIndex] = run.target ?? args[targetIndex]) === undefined) {
     throw new CircuitBreakerSetupError(
       `${config.core.label} has no targets, but ${config.method || 'the method'} takes @Target(). ` +
         "Set targets in the breaker's options. In a test without them, pass the target as the argument.",
@@ -154,7 +155,7 @@ function inCallersContext(invocation: Invocation): Invocation {
   const caller = boundary?.run(capture, undefined) ?? capture();
   const { fallback } = invocation;
   return invocation.with(
-    (execution) => caller.runInAsyncScope(() => execution.inScope(invocation.work)),
+    (run) => caller.runInAsyncScope(() => run.inScope(invocation.work)),
     fallback && {
       when: fallback.when,
       run: (...args) => caller.runInAsyncScope(fallback.run, undefined, ...args),

@@ -1,8 +1,9 @@
 import { Observable, type Subscriber, type Subscription } from 'rxjs';
 import { isRetriable } from '../classify/outcome-kind.js';
 import { discard, hasUnreadBody } from '../classify/unread-body.js';
-import { classifyError, classifyTimeout, classifyValue } from '../pipeline/classify.js';
-import type { Cancellable, Execution } from '../pipeline/execution.js';
+import { classifyThrown, classifyTimeout, classifyValue } from '../pipeline/classify.js';
+import type { Run } from '../pipeline/call.js';
+import type { Cancellable } from '../pipeline/cancellation.js';
 import { Future } from '../pipeline/future.js';
 import { Outcome } from '../pipeline/outcome.js';
 import type { Timer } from '../timers/timers.js';
@@ -30,7 +31,7 @@ export class StreamAttempt implements Cancellable {
   private lateEnd: Future<undefined> | undefined = undefined;
 
   constructor(
-    readonly execution: Execution,
+    readonly run: Run,
     private readonly output: StreamOutput,
   ) {}
 
@@ -38,19 +39,19 @@ export class StreamAttempt implements Cancellable {
     return this.ending !== undefined;
   }
 
-  run(makeSource: () => Observable<unknown>): Future<Outcome> {
-    const { execution } = this;
-    execution.awaited = this;
+  start(makeSource: () => Observable<unknown>): Future<Outcome> {
+    const { run } = this;
+    run.cancellation.awaited = this;
     // Unlike the result of `source.subscribe()`, this can stop a source that is still emitting inside `subscribe`.
     const source = new Observable((inner) => {
       this.subscription = inner;
       const made = makeSource();
       return inner.closed ? undefined : made.subscribe(inner);
     });
-    execution.inScope(() =>
+    run.inScope(() =>
       source.subscribe({
         next: (value) => this.onValue(value),
-        error: (error: unknown) => this.onEnd(() => classifyError(execution, error)),
+        error: (error: unknown) => this.onEnd(() => classifyThrown(run, error)),
         complete: () => this.onEnd(() => this.complete()),
       }),
     );
@@ -58,24 +59,25 @@ export class StreamAttempt implements Cancellable {
   }
 
   cancel(cancellation: Outcome, isForced: boolean): void {
-    const { execution } = this;
-    if (!execution.shouldStop(isForced)) return;
+    const { run } = this;
+    if (!run.shouldStop(isForced)) return;
     // A caller who leaves after a value has had an answer.
     const { kind } = this.first ?? cancellation;
     // Aborting would cut off the body of a Response that `firstValueFrom` has just handed over.
-    const mayAbort = cancellation.isThrown || execution.controller === undefined || !hasUnreadBody(this.latest);
+    const mayAbort = cancellation.isThrown || run.controller === undefined || !hasUnreadBody(this.latest);
     this.end(new Outcome(kind, cancellation.value, cancellation.isThrown), mayAbort);
   }
 
   /** The answer has begun to reach the caller by another way, which counts as its first value. */
   noteBegun(): void {
     if (this.isOver || this.output.isTaken) return;
-    this.execution.runInAsyncScope(this.begin, this, new Outcome('success', undefined, false));
+    this.run.call.runInAsyncScope(this.begin, this, new Outcome('success', undefined, false));
   }
 
   /** Takes the attempt back before its source is subscribed to. It is not counted. */
   withdraw(): void {
-    this.end(new Outcome('withdrawn', undefined, false), false);
+    this.run.isWithdrawn = true;
+    this.end(new Outcome('cancelled', undefined, false), false);
   }
 
   /** For work that goes on after its subscription ends. Call the result once, when it has stopped. */
@@ -88,31 +90,33 @@ export class StreamAttempt implements Cancellable {
 
   /** Starts the `idleTimeout`, if the stream has begun. */
   expectValue(): void {
-    const { execution } = this;
-    const { idleTimeoutMs } = execution.settings;
-    if (idleTimeoutMs === Infinity || this.first === undefined || this.isOver || execution.isFallback) return;
-    execution.now = performance.now();
+    const { run } = this;
+    const { idleTimeoutMs } = run.call.settings;
+    if (idleTimeoutMs === Infinity || this.first === undefined || this.isOver || run.isFallback) return;
+    run.call.now = performance.now();
     this.idleTimer?.cancel();
-    this.idleTimer = execution.setTimer(idleTimeoutMs, () => this.end(classifyTimeout(execution, idleTimeoutMs), true));
+    this.idleTimer = run.call.setTimer(idleTimeoutMs, () =>
+      this.end(classifyTimeout(run.call, run.cancellation, idleTimeoutMs), true),
+    );
   }
 
   private onValue(value: unknown): void {
-    if (this.first === undefined && !this.isOver) this.execution.runInAsyncScope(this.decide, this, value);
+    if (this.first === undefined && !this.isOver) this.run.call.runInAsyncScope(this.decide, this, value);
     if (this.first === undefined || this.isOver) return;
     this.idleTimer?.cancel();
     this.latest = value;
-    if (this.first.kind === 'success') this.execution.onValue?.(value);
+    if (this.first.kind === 'success' && !this.run.isFallback) this.run.call.onValue?.(value);
     this.output.subscriber.next(value);
     if (!this.isPulled) this.expectValue();
   }
 
   private decide(value: unknown): void {
-    const { execution, output } = this;
+    const { run, output } = this;
     if (output.isTaken) return discard(value);
-    const outcome = classifyValue(execution, value);
+    const outcome = classifyValue(run, value);
     // A user's `classify` may have cancelled the call.
     if (this.isOver) return;
-    const canBeReplaced = (execution.settings.retry ?? execution.invocation.fallback) !== undefined;
+    const canBeReplaced = (run.call.settings.retry ?? run.call.invocation.fallback) !== undefined;
     if (canBeReplaced && isRetriable(outcome.kind)) this.end(outcome, false);
     else this.begin(outcome);
   }
@@ -132,18 +136,18 @@ export class StreamAttempt implements Cancellable {
 
   /** The source has ended by itself, maybe in the context of another request. */
   private onEnd(outcomeOf: () => Outcome): void {
-    if (!this.isOver) this.execution.runInAsyncScope(() => this.end(outcomeOf(), false));
+    if (!this.isOver) this.run.call.runInAsyncScope(() => this.end(outcomeOf(), false));
   }
 
   private end(outcome: Outcome, mayAbort: boolean): void {
     if (this.isOver) return;
     this.ending = outcome;
     this.idleTimer?.cancel();
-    if (mayAbort) this.execution.abortSignal(outcome.value);
+    if (mayAbort) this.run.abortSignal(outcome.value);
     try {
       this.subscription?.unsubscribe();
     } catch (error) {
-      this.execution.report('teardown', error);
+      this.run.call.report('teardown', error);
     }
     if (this.stillRunning > 0) outcome.lateEnd = this.lateEnd = new Future();
     (this.first?.streamEnd ?? this.result).resolve(outcome);

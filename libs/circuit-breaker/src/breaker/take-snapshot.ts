@@ -1,4 +1,4 @@
-import { union } from 'es-toolkit';
+import { clone, union } from 'es-toolkit';
 import type { Latency } from '../metrics/latency.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import type { AppServices } from './app-services.js';
@@ -58,9 +58,8 @@ export function takeSnapshot(core: SnapshotSource, circuit: CircuitEntry, now: n
     state,
     since: toIsoDate(since),
     retryAfterMs: retryAfterMs(core, representative, now),
-    lastTrip: lastTrip === undefined ? null : { ...lastTrip, at: toIsoDate(lastTrip.at) },
-    lastFailure:
-      circuit.lastFailure === undefined ? null : { ...circuit.lastFailure, at: toIsoDate(circuit.lastFailure.at) },
+    lastTrip: clone(dated(lastTrip)),
+    lastFailure: clone(dated(circuit.lastFailure)),
     window: sumWindows(circuits, now),
     latency: (circuit.home instanceof Target ? circuit.home.latency : (circuit.hostLatency ?? core.latency)).summary(),
     inFlight: circuit.counts.inFlight,
@@ -103,6 +102,15 @@ function datesOfPool(
     since: state === 'forced-open' ? Math.max(...starts) : representative.since,
     outageSince: Math.max(...targets.map(({ outage }) => outage?.since ?? 0)),
   };
+}
+
+const datedCopies = new WeakMap<object, unknown>();
+
+/** A trip or a failure with its time as an ISO date. The copy is kept, since every refusal of an outage asks for it. */
+export function dated<T extends { at: number }>(event: T | undefined): (Omit<T, 'at'> & { at: string }) | null {
+  if (event === undefined) return null;
+  if (!datedCopies.has(event)) datedCopies.set(event, { ...event, at: toIsoDate(event.at) });
+  return datedCopies.get(event) as Omit<T, 'at'> & { at: string };
 }
 
 function toIsoDate(epochMs: number): string {

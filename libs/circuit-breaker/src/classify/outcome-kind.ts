@@ -21,9 +21,7 @@ export type OutcomeKind =
   /** The caller gave up. */
   | 'cancelled'
   /** The attempt says nothing about the dependency. */
-  | 'ignore'
-  /** The attempt was taken back before its work began, and is not counted. */
-  | 'withdrawn';
+  | 'ignore';
 
 /** Whether the dependency answered. */
 export function isAnswer(kind: OutcomeKind): boolean {
@@ -42,5 +40,5 @@ export function needsFallback(kind: OutcomeKind): boolean {
 
 /** Whether something in this process kept the work from its end. */
 export function isCutShort(kind: OutcomeKind): boolean {
-  return kind === 'cancelled' || kind === 'deadline' || kind === 'refused' || kind === 'withdrawn';
+  return kind === 'cancelled' || kind === 'deadline' || kind === 'refused';
 }

@@ -49,17 +49,37 @@ export abstract class CircuitBreakerError extends HttpException {
   }
 }
 
+/** Which circuit refused a call, and why. Clients get none of it. */
+export type RefusalDetails = Partial<Pick<CircuitOpenError, 'key' | 'target' | 'kind' | 'lastTrip' | 'lastFailure'>>;
+
 /** The circuit refused the call: it is open, its probes are out, or it admits only some calls. HTTP 503. */
 export class CircuitOpenError extends CircuitBreakerError {
+  /** The key whose circuit refused, such as a host. */
+  readonly key: string | undefined;
+  /** The pool's target, unless the pool refused as a whole. */
+  readonly target: string | undefined;
+  /** The method or endpoint, if it is refused alone. */
+  readonly kind: string | undefined;
+  /** Why that circuit last opened, and its latest failure, as in a snapshot. */
+  readonly lastTrip: { rule: string; value: number; threshold: number; at: string } | null;
+  readonly lastFailure: { name?: string; code?: string; status?: number; at: string } | null;
+
   constructor(
     breaker: string,
     /** The circuit's state. `'closed'` means that the throttle refused the call. */
     readonly state: CircuitState,
     /** When it is worth trying again. Sent as `Retry-After`. */
     readonly retryAfterMs: number,
+    { key, target, kind, lastTrip = null, lastFailure = null }: RefusalDetails = {},
   ) {
-    const why = state === 'closed' ? 'throttling' : state;
-    super('CIRCUIT_OPEN', breaker, `Breaker "${breaker}" refused the call: it is ${why}.`, retryAfterMs);
+    const part = kind !== undefined ? 'this kind of call' : key !== undefined ? 'its key' : target && 'its target';
+    const why = `${part ? `the circuit of ${part}` : 'it'} is ${state === 'closed' ? 'throttling' : state}`;
+    super('CIRCUIT_OPEN', breaker, `Breaker "${breaker}" refused the call: ${why}.`, retryAfterMs);
+    this.key = key;
+    this.target = target;
+    this.kind = kind;
+    this.lastTrip = lastTrip;
+    this.lastFailure = lastFailure;
   }
 }
 

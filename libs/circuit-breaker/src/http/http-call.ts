@@ -3,7 +3,8 @@ import type { CallConfig } from '../breaker/call-config.js';
 import { hintsOf } from '../classify/failure-hints.js';
 import { discard, hasUnreadBody, streamOf } from '../classify/unread-body.js';
 import { AbortLinks } from '../pipeline/abort-links.js';
-import { Execution, Invocation, type InvocationOptions } from '../pipeline/execution.js';
+import { Call, Invocation, type Attempt, type Run } from '../pipeline/call.js';
+import type { InvocationOptions } from '../pipeline/invocation.js';
 import { Scope } from '../pipeline/scope.js';
 import { commitAttempts, superseded } from '../pipeline/work.js';
 import { hashCredentials } from './credentials.js';
@@ -50,17 +51,19 @@ export class HttpCall<Answer> implements InvocationOptions {
     const { request } = this;
     const { route, key } = this.destination;
     const { config } = route;
-    const work = (execution: Execution): Promise<Answer> => this.attempt(execution);
+    const work = (run: Run): Promise<Answer> => this.attempt(run);
     const invocation = new Invocation(config, work, undefined, NO_ARGS, key, request.signal, undefined, this);
 
-    const scope = Scope.current<Execution>();
+    const scope = Scope.current<Attempt>(config.settings.detached);
     if (scope !== undefined) {
-      const methods = scope.owners().filter(({ core }) => core === config.core);
+      const methods = scope.owners().filter(({ call }) => call.core === config.core);
       // The breaker's `retry` and `hedge` must not repeat an unsafe request by running a method again.
       if (methods.length > 0 && this.mustFinish() && !commitAttempts(methods))
         return Promise.reject(superseded().value);
-      const method = methods.find(({ cancellation }) => cancellation === undefined);
-      if (method !== undefined) return this.sendAsPartOf(method, new Execution(invocation, new PromiseCall()), methods);
+      const method = scope
+        .owners(true)
+        .find((each) => methods.includes(each) && each.cancellation.outcome === undefined);
+      if (method !== undefined) return this.sendAsPartOf(method, new Call(invocation, new PromiseCall()), methods);
     }
 
     const maySendAgain = (config.settings.retry ?? config.settings.hedge ?? config.core.pool) !== undefined;
@@ -91,18 +94,18 @@ export class HttpCall<Answer> implements InvocationOptions {
     return this.unsentErrors?.includes(error) === true && !this.request.hasOneShotBody();
   }
 
-  private attempt(execution: Execution): Promise<Answer> {
+  private attempt(run: Run): Promise<Answer> {
     this.hasStarted = true;
     // A signal is the dearest part of a call, so the request keeps its caller's unless something else may stop it.
-    if (!mayBeStopped(execution)) return this.send(execution, execution, undefined);
-    return this.send(execution, execution, execution.signal).then((answer) => unlessLateEventStream(answer, execution));
+    if (!mayBeStopped(run.call)) return this.send(run.call, run, undefined);
+    return this.send(run.call, run, run.signal).then((answer) => unlessLateEventStream(answer, run));
   }
 
   /** A method on the same breaker has been admitted and will be counted, so the request only takes its target and limits. */
-  private async sendAsPartOf(method: Execution, place: Execution, methods: readonly Execution[]): Promise<Answer> {
+  private async sendAsPartOf(method: Attempt, place: Call, methods: readonly Attempt[]): Promise<Answer> {
     const { request } = this;
     const isSafe = isIdempotent(request);
-    const committed = isSafe ? [] : methods.filter(({ history }) => history !== undefined);
+    const committed = isSafe ? [] : methods.filter(({ call }) => call.history !== undefined);
     if (method.target !== undefined) request.keep?.();
     const controller = mayFollow(method) || isInsideDeadline(place) ? new AbortController() : undefined;
     const links = controller && new AbortLinks(controller);
@@ -114,29 +117,29 @@ export class HttpCall<Answer> implements InvocationOptions {
     if (isSafe) followOuterCalls();
     try {
       const answer = await this.send(place, method, controller?.signal, committed.length > 0);
-      if (!isSafe && method.cancellation === undefined) followOuterCalls();
+      if (!isSafe && method.cancellation.outcome === undefined) followOuterCalls();
       links?.releaseAfter(streamOf(answer));
       return unlessLateEventStream(answer, method);
     } catch (error) {
       links?.release();
-      if (this.unsentErrors !== undefined) for (const { history } of committed) history!.uncommit();
+      if (this.unsentErrors !== undefined) for (const { call } of committed) call.history!.uncommit();
       throw controller?.signal.aborted ? controller.signal.reason : error;
     }
   }
 
   /** `admitted` is the attempt that the circuit let through. */
   private send(
-    execution: Execution,
-    admitted: Execution,
+    call: Call,
+    admitted: Run,
     signal: AbortSignal | undefined,
-    needsProof = admitted.core.pool !== undefined,
+    needsProof = admitted.call.core.pool !== undefined,
   ): Promise<Answer> {
     const { request, destination } = this;
-    const { target, core } = admitted;
-    const url = target === undefined ? undefined : targetUrl(new URL(request.address), target, core.label);
+    const { target } = admitted;
+    const url = target === undefined ? undefined : targetUrl(new URL(request.address), target, call.core.label);
     if (url !== undefined) (this.targetHosts ??= []).push(url.host);
     const name = destination.route.deadlineHeader;
-    const dueAt = name === undefined ? Infinity : dueAtOf(execution);
+    const dueAt = name === undefined ? Infinity : dueAtOf(call);
     const value = dueAt < Infinity ? timeLeft(dueAt, request.header(name!)) : undefined;
     const header = value === undefined ? undefined : ([name!, value] as const);
     const changes = (url ?? signal ?? header) && { url, signal, header };
@@ -158,28 +161,28 @@ export class HttpCall<Answer> implements InvocationOptions {
   }
 }
 
-function mayBeStopped(execution: Execution): boolean {
-  const { settings, deadline } = execution;
+function mayBeStopped(call: Call): boolean {
+  const { settings, deadline } = call;
   const hasTimeout = !settings.isTimeoutDefault && settings.timeoutMs < Infinity;
-  return hasTimeout || (deadline ?? settings.hedge) !== undefined || isInsideDeadline(execution);
+  return hasTimeout || (deadline ?? settings.hedge) !== undefined || isInsideDeadline(call);
 }
 
-function isInsideDeadline({ outerAttempts }: Execution): boolean {
-  return outerAttempts.some(({ deadline }) => deadline !== undefined);
+function isInsideDeadline({ outerAttempts }: Call): boolean {
+  return outerAttempts.some(({ call }) => call.deadline !== undefined);
 }
 
 /**
  * Whether following a method's signal changes nothing else. Reading it would switch the default timeout on, and that of
  * an Observable is also aborted when its subscriber has had enough.
  */
-function mayFollow(method: Execution): boolean {
-  return !method.adapter.isStream && (method.canStop || !method.settings.isTimeoutDefault);
+function mayFollow({ call, canStop }: Run): boolean {
+  return !call.adapter.isStream && (canStop || !call.settings.isTimeoutDefault);
 }
 
 /** An unsafe request that was left to finish may answer with a stream of events, which nobody is waiting for any more. */
-function unlessLateEventStream<Answer>(answer: Answer, { cancellation }: Execution): Answer {
-  if (cancellation === undefined || !hasUnreadBody(answer)) return answer;
+function unlessLateEventStream<Answer>(answer: Answer, { cancellation: { outcome } }: Run): Answer {
+  if (outcome === undefined || !hasUnreadBody(answer)) return answer;
   if (!(answer as Partial<Response>).headers?.get?.('content-type')?.startsWith('text/event-stream')) return answer;
   discard(answer);
-  throw cancellation.value;
+  throw outcome.value;
 }

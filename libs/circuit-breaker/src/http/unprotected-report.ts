@@ -3,7 +3,7 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { ClientRequest } from 'node:http';
 import type { AppServices } from '../breaker/app-services.js';
 import { show } from '../errors/wording.js';
-import type { Execution } from '../pipeline/execution.js';
+import type { Attempt } from '../pipeline/call.js';
 import { Scope } from '../pipeline/scope.js';
 import { parseHttpUrl, pathOf } from './outbound-request.js';
 import type { Router } from './router.js';
@@ -70,8 +70,8 @@ export function reportUnprotected(runtime: AppServices, router: Router): () => v
 
 /** An interceptor's breaker guards a route, and not the hosts that the route calls. */
 function isInsideBreaker(): boolean {
-  const attempts = Scope.current<Execution>()?.owners() ?? [];
-  return attempts.some(({ invocation }) => !invocation.options.isHandler);
+  const attempts = Scope.current<Attempt>()?.owners() ?? [];
+  return attempts.some(({ call }) => !call.invocation.options.isHandler);
 }
 
 /** The first file and line of the app's own in the stack, below `check` and the listener that called it. */

@@ -3,6 +3,8 @@ import type { Timer, Timers } from '../timers/timers.js';
 
 /** A call in a queue. Another call or a timer wakes it, so it must restore its own async context. */
 export interface Waiter extends Linked<Waiter> {
+  /** Whether the process must stay alive for it. */
+  readonly keepsAlive: boolean;
   /** Takes what the call waits for, if it can. If so, it leaves the queue and goes on. */
   tryPass(now: number): boolean;
   /** Leaves the queue with nothing. */
@@ -79,15 +81,22 @@ export class WaitQueue<Call extends Waiter = Waiter> {
   private setTimer(now: number): void {
     const ms = Math.max(1, Math.ceil(this.nextChanceMs(now)));
     const dueAt = now + ms;
+    const { keepsAlive } = this.first!;
     if (dueAt >= (this.timer?.dueAt ?? Infinity)) return;
     this.clearTimer();
-    this.timer = this.timers.set(ms, now, () => {
-      this.timer = undefined;
-      // A closed app fires its timers early when the process is about to exit.
-      const isExiting = this.timers.isClosed && performance.now() + 2 < dueAt;
-      if (!isExiting) return this.drain(dueAt);
-      while (this.size > 0) this.first!.cancel();
-    });
+    this.timer = this.timers.set(
+      ms,
+      now,
+      () => {
+        this.timer = undefined;
+        // A closed app fires its timers early when the process is about to exit.
+        const isExiting = this.timers.isClosed && performance.now() + 2 < dueAt;
+        if (!isExiting) return this.drain(dueAt);
+        while (this.size > 0) this.first!.cancel();
+      },
+      undefined,
+      keepsAlive,
+    );
   }
 
   private clearTimer(): void {

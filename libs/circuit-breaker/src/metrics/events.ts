@@ -18,13 +18,18 @@ export type RefusalReason =
 /** Why a call makes another attempt. */
 export type RetryReason = 'retry' | 'hedge' | 'failover';
 
+interface Waited {
+  /** How long the circuit, the rate limit and the bulkhead held the attempt. It is not part of `latencyMs`. */
+  waitedMs: number;
+}
+
 export type EventDetails =
   | { type: 'state-change'; from: CircuitState; to: CircuitState; snapshot: BreakerSnapshot }
-  | { type: 'success'; latencyMs: number }
+  | ({ type: 'success'; latencyMs: number } & Waited)
   /** `error` is what was thrown, or the failing Response. */
-  | { type: 'failure'; latencyMs: number; error: unknown; timedOut: boolean }
-  | { type: 'ignored' }
-  | { type: 'rejected'; reason: RefusalReason; error: CircuitBreakerError }
+  | ({ type: 'failure'; latencyMs: number; error: unknown; timedOut: boolean } & Waited)
+  | ({ type: 'ignored' } & Waited)
+  | ({ type: 'rejected'; reason: RefusalReason; error: CircuitBreakerError } & Waited)
   /** `attempt` is the number of the attempt that now begins. */
   | { type: 'retry'; reason: RetryReason; attempt: number }
   | { type: 'fallback'; error: unknown }

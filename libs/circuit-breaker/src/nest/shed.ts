@@ -21,7 +21,7 @@ export function shedIfOverloaded(
   const circuit = core.circuit(key, performance.now());
   circuit.counts.add('rejected');
   core.meter.refused('overloaded');
-  if (core.runtime.isObserved) core.emit(circuit, { type: 'rejected', reason: 'overloaded', error });
+  if (core.runtime.isObserved) core.emit(circuit, { type: 'rejected', reason: 'overloaded', error, waitedMs: 0 });
   return error;
 }
 

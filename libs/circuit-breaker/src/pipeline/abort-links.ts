@@ -1,7 +1,7 @@
 import { finished, isReadable, type Readable } from 'node:stream';
 import { unwatchAbort, watchAbort } from './abort-watch.js';
 import { bindToOuterDeadlines } from './cancellation.policy.js';
-import type { Execution } from './execution.js';
+import type { Call } from './call.js';
 
 const releaseWhenCollected = new FinalizationRegistry<AbortLinks>((links) => links.release());
 
@@ -19,8 +19,8 @@ export class AbortLinks {
     this.unlinks.push(() => unwatchAbort(signal, this.abort));
   }
 
-  followOuterDeadlines(execution: Execution): void {
-    this.unlinks.push(bindToOuterDeadlines(execution, ({ value }) => this.abort(value)));
+  followOuterDeadlines(call: Call): void {
+    this.unlinks.push(bindToOuterDeadlines(call, ({ value }) => this.abort(value)));
   }
 
   /** Keeps the links until the body has been read, cancelled or lost. */

@@ -2,8 +2,8 @@ import type { CircuitEntry } from '../breaker/circuit-entry.js';
 
 /** An attempt of another call, inside which a call runs. */
 interface OuterAttempt {
-  readonly cancellation: unknown;
-  readonly history: AttemptHistory | undefined;
+  readonly cancellation: { readonly outcome: unknown };
+  readonly call: { readonly history: AttemptHistory | undefined };
 }
 
 /** What the attempts of one call with `retry` or `hedge` have done so far. */
@@ -23,7 +23,8 @@ export class AttemptHistory {
   readonly outerAttempts: readonly OuterAttempt[];
 
   constructor(around: readonly OuterAttempt[]) {
-    this.outerAttempts = around.length === 0 ? around : around.filter((outer) => outer.history && !outer.cancellation);
+    this.outerAttempts =
+      around.length === 0 ? around : around.filter((outer) => outer.call.history && !outer.cancellation.outcome);
   }
 
   /** The calls inside the attempts that have retried without success. */

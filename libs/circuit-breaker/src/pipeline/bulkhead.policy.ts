@@ -1,62 +1,54 @@
 import { BulkheadFullError } from '../errors/errors.js';
 import type { Bulkhead } from '../limits/bulkhead.js';
-import type { Execution, Next } from './execution.js';
+import { resume } from './ask-circuit.js';
+import type { Attempt, AttemptStep } from './call.js';
 import { Future } from './future.js';
 import { Outcome } from './outcome.js';
-import { ASK_CIRCUIT_AGAIN, isStillAdmitted, mayQueue, waitInQueue } from './wait.js';
-
-/** What a queued attempt needs in order to go on. It is less than half the size of a closure. */
-class Queued {
-  constructor(
-    readonly execution: Execution,
-    readonly bulkhead: Bulkhead,
-    readonly next: Next,
-  ) {}
-}
+import { mayQueue, waitInQueue } from './wait.js';
 
 /** Limits the calls in flight. A slot is held until the work itself stops, even if its caller has gone. */
-export function withBulkhead(execution: Execution, next: Next): Future<Outcome> {
-  const bulkhead = execution.circuit.bulkhead!;
+export function withBulkhead(attempt: Attempt, next: AttemptStep): Future<Outcome> {
+  const bulkhead = attempt.circuit.bulkhead!;
   // A call inside another shares its slot, or the two could deadlock.
-  if (execution.outerScope !== undefined && isInsideSlotOf(bulkhead, execution)) return next(execution);
+  if (attempt.call.outerScope !== undefined && isInsideSlotOf(bulkhead, attempt)) return next(attempt);
 
   const { queue, settings } = bulkhead;
   if (!bulkhead.isFull) queue.drain();
-  const isFree = queue.size === 0 && !bulkhead.isFull;
-  if (isFree || execution.core.settings.observeOnly) return runInSlot(execution, bulkhead, next);
-  if (queue.size >= settings.maxQueued || !mayQueue(execution)) return Future.of(refusal(execution));
-
-  const turn = waitInQueue(execution, queue, settings.queueTimeoutMs, bulkhead.hasRoom);
-  return turn.then(leaveQueue, new Queued(execution, bulkhead, next));
+  if (queue.size === 0 && !bulkhead.isFull) return runInSlot(attempt, bulkhead, next);
+  if (queue.size >= settings.maxQueued || !mayQueue(attempt)) return Future.of(refusal(attempt));
+  return waitForSlot(attempt, bulkhead, next);
 }
 
-function leaveQueue(hasSlot: boolean, { execution, bulkhead, next }: Queued): Outcome | Future<Outcome> {
-  if (!hasSlot) return execution.cancellation ?? refusal(execution);
-  return isStillAdmitted(execution) ? runInSlot(execution, bulkhead, next) : ASK_CIRCUIT_AGAIN;
+function waitForSlot(attempt: Attempt, bulkhead: Bulkhead, next: AttemptStep): Future<Outcome> {
+  return waitInQueue(attempt, bulkhead.queue, bulkhead.settings.queueTimeoutMs, bulkhead.hasRoom).then((hasSlot) =>
+    hasSlot
+      ? resume(attempt, () => runInSlot(attempt, bulkhead, next))
+      : (attempt.cancellation.outcome ?? refusal(attempt)),
+  );
 }
 
-function runInSlot(execution: Execution, bulkhead: Bulkhead, next: Next): Future<Outcome> {
+function runInSlot(attempt: Attempt, bulkhead: Bulkhead, next: AttemptStep): Future<Outcome> {
   bulkhead.running++;
-  execution.slot = bulkhead;
-  return next(execution).then(releaseAfterWork, execution);
+  attempt.slot = bulkhead;
+  return next(attempt).then(releaseAfterWork, attempt);
 }
 
-function releaseAfterWork(outcome: Outcome, execution: Execution): Outcome {
-  outcome.afterWorkStops(release, execution);
+function releaseAfterWork(outcome: Outcome, attempt: Attempt): Outcome {
+  outcome.afterWorkStops(release, attempt);
   return outcome;
 }
 
-function release(execution: Execution): void {
-  const bulkhead = execution.slot!;
-  execution.slot = undefined;
+function release(attempt: Attempt): void {
+  const bulkhead = attempt.slot!;
+  attempt.slot = undefined;
   bulkhead.release();
-  execution.core.keys?.rest(execution.circuit.home);
+  attempt.call.core.keys?.rest(attempt.circuit.home);
 }
 
-function isInsideSlotOf(bulkhead: Bulkhead, { outerAttempts }: Execution): boolean {
-  return outerAttempts.some(({ slot }) => slot === bulkhead);
+function isInsideSlotOf(bulkhead: Bulkhead, { call }: Attempt): boolean {
+  return call.outerAttempts.some((outer) => (outer.shadow ?? outer).slot === bulkhead);
 }
 
-function refusal({ core }: Execution): Outcome {
-  return Outcome.refusal('bulkhead-full', new BulkheadFullError(core.name));
+function refusal({ call }: Attempt): Outcome {
+  return Outcome.refusal('bulkhead-full', new BulkheadFullError(call.core.name));
 }

@@ -1,45 +1,46 @@
 import { CallTimeoutError } from '../errors/errors.js';
 import { classifyError } from './classify.js';
-import { OnCancel, type Deadline, type Execution, type Next } from './execution.js';
+import type { Call, CallStep, Deadline } from './call.js';
+import { OnCancel, type Cancellation } from './cancellation.js';
 import type { Future } from './future.js';
 import { Outcome } from './outcome.js';
 
 /** Whether anything can end the call together with the calls inside it: its options, its caller's, or a client that leaves. */
-export function hasDeadline({ settings, invocation: { options } }: Execution): boolean {
+export function hasDeadline({ settings, invocation: { options } }: Call): boolean {
   return settings.deadlineMs < Infinity || (options.callerDeadlineMs ?? options.responseEnd) !== undefined;
 }
 
 /** Limits the whole call, with its retries and queueing. The protected calls inside it end with it. */
-export function withDeadline(execution: Execution, next: Next): Future<Outcome> {
-  const { core, settings, invocation } = execution;
+export function withDeadline(call: Call, cancellation: Cancellation, next: CallStep): Future<Outcome> {
+  const { core, settings, invocation } = call;
   const { callerDeadlineMs = Infinity, responseEnd } = invocation.options;
   // A caller could open any circuit if the deadline that it chose counted. It also hangs up when that deadline ends.
   const isCallers = callerDeadlineMs < settings.deadlineMs;
   const deadlineMs = Math.min(callerDeadlineMs, settings.deadlineMs);
-  const inner = execution.fork();
-  const deadline: Deadline = (inner.deadline = { dueAt: execution.now + deadlineMs, boundCalls: new Set() });
+  const inner = cancellation.fork();
+  const deadline: Deadline = (call.deadline = { dueAt: call.now + deadlineMs, boundCalls: new Set() });
 
   const endBoundCalls = ({ kind, value }: Outcome): void => {
-    const cancellation = new Outcome(kind === 'ignore' ? 'ignore' : 'cancelled', value, true);
-    for (const cancel of deadline.boundCalls) cancel(cancellation);
+    const outcome = new Outcome(kind === 'ignore' ? 'ignore' : 'cancelled', value, true);
+    for (const cancel of deadline.boundCalls) cancel(outcome);
   };
-  const end = (cancellation: Outcome, isForced = true): void => {
-    inner.cancel(cancellation, isForced);
+  const end = (outcome: Outcome, isForced = true): void => {
+    inner.cancel(outcome, isForced);
     // A deadline around this one reaches the inner calls by itself. A subscriber who has had enough leaves with no
     // error, and the work that it started in the background goes on.
-    if (isForced && cancellation.isThrown) endBoundCalls(cancellation);
+    if (isForced && outcome.isThrown) endBoundCalls(outcome);
   };
   const expire = (): void => {
     const error = new CallTimeoutError(core.name, deadlineMs, invocation.config.method);
-    const outcome = isCallers ? new Outcome('ignore', error, true) : classifyError(execution, error);
+    const outcome = isCallers ? new Outcome('ignore', error, true) : classifyError(call, cancellation, error);
     end(outcome.kind === 'timeout' ? new Outcome('deadline', error, true) : outcome);
   };
-  execution.awaited = new OnCancel(end);
+  cancellation.awaited = new OnCancel(end);
   responseEnd?.then((error) => error && end(new Outcome(isCallers ? 'ignore' : 'cancelled', error, true)));
   if (deadlineMs === 0) expire();
-  const timer = deadlineMs < Infinity ? execution.setTimer(deadlineMs, expire) : undefined;
+  const timer = deadlineMs < Infinity ? call.setTimer(deadlineMs, expire) : undefined;
 
-  return next(inner).then((outcome) => {
+  return next(call, inner).then((outcome) => {
     timer?.cancel();
     deadline.dueAt = Infinity;
     // The attempt's timeout came first, and its work runs on with no caller.

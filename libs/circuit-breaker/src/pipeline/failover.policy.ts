@@ -1,5 +1,6 @@
 import { AttemptHistory } from './attempt-history.js';
-import type { Execution, Next } from './execution.js';
+import type { Call, Turn, TurnStep } from './call.js';
+import type { Cancellation } from './cancellation.js';
 import type { Future } from './future.js';
 import type { Outcome } from './outcome.js';
 import { hasUntriedTarget } from './repeating.js';
@@ -8,17 +9,17 @@ import { hasUntriedTarget } from './repeating.js';
 const MOST_MOVES = 3;
 
 /** Moves a request that provably never left to another target of its pool. Only an adapter that knows the request can tell. */
-export function withFailover(execution: Execution, next: Next): Future<Outcome> {
-  execution.history ??= new AttemptHistory(execution.outerAttempts);
+export function withFailover(call: Call, cancellation: Cancellation, turn: Turn, next: TurnStep): Future<Outcome> {
+  call.history ??= new AttemptHistory(call.outerAttempts);
 
   function moveIfUnsent(outcome: Outcome, moves: number): Outcome | Future<Outcome> {
-    const isUnsent = outcome.isThrown && execution.invocation.options.wasNeverSent!(outcome.value);
-    if (!isUnsent || moves === MOST_MOVES || execution.cancellation !== undefined) return outcome;
-    if (!hasUntriedTarget(execution, performance.now())) return outcome;
-    const attempt = execution.forkAttempt('failover');
+    const isUnsent = outcome.isThrown && call.invocation.options.wasNeverSent!(outcome.value);
+    if (!isUnsent || moves === MOST_MOVES || cancellation.outcome !== undefined) return outcome;
+    if (!hasUntriedTarget(call, performance.now())) return outcome;
     // To the policies outside, this is still the attempt that has started. Told again, hedge would set a second timer.
-    attempt.onStart = undefined;
-    return next(attempt).then((moved) => (moved.refusal === undefined ? moveIfUnsent(moved, moves + 1) : outcome));
+    return next(call, cancellation.fork(), call.nextTurn('failover')).then((moved) =>
+      moved.refusal === undefined ? moveIfUnsent(moved, moves + 1) : outcome,
+    );
   }
-  return next(execution.fork()).then((outcome) => moveIfUnsent(outcome, 0));
+  return next(call, cancellation.fork(), turn).then((outcome) => moveIfUnsent(outcome, 0));
 }

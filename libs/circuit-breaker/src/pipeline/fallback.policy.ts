@@ -2,47 +2,52 @@ import { needsFallback } from '../classify/outcome-kind.js';
 import { discard, sharesBody } from '../classify/unread-body.js';
 import type { StoredAnswer } from '../fallback/fallback.js';
 import { allows } from './classify.js';
-import type { Execution, Next } from './execution.js';
+import { FIRST_TURN, Run, type Call, type CallStep } from './call.js';
+import type { Cancellation } from './cancellation.js';
 import type { Future } from './future.js';
 import type { Outcome } from './outcome.js';
 import { recordFallback } from './record.js';
 
 /** Answers in the call's place after a failure or a refusal. It also keeps the good answers that `lastGood` needs. */
-export function withFallback(execution: Execution, next: Next): Future<Outcome> {
-  const { fallback, self, args } = execution.invocation;
-  const stored = fallback!.storeFor && reportingFaults(execution, () => fallback!.storeFor!(self, args));
-  const inner = execution.fork();
-  if (stored !== undefined) inner.onValue = (value) => reportingFaults(execution, () => stored.save(value));
+export function withFallback(call: Call, cancellation: Cancellation, next: CallStep): Future<Outcome> {
+  const { fallback, self, args } = call.invocation;
+  const stored = fallback!.storeFor && reportingFaults(call, () => fallback!.storeFor!(self, args));
+  if (stored !== undefined) call.onValue = (value) => reportingFaults(call, () => stored.save(value));
 
-  return next(inner).then((outcome) => {
-    if (stored !== undefined) outcome.afterLastValue((end) => isWithdrawal(execution, end) && stored.forget());
+  return next(call, cancellation.fork()).then((outcome) => {
+    if (stored !== undefined) outcome.afterLastValue((end) => isWithdrawal(cancellation, end) && stored.forget());
     if (outcome.streamEnd !== undefined) return outcome;
-    if (outcome.kind === 'success' && !outcome.isThrown) inner.onValue?.(outcome.value);
+    if (outcome.kind === 'success' && !outcome.isThrown) call.onValue?.(outcome.value);
 
-    const isWanted = needsFallback(outcome.kind) && !execution.isCancelledByForce;
-    return isWanted && allows(execution, fallback!.when, outcome.value)
-      ? fallBack(execution, outcome, stored)
+    const isWanted = needsFallback(outcome.kind) && !cancellation.isForced;
+    return isWanted && allows(call, fallback!.when, outcome.value)
+      ? fallBack(call, cancellation, outcome, stored)
       : outcome;
   });
 }
 
 /** Whether the dependency has withdrawn the answer, or this caller's right to it. A cancellation says neither. */
-function isWithdrawal({ cancellation }: Execution, { kind }: Outcome): boolean {
-  return kind === 'client-error' || (kind === 'ignore' && cancellation === undefined);
+function isWithdrawal(cancellation: Cancellation, { kind }: Outcome): boolean {
+  return kind === 'client-error' || (kind === 'ignore' && cancellation.outcome === undefined);
 }
 
-function fallBack(execution: Execution, failure: Outcome, stored: StoredAnswer | undefined): Future<Outcome> | Outcome {
-  const { fallback, self, args } = execution.invocation;
-  recordFallback(execution, failure);
+function fallBack(
+  call: Call,
+  cancellation: Cancellation,
+  failure: Outcome,
+  stored: StoredAnswer | undefined,
+): Future<Outcome> | Outcome {
+  const { fallback, self, args } = call.invocation;
+  recordFallback(call, failure);
   // A listener may have cancelled the call.
-  if (execution.isCancelledByForce) {
+  if (cancellation.isForced) {
     discard(failure.value);
-    return execution.cancellation!;
+    return cancellation.outcome!;
   }
-  const inner = execution.fork();
-  inner.isFallback = true;
-  return execution.adapter
-    .run(inner, () => fallback!.run(self, failure.value, args, stored))
+  return call.adapter
+    .run(new Run(call, cancellation.fork(), FIRST_TURN, call.circuit), () =>
+      fallback!.run(self, failure.value, args, stored),
+    )
     .then((answer) => {
       if (!sharesBody(answer.value, failure.value)) discard(failure.value);
       // A fallback that throws the failing Response back has declined, and the caller gets it as a value after all.
@@ -50,11 +55,11 @@ function fallBack(execution: Execution, failure: Outcome, stored: StoredAnswer |
     });
 }
 
-function reportingFaults<T>(execution: Execution, useStore: () => T): T | undefined {
+function reportingFaults<T>(call: Call, useStore: () => T): T | undefined {
   try {
     return useStore();
   } catch (error) {
-    execution.report('lastGood', error);
+    call.report('lastGood', error);
     return undefined;
   }
 }

@@ -4,79 +4,78 @@ import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Decision } from '../circuit/permit.js';
 import { HOLD, PROBES } from '../circuit/tuning.js';
 import { ask } from './ask-circuit.js';
-import type { Execution } from './execution.js';
+import type { Attempt, Call } from './call.js';
 import { Future } from './future.js';
-import { mayQueue, QueuedCall } from './wait.js';
+import { mayQueue, QueuedAttempt } from './wait.js';
 
 /** Most calls that may wait for one breaker with `waitWhileOpen`. */
 const MOST_PATIENT = 100_000;
 
-/** `'gone'`: the key was evicted, or the target has left its pool. */
-type Verdict = 'pass' | 'refuse' | 'gone';
-
 /** Those who are waiting go first. Returns whether some of this attempt's kind still wait. */
-export function isBehindOthers(execution: Execution, home: CircuitEntry): boolean {
+export function isBehindOthers(attempt: Attempt, home: CircuitEntry): boolean {
+  const { call, permit } = attempt;
   home.gate.drain();
-  if (!mayQueue(execution) || home.gate.sizeOf(laneOf(execution, home)) === 0) return false;
-  execution.useCircuit(home.circuitFor(execution.permit!.kind, execution.now));
-  execution.core.representative(execution.circuit, execution.now).noteCall(execution.now);
+  if (!mayQueue(attempt) || home.gate.sizeOf(laneOf(call, home)) === 0) return false;
+  attempt.useCircuit(home.circuitFor(permit.kind, call.now));
+  call.core.representative(attempt.circuit, call.now).noteCall(call.now);
   return true;
 }
 
-export function waitAtGate(execution: Execution, home: CircuitEntry, first: Decision): Future<Verdict> {
-  const { core, now } = execution;
-  const mayWait = isPatient(execution)
-    ? !core.runtime.isClosing && core.root.counts.queued < MOST_PATIENT
+/** Tells whether the attempt is admitted in the end. */
+export function waitAtGate(attempt: Attempt, home: CircuitEntry, first: Decision): Future<boolean> {
+  const { call } = attempt;
+  const { runtime, root } = call.core;
+  const mayWait = isPatient(call)
+    ? !runtime.isClosing && Math.max(root.counts.queued, home.gate.size) < MOST_PATIENT
     : first === 'hold';
-  if (!mayWait || !mayQueue(execution) || execution.cancellation !== undefined) return Future.of('refuse');
-  const held = new HeldAttempt(execution, home);
-  return held.join(home.gate, isPatient(execution) ? execution.waitsUntil - now : longestHoldMs(execution));
+  if (!mayWait || !mayQueue(attempt)) return Future.of(false);
+  return new HeldAttempt(attempt, home).join(
+    home.gate,
+    isPatient(call) ? call.waitsUntil - call.now : longestHoldMs(attempt),
+  );
 }
 
-function isPatient({ now, waitsUntil }: Execution): boolean {
+function isPatient({ now, waitsUntil }: Call): boolean {
   return now < waitsUntil;
 }
 
-function laneOf(execution: Execution, home: CircuitEntry): string {
-  return `${isPatient(execution) ? 'patient' : 'held'} ${home.kinds.of(execution.invocation, execution.now).name}`;
+function laneOf(call: Call, home: CircuitEntry): string {
+  return `${isPatient(call) ? 'patient' : 'held'} ${home.kinds.of(call.invocation, call.now).name}`;
 }
 
 /** A hold is never longer than a stated timeout, and leaves the call time to succeed before its deadline. */
-function longestHoldMs({ settings, dueAt, now, permit }: Execution): number {
-  const ms = Math.min(
-    settings.isTimeoutDefault ? Infinity : settings.timeoutMs,
-    dueAt - now - 2 * permit!.kind.latency.slowMs,
-  );
-  return Math.max(0, ms);
+function longestHoldMs({ call: { settings, dueAt, now }, permit }: Attempt): number {
+  const spareMs = Math.max(0, dueAt - now - 2 * permit.kind.latency.slowMs);
+  return Math.min(settings.isTimeoutDefault ? Infinity : settings.timeoutMs, spareMs);
 }
 
-class HeldAttempt extends QueuedCall<Verdict> implements HeldCall {
+class HeldAttempt extends QueuedAttempt implements HeldCall {
   readonly lane: string;
-  readonly arrivedAt: number;
   readonly isPatient: boolean;
   private isDue = false;
 
   constructor(
-    execution: Execution,
+    attempt: Attempt,
     private readonly home: CircuitEntry,
   ) {
-    super(execution, 'refuse');
-    this.lane = laneOf(execution, home);
-    this.arrivedAt = execution.now;
-    this.isPatient = isPatient(execution);
-    execution.permit!.wasHeld = true;
+    super(attempt);
+    this.lane = laneOf(attempt.call, home);
+    this.isPatient = isPatient(attempt.call);
+    attempt.permit.wasHeld = true;
   }
 
   tryPass(now: number): boolean {
-    const { execution, home, isPatient } = this;
-    const { core } = execution;
-    if (core.peek(home.id) !== home) return this.leave('gone', now);
+    const { attempt, home, isPatient } = this;
+    const { core } = attempt.call;
+    // The key may have been evicted, or the target may have left its pool.
+    attempt.isWithdrawn = core.peek(home.id) !== home;
+    if (attempt.isWithdrawn) return this.leave(false, now);
     const isLast =
       this.isDue || (!isPatient && (this.leftMs(now) <= 0 || home.gate.sizeOf(this.lane) > HOLD.mostCalls));
-    const decision = ask(execution, home, now, isLast ? 'last-chance' : 'waiting');
-    if (decision === 'pass') return this.leave('pass', now);
+    const decision = ask(attempt, home, now, isLast ? 'last-chance' : 'waiting');
+    if (decision === 'pass') return this.leave(true, now);
     const mayStay = isPatient ? !isLast && !core.runtime.isClosing : decision === 'hold';
-    return !mayStay && this.leave('refuse', now);
+    return !mayStay && this.leave(false, now);
   }
 
   nextChanceMs(now: number): number {
@@ -88,21 +87,16 @@ class HeldAttempt extends QueuedCall<Verdict> implements HeldCall {
   protected override timeUp(now: number): void {
     this.isDue = true;
     if (this.isPatient) return void this.tryPass(now);
-    for (
-      let ahead = this.previous as HeldAttempt | undefined;
-      ahead?.isDue === false;
-      ahead = ahead.previous as HeldAttempt
-    ) {
+    for (let ahead = this.previous; ahead instanceof HeldAttempt && !ahead.isDue; ahead = ahead.previous)
       ahead.isDue = true;
-    }
     this.home.gate.drain();
   }
 
   private leftMs(now: number): number {
-    return this.arrivedAt + this.judge(now).holdMs(this.execution.permit!) - now;
+    return this.arrivedAt + this.judge(now).holdMs(this.attempt.permit) - now;
   }
 
   private judge(now: number): CircuitEntry {
-    return this.execution.core.representative(this.execution.circuit, now);
+    return this.attempt.call.core.representative(this.attempt.circuit, now);
   }
 }

@@ -2,53 +2,61 @@
 //
 //   cancellation > fallback > deadline > retry > hedge > failover > circuit > rate limit > bulkhead > timeout > the work
 import { withBulkhead } from './bulkhead.policy.js';
+import { FIRST_TURN, type AttemptStep, type Call, type CallStep, type TurnStep } from './call.js';
 import { withCancellation } from './cancellation.policy.js';
 import { withCircuit } from './circuit.policy.js';
 import { hasDeadline, withDeadline } from './deadline.policy.js';
-import type { Execution, Next } from './execution.js';
 import { withFailover } from './failover.policy.js';
 import { withFallback } from './fallback.policy.js';
 import { withHedge } from './hedge.policy.js';
 import { withRateLimit, withRateLimitAfterBulkhead } from './rate-limit.policy.js';
 import { withRetry } from './retry.policy.js';
 import { mayTimeOut, withTimeout } from './timeout.policy.js';
+import { withTrial } from './trial.policy.js';
 import { runWork } from './work.js';
 
-export const runPipeline: Next = (execution) =>
-  (execution.invocation.signal ?? execution.outerScope) ? withCancellation(execution, fallback) : fallback(execution);
+export const runPipeline: CallStep = (call, cancellation) =>
+  (call.invocation.signal ?? call.outerScope)
+    ? withCancellation(call, cancellation, fallback)
+    : fallback(call, cancellation);
 
-const fallback: Next = (execution) =>
-  execution.invocation.fallback ? withFallback(execution, deadline) : deadline(execution);
+const fallback: CallStep = (call, cancellation) =>
+  call.invocation.fallback ? withFallback(call, cancellation, deadline) : deadline(call, cancellation);
 
-const deadline: Next = (execution) => (hasDeadline(execution) ? withDeadline(execution, retry) : retry(execution));
+const deadline: CallStep = (call, cancellation) =>
+  hasDeadline(call) ? withDeadline(call, cancellation, retry) : retry(call, cancellation);
 
-const retry: Next = (execution) => (execution.settings.retry ? withRetry(execution, hedge) : hedge(execution));
+const retry: CallStep = (call, cancellation) =>
+  call.settings.retry ? withRetry(call, cancellation, hedge) : hedge(call, cancellation, FIRST_TURN);
 
-const hedge: Next = (execution) => (execution.settings.hedge ? withHedge(execution, failover) : failover(execution));
+const hedge: TurnStep = (call, cancellation, turn) =>
+  call.settings.hedge ? withHedge(call, cancellation, turn, failover) : failover(call, cancellation, turn);
 
-const failover: Next = (execution) =>
-  execution.invocation.options.wasNeverSent && execution.core.pool
-    ? withFailover(execution, circuit)
-    : circuit(execution);
+const failover: TurnStep = (call, cancellation, turn) =>
+  call.core.pool && call.invocation.options.wasNeverSent
+    ? withFailover(call, cancellation, turn, circuit)
+    : circuit(call, cancellation, turn);
 
-const circuit: Next = (execution) => withCircuit(execution, rateLimit);
+// In a trial the attempt goes straight to its timeout, and a shadow of it takes the way between.
+const circuit: TurnStep = (call, cancellation, turn) =>
+  call.core.settings.observeOnly
+    ? withTrial(call, cancellation, turn, rateLimit, timeout)
+    : withCircuit(call, cancellation, turn, rateLimit);
 
-const rateLimit: Next = (execution) =>
-  execution.core.settings.rateLimit ? withRateLimit(execution, bulkhead) : bulkhead(execution);
+const rateLimit: AttemptStep = (attempt) =>
+  attempt.call.core.settings.rateLimit ? withRateLimit(attempt, bulkhead) : bulkhead(attempt);
 
-const bulkhead: Next = (execution) =>
-  execution.core.settings.bulkhead ? withBulkhead(execution, rateLimitAgain) : timeout(execution);
+const bulkhead: AttemptStep = (attempt) =>
+  attempt.call.core.settings.bulkhead ? withBulkhead(attempt, rateLimitAgain) : timeout(attempt);
 
 // Calls that leave a bulkhead's queue together are spaced out again, so that the quota holds at the dependency.
-const rateLimitAgain: Next = (execution) =>
-  execution.core.settings.rateLimit ? withRateLimitAfterBulkhead(execution, timeout) : timeout(execution);
+const rateLimitAgain: AttemptStep = (attempt) =>
+  attempt.call.core.settings.rateLimit ? withRateLimitAfterBulkhead(attempt, timeout) : timeout(attempt);
 
-const timeout: Next = (execution) => (mayTimeOut(execution) ? withTimeout(execution, runWork) : runWork(execution));
+const timeout: AttemptStep = (attempt) => (mayTimeOut(attempt.call) ? withTimeout(attempt, runWork) : runWork(attempt));
 
 /** Whether a policy may answer the caller while the first attempt's work is still running. */
-export function mayOvertakeWork(execution: Execution): boolean {
-  const { invocation, outerScope, settings } = execution;
-  return (
-    (invocation.signal ?? outerScope ?? settings.hedge) !== undefined || mayTimeOut(execution) || hasDeadline(execution)
-  );
+export function mayOvertakeWork(call: Call): boolean {
+  const { invocation, outerScope, settings } = call;
+  return (invocation.signal ?? outerScope ?? settings.hedge) !== undefined || mayTimeOut(call) || hasDeadline(call);
 }

@@ -1,45 +1,46 @@
 import { RateLimitedError } from '../errors/errors.js';
 import type { RateLimit } from '../limits/rate-limit.js';
-import type { Execution, Next } from './execution.js';
+import { resume } from './ask-circuit.js';
+import type { Attempt, AttemptStep } from './call.js';
 import { Future } from './future.js';
 import { Outcome } from './outcome.js';
-import { ASK_CIRCUIT_AGAIN, isStillAdmitted, mayQueue, waitInQueue } from './wait.js';
+import { mayQueue, waitInQueue } from './wait.js';
 
 /** Keeps to a quota. A call whose turn is at most `maxWait` away waits for it. */
-export function withRateLimit(execution: Execution, next: Next): Future<Outcome> {
-  return limit(execution, execution.circuit.rateLimit!, next);
+export function withRateLimit(attempt: Attempt, next: AttemptStep): Future<Outcome> {
+  return limit(attempt, attempt.circuit.rateLimit!, next);
 }
 
-export function withRateLimitAfterBulkhead(execution: Execution, next: Next): Future<Outcome> {
-  return limit(execution, execution.circuit.rateLimit!.afterBulkhead, next);
+export function withRateLimitAfterBulkhead(attempt: Attempt, next: AttemptStep): Future<Outcome> {
+  return limit(attempt, attempt.circuit.rateLimit!.afterBulkhead, next);
 }
 
-function limit(execution: Execution, rateLimit: RateLimit, next: Next): Future<Outcome> {
+function limit(attempt: Attempt, rateLimit: RateLimit, next: AttemptStep): Future<Outcome> {
   const { queue, settings } = rateLimit;
-  const waitMs = rateLimit.waitMs(queue.size, execution.now);
-  const isDue = queue.size === 0 && waitMs === 0;
-  if (isDue || execution.core.settings.observeOnly) return runOnQuota(execution, rateLimit, next);
-  if (waitMs > settings.maxWaitMs || !mayQueue(execution)) return Future.of(refusal(execution, rateLimit));
+  const waitMs = rateLimit.waitMs(queue.size, attempt.call.now);
+  if (queue.size === 0 && waitMs === 0) return runOnQuota(attempt, rateLimit, next);
+  if (waitMs > settings.maxWaitMs || !mayQueue(attempt)) return Future.of(refusal(attempt, rateLimit));
 
-  return waitInQueue(execution, queue, Infinity, (now) => rateLimit.waitMs(0, now) === 0).then((isTurn) => {
-    if (!isTurn) return execution.cancellation ?? refusal(execution, rateLimit);
-    return isStillAdmitted(execution) ? runOnQuota(execution, rateLimit, next) : ASK_CIRCUIT_AGAIN;
-  });
+  return waitInQueue(attempt, queue, Infinity, (now) => rateLimit.waitMs(0, now) === 0).then((isTurn) =>
+    isTurn
+      ? resume(attempt, () => runOnQuota(attempt, rateLimit, next))
+      : (attempt.cancellation.outcome ?? refusal(attempt, rateLimit)),
+  );
 }
 
-function runOnQuota(execution: Execution, rateLimit: RateLimit, next: Next): Future<Outcome> {
-  const takenAt = execution.now;
+function runOnQuota(attempt: Attempt, rateLimit: RateLimit, next: AttemptStep): Future<Outcome> {
+  const takenAt = attempt.call.now;
   rateLimit.take(takenAt);
-  const result = next(execution);
+  const result = next(attempt);
   if (!result.isResolved) return result;
   // An attempt that is turned back at once uses none of the quota.
   return result.then((outcome) => {
-    if (outcome.refusal !== undefined || outcome.kind === 'withdrawn') rateLimit.refund(takenAt);
+    if (outcome.refusal !== undefined || attempt.isWithdrawn) rateLimit.refund(takenAt);
     return outcome;
   });
 }
 
-function refusal({ core, now }: Execution, rateLimit: RateLimit): Outcome {
+function refusal({ call: { core, now } }: Attempt, rateLimit: RateLimit): Outcome {
   const retryAfterMs = Math.max(1, Math.ceil(rateLimit.waitMs(rateLimit.queue.size, now)));
   return Outcome.refusal('rate-limited', new RateLimitedError(core.name, retryAfterMs));
 }

@@ -2,7 +2,7 @@
 // all its rows in a moment. Such a caller is slowed down to the pace of the dependency's usual answers.
 import type { BreakerCore } from '../breaker/breaker-core.js';
 import { afterMicrotasks, afterRealTime, areTimersFake } from '../timers/real-time.js';
-import type { Execution } from './execution.js';
+import type { Attempt } from './call.js';
 import { Future } from './future.js';
 import type { Outcome } from './outcome.js';
 import { sleep } from './wait.js';
@@ -40,24 +40,25 @@ class Rounds {
 
 const roundsByBreaker = new WeakMap<BreakerCore, Rounds>();
 
-export function paceRefusal(execution: Execution, refusal: Outcome): Outcome | Future<Outcome> {
-  let rounds = roundsByBreaker.get(execution.core);
-  if (rounds === undefined) roundsByBreaker.set(execution.core, (rounds = new Rounds()));
+export function paceRefusal(attempt: Attempt, refusal: Outcome): Outcome | Future<Outcome> {
+  const { call, cancellation } = attempt;
+  let rounds = roundsByBreaker.get(call.core);
+  if (rounds === undefined) roundsByBreaker.set(call.core, (rounds = new Rounds()));
   const isFirstOfRound = !rounds.isInRound;
   if (isFirstOfRound) rounds.begin();
 
-  if (rounds.unbroken > SPINNING_ROUNDS) return pause(execution, rounds).then(() => execution.cancellation ?? refusal);
-  if (isFirstOfRound && rounds.total % ROUNDS_BETWEEN_YIELDS === 0) return pause(execution).then(() => refusal);
+  if (rounds.unbroken > SPINNING_ROUNDS) return pause(attempt, rounds).then(() => cancellation.outcome ?? refusal);
+  if (isFirstOfRound && rounds.total % ROUNDS_BETWEEN_YIELDS === 0) return pause(attempt).then(() => refusal);
   // A subscriber that subscribes again from its error handler, as `retry()` does, would overflow the stack.
-  return isFirstOfRound || !execution.adapter.isStream ? refusal : Future.from(Promise.resolve(refusal));
+  return isFirstOfRound || !call.adapter.isStream ? refusal : Future.from(Promise.resolve(refusal));
 }
 
 /** With `rounds`, it lasts as long as an answer, and a caller that comes straight back is paused again. */
-function pause(execution: Execution, rounds?: Rounds): Future<void> {
-  const { permit, settings, dueAt, now } = execution;
-  const paceMs = Math.min(permit!.kind.latency.meanMs || UNKNOWN_PACE_MS, settings.timeoutMs / 2, (dueAt - now) / 2);
+function pause({ call, cancellation, permit }: Attempt, rounds?: Rounds): Future<void> {
+  const { settings, dueAt, now } = call;
+  const paceMs = Math.min(permit.kind.latency.meanMs || UNKNOWN_PACE_MS, settings.timeoutMs / 2, (dueAt - now) / 2);
   const pauseMs = rounds === undefined ? 0 : Math.max(1, Math.ceil(paceMs));
-  const { done, end } = sleep(execution, pauseMs);
+  const { done, end } = sleep(call, cancellation, pauseMs);
   // One turn of the event loop is enough for a yield, and sooner than any timer.
   if (pauseMs === 0) afterRealTime(end, 0);
   let isClockStopped = false;
@@ -65,7 +66,7 @@ function pause(execution: Execution, rounds?: Rounds): Future<void> {
   const endIfClockIsStopped = (seenAt: number): void => {
     if (done.isResolved) return;
     const now = performance.now();
-    isClockStopped = now === seenAt || now > execution.now + pauseMs;
+    isClockStopped = now === seenAt || now > call.now + pauseMs;
     if (isClockStopped) end();
     else afterRealTime(() => endIfClockIsStopped(now), 1);
   };

@@ -2,17 +2,16 @@
 import { isReadable } from 'node:stream';
 import { streamOf } from '../classify/unread-body.js';
 import { AbortLinks } from './abort-links.js';
-import type { Execution } from './execution.js';
+import type { Attempt } from './call.js';
 import type { Outcome } from './outcome.js';
 
 /** Aborts the attempt's signal if its caller aborts, or a deadline around it ends, before the body of its answer has ended. */
-export function bindRunningBody(outcome: Outcome, execution: Execution): Outcome {
-  const { controller } = execution;
+export function bindRunningBody(outcome: Outcome, { call, controller }: Attempt): Outcome {
   const body = controller === undefined || outcome.isThrown ? undefined : runningBodyOf(outcome.value);
   if (body === undefined) return outcome;
   const links = new AbortLinks(controller!);
-  links.follow(execution.invocation.signal);
-  links.followOuterDeadlines(execution);
+  links.follow(call.invocation.signal);
+  links.followOuterDeadlines(call);
   links.releaseAfter(body);
   return outcome;
 }

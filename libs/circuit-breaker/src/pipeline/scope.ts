@@ -57,9 +57,9 @@ export class Scope<Owner> {
     return owners;
   }
 
-  run<T>(work: (owner: Owner) => T, owner: Owner): T {
+  run<T, Argument>(work: (argument: Argument) => T, argument: Argument): T {
     // With no scope open, nothing would switch the storage off again.
-    return nesting.open === 0 ? work(owner) : nesting.storage.run(this, work, owner);
+    return nesting.open === 0 ? work(argument) : nesting.storage.run(this, work, argument);
   }
 
   close(): void {

@@ -1,8 +1,8 @@
 import type { Fault } from '../breaker/breaker-core.js';
 import { whenConvenient } from '../timers/real-time.js';
+import type { Attempt } from './call.js';
 import { shieldsInnerCalls } from './cancellation.policy.js';
 import { classifyError } from './classify.js';
-import type { Execution } from './execution.js';
 import { Future } from './future.js';
 import { Outcome } from './outcome.js';
 import { recordStart } from './record.js';
@@ -14,56 +14,59 @@ import { sleep } from './wait.js';
 const UNSEEN_WORK_MS = 10_000;
 
 /** The innermost step: it starts the user's code. */
-export function runWork(execution: Execution): Future<Outcome> {
-  if (execution.cancellation !== undefined) return Future.of(execution.cancellation);
-  if (!execution.settings.idempotent && !commitAttempts(execution.outerAttempts)) return Future.of(superseded());
-  recordStart(execution);
-  execution.onStart?.();
-  const fault = execution.core.drawFault?.(execution.circuit);
-  const result = fault === undefined ? invoke(execution) : inflict(fault, execution);
-  return (execution.outerScope ?? execution.invocation.signal) ? result.then(bindRunningBody, execution) : result;
+export function runWork(attempt: Attempt): Future<Outcome> {
+  const { call, cancellation } = attempt;
+  if (cancellation.outcome !== undefined) return Future.of(cancellation.outcome);
+  if (call.isShadow) return (recordStart(attempt), call.adapter.run(attempt, call.invocation.work));
+  if (!call.settings.idempotent && !commitAttempts(call.outerAttempts)) return Future.of(superseded());
+  recordStart(attempt);
+  attempt.turn.onStart?.();
+  const fault = call.core.drawFault?.(attempt.circuit);
+  const result = fault === undefined ? invoke(attempt) : inflict(fault, attempt);
+  return (call.outerScope ?? call.invocation.signal) ? result.then(bindRunningBody, attempt) : result;
 }
 
-function invoke(execution: Execution): Future<Outcome> {
-  const { adapter, invocation, core, circuit } = execution;
+function invoke(attempt: Attempt): Future<Outcome> {
+  const { call, circuit } = attempt;
+  const { adapter, invocation, core } = call;
   const followsWork =
-    (execution.history ?? execution.deadline ?? execution.slot) !== undefined || shieldsInnerCalls(execution);
+    (call.history ?? call.deadline ?? (attempt.shadow ?? attempt).slot) !== undefined || shieldsInnerCalls(call);
   const isTracked = core.runtime.tracksEveryCall || (core.tracksInnerCalls && !invocation.options.isInnermost);
   const needsScope = followsWork || circuit.isRationing || isTracked;
-  if (!needsScope) return adapter.run(execution, invocation.work);
+  if (!needsScope) return adapter.run(attempt, invocation.work);
 
   // This attempt needs to know which protected calls run inside it.
-  execution.scope = new Scope(execution, execution.outerScope);
-  return adapter.run(execution, invocation.work).then(followsWork ? closeScopeAfterWork : closeScope, execution);
+  attempt.scope = new Scope(attempt, call.outerScope);
+  return adapter.run(attempt, invocation.work).then(followsWork ? closeScopeAfterWork : closeScope, attempt);
 }
 
-function closeScope(outcome: Outcome, execution: Execution): Outcome {
-  closeScopeOf(execution);
+function closeScope(outcome: Outcome, attempt: Attempt): Outcome {
+  closeScopeOf(attempt);
   return outcome;
 }
 
-function closeScopeOf({ scope }: Execution): void {
+function closeScopeOf({ scope }: Attempt): void {
   scope!.close();
 }
 
-function closeScopeAfterWork(outcome: Outcome, execution: Execution): Outcome {
-  if (mayRunOnUnseen(execution, outcome)) whenConvenient(closeScopeOf.bind(undefined, execution), UNSEEN_WORK_MS);
-  else outcome.afterWorkStops(closeScopeOf, execution);
+function closeScopeAfterWork(outcome: Outcome, attempt: Attempt): Outcome {
+  if (mayRunOnUnseen(attempt, outcome)) whenConvenient(closeScopeOf.bind(undefined, attempt), UNSEEN_WORK_MS);
+  else outcome.afterWorkStops(closeScopeOf, attempt);
   return outcome;
 }
 
 /** A Promise inside a stream runs on when the stream is stopped, and could yet pay beside the next attempt. */
-function mayRunOnUnseen({ adapter, history, isCancelledByForce }: Execution, outcome: Outcome): boolean {
-  return adapter.isStream && history !== undefined && isCancelledByForce && outcome.isThrown && !outcome.lateEnd;
+function mayRunOnUnseen({ call: { adapter, history }, cancellation }: Attempt, outcome: Outcome): boolean {
+  return adapter.isStream && history !== undefined && cancellation.isForced && outcome.isThrown && !outcome.lateEnd;
 }
 
 /** A call with `idempotent: false` is starting, so no call around it may make another attempt. */
-export function commitAttempts(outerAttempts: readonly Execution[]): boolean {
-  const repeatable = outerAttempts.filter(({ history }) => history !== undefined);
-  const mayCommit = ({ history, attempt, isCancelledByForce }: Execution): boolean =>
-    history!.mayCommit(attempt, isCancelledByForce);
+export function commitAttempts(outerAttempts: readonly Attempt[]): boolean {
+  const repeatable = outerAttempts.filter(({ call }) => call.history !== undefined);
+  const mayCommit = ({ call, turn, cancellation }: Attempt): boolean =>
+    call.history!.mayCommit(turn.number, cancellation.isForced);
   if (!repeatable.every(mayCommit)) return false;
-  for (const { history, attempt } of repeatable) history!.commit(attempt);
+  for (const { call, turn } of repeatable) call.history!.commit(turn.number);
   return true;
 }
 
@@ -74,10 +77,12 @@ export function superseded(): Outcome {
 }
 
 /** A fault from the testing kit. Its delay stands for a slow dependency that can be stopped. */
-function inflict({ delayMs, failure }: Fault, execution: Execution): Future<Outcome> {
+function inflict({ delayMs, failure }: Fault, attempt: Attempt): Future<Outcome> {
+  const { call, cancellation } = attempt;
   const suffer = (): Future<Outcome> | Outcome =>
-    execution.cancellation ?? (failure === undefined ? invoke(execution) : classifyError(execution, failure.error));
+    cancellation.outcome ??
+    (failure === undefined ? invoke(attempt) : classifyError(call, cancellation, failure.error));
   if (delayMs === 0) return Future.of(undefined).then(suffer);
-  void execution.signal;
-  return sleep(execution, delayMs).done.then(suffer);
+  void attempt.signal;
+  return sleep(call, cancellation, delayMs).done.then(suffer);
 }

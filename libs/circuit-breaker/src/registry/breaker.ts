@@ -25,7 +25,7 @@ import {
   type Signature,
 } from '../adapters/protected-function.js';
 import { proxyOf } from '../adapters/proxy.js';
-import { Invocation, type Execution, type Work } from '../pipeline/execution.js';
+import { Invocation, type Run, type Work } from '../pipeline/call.js';
 import type { CallConfig } from '../breaker/call-config.js';
 import type { BreakerSnapshot } from '../metrics/snapshot.js';
 import { observe } from '../adapters/observable.js';
@@ -40,22 +40,22 @@ const EXECUTE_EXTRAS = ['signal', 'fallback', 'key'];
 const NO_ARGS: readonly unknown[] = [];
 
 class Context implements AttemptContext {
-  readonly #execution: Execution;
+  readonly #run: Run;
 
-  constructor(execution: Execution) {
-    this.#execution = execution;
+  constructor(run: Run) {
+    this.#run = run;
   }
 
   get signal(): AbortSignal {
-    return this.#execution.signal;
+    return this.#run.signal;
   }
 
   get attempt(): number {
-    return this.#execution.attempt;
+    return this.#run.turn.number;
   }
 
   get target(): string | undefined {
-    return this.#execution.target;
+    return this.#run.target;
   }
 }
 
@@ -180,12 +180,20 @@ export class Breaker {
   private invocation(work: (context: AttemptContext) => unknown, options: ExecuteOptions | undefined): Invocation {
     const { label } = this.core;
     requireFunction(work, 'the work', label);
-    const run: Work = (execution) => work(new Context(execution));
-    if (options === undefined) return new Invocation(this.config, run, undefined, NO_ARGS, this.key);
+    const attempt: Work = (run) => work(new Context(run));
+    if (options === undefined) return new Invocation(this.config, attempt, undefined, NO_ARGS, this.key);
     const config = configFor(this.config, options, EXECUTE_EXTRAS);
     const key = toKey(options.key, label) ?? this.key;
     const signal = signalFrom(options.signal, label);
-    return new Invocation(config, run, undefined, NO_ARGS, key, signal, statelessFallbackFrom(options.fallback, label));
+    return new Invocation(
+      config,
+      attempt,
+      undefined,
+      NO_ARGS,
+      key,
+      signal,
+      statelessFallbackFrom(options.fallback, label),
+    );
   }
 
   private protect(

@@ -6,7 +6,7 @@ import { afterRealTime, areTimersFake } from './real-time.js';
 const BLOCKED_MS = 20;
 const LONGEST_GRACE_MS = 1000;
 
-/** One wait. Its callback must not throw. It runs from a shared Node timer, or else in `context`, which it also gets. */
+/** One wait. Its callback must not throw. It runs from a shared Node timer, or else in `context`. */
 export class Timer implements Linked<Timer> {
   previous: Timer | undefined = undefined;
   next: Timer | undefined = undefined;
@@ -14,10 +14,11 @@ export class Timer implements Linked<Timer> {
   constructor(
     private list: TimerList | undefined,
     readonly dueAt: number,
-    private readonly callback: (context: never) => void,
+    private readonly callback: (argument: never) => void,
     private readonly context: AsyncResource | undefined,
     /** Whether the process must stay alive for it. */
     readonly keepsAlive: boolean,
+    private readonly argument: unknown,
   ) {}
 
   cancel(): void {
@@ -28,8 +29,8 @@ export class Timer implements Linked<Timer> {
   fire(): void {
     this.cancel();
     const { callback, context } = this;
-    if (context === undefined) callback(undefined as never);
-    else context.runInAsyncScope(callback as () => void, undefined, context);
+    if (context === undefined) callback(this.argument as never);
+    else context.runInAsyncScope(callback as (argument: unknown) => void, undefined, this.argument);
   }
 }
 
@@ -58,8 +59,14 @@ export class TimerList {
     private readonly owner: TimerListOwner,
   ) {}
 
-  add(now: number, callback: (context: never) => void, context: AsyncResource | undefined, keepsAlive: boolean): Timer {
-    const timer = new Timer(this, now + this.ms, callback, context, keepsAlive);
+  add(
+    now: number,
+    callback: (argument: never) => void,
+    context: AsyncResource | undefined,
+    keepsAlive: boolean,
+    argument: unknown,
+  ): Timer {
+    const timer = new Timer(this, now + this.ms, callback, context, keepsAlive, argument);
     this.timers.append(timer);
     if (timer.keepsAlive && this.keepingAlive++ === 0 && !this.owner.isClosed) this.handle?.ref?.();
     if (this.handle === undefined) this.arm(timer.dueAt, this.ms);

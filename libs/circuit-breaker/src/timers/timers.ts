@@ -26,18 +26,19 @@ export class Timers implements TimerListOwner {
     return !this.isClosed && this.lists.size <= MOST_KEPT_LISTS;
   }
 
-  set<Context extends AsyncResource>(
+  set<Argument>(
     ms: number,
     now: number,
-    callback: (context: Context) => void,
-    context?: Context,
+    callback: (argument: Argument) => void,
+    context?: AsyncResource,
     keepsAlive = true,
+    argument?: Argument,
   ): Timer {
     let list = this.latest?.ms === ms ? this.latest : this.byLength.get(ms);
     // A test that installs or removes fake timers needs a list on the new clock.
     if (list === undefined || list.setTimeout !== setTimeout) list = this.openList(ms);
     if (list !== this.latest) this.latest = list;
-    return list.add(now, callback, context, keepsAlive);
+    return list.add(now, callback, context, keepsAlive, argument);
   }
 
   /**
