@@ -1,4 +1,5 @@
 import { clamp } from 'es-toolkit';
+import type { CallKind } from '../circuit/evidence/call-kind.js';
 import { isQueue, lateMsOf, type Sample } from '../circuit/evidence/sample.js';
 import type { Admission, Limit } from '../circuit/limit.js';
 import type { Outage } from '../circuit/outage.js';
@@ -6,6 +7,7 @@ import type { Decision, Permit, Trip } from '../circuit/permit.js';
 import { LATENCY, LIMIT } from '../circuit/tuning.js';
 import { Cut } from './cut.js';
 import { PacedSlots } from './paced-slots.js';
+import { Throughput } from './throughput.js';
 
 /** The results since the limit was last at its highest. */
 class Descent {
@@ -17,13 +19,15 @@ class Descent {
 
 /**
  * Limits the calls in flight, as TCP limits packets. It starts slowly, and doubles with each round trip. Failures move it
- * by AIMD. Late answers are only a suspicion, which a cut puts to the test. No call is refused until the load is proven
- * to be the cause.
+ * by AIMD. Late answers are only a suspicion, which a cut puts to the test. No call is refused until failures show that
+ * the dependency is at its limit, or a cut has helped and it has so many calls that the next could not be answered in time.
  */
 export class AdaptiveLimit implements Limit {
   isShedding = false;
   private readonly slots: PacedSlots;
-  private readonly isForQueue: boolean;
+  /** The kinds whose answers have been late. Against a queue only they are limited, until calls fail. */
+  private readonly lateKinds = new Map<CallKind, Throughput>();
+  private limitsAll: boolean;
   /** Set while late answers are being tested, and during AIMD. With neither, the limit is in slow start. */
   private cut: Cut | undefined = undefined;
   private descent: Descent | undefined = undefined;
@@ -55,13 +59,14 @@ export class AdaptiveLimit implements Limit {
     this.slots = new PacedSlots(Math.max(LIMIT.first, callsPerMs * usualMs), 2 * usualMs + LATENCY.marginMs, now);
     this.errorFloor = outage.usualFailureRate;
     this.calmSince = now;
-    this.isForQueue = queue !== undefined;
+    this.limitsAll = queue === undefined;
     // Late answers gave way to timeouts, which is proof enough.
     this.isProven = outage.wasOverloaded;
     if (this.isProven) [this.slots.limit, this.growth] = [Math.max(1, (callsPerMs * usualMs) / 2), LIMIT.gentleStart];
     if (queue === undefined) return;
     for (const permit of queue) this.slots.take(permit, false, now);
     this.slots.limit = queue.length;
+    for (const { kind } of queue) this.lateKinds.set(kind, new Throughput(kind, now));
     this.startCut(now);
   }
 
@@ -71,18 +76,19 @@ export class AdaptiveLimit implements Limit {
 
   admit(permit: Permit, now: number, isLastChance: boolean): Decision {
     const { slots, isProven } = this;
-    // While nothing has failed, a call with no time limit loses nothing in a queue.
-    if (permit.limitMs === Infinity && this.isForQueue && this.failedAt < 0) return 'pass';
+    if (!this.isLimited(permit)) return 'pass';
     // Slow calls must not shut out a kind whose answers would raise the limit.
     const hasRoom = slots.hasRoom(isProven, now) || (!isProven && permit.kind.inFlight === 0 && this.mayWait);
     if (!hasRoom) {
       this.endCalm(now);
       if (this.mayWait && !isLastChance) return 'hold';
-      this.isShedding = isProven || !this.mayWait;
+      const isFull = this.lateKinds.get(permit.kind)?.leavesNoTime(permit.limitMs) ?? false;
+      this.isProven ||= isFull && this.hasCutHelped;
+      this.isShedding = this.isProven || !this.mayWait;
       if (this.isShedding) return 'refuse';
     }
     slots.take(permit, isProven, now);
-    this.cut?.watch(permit);
+    this.cut?.watch(permit, hasRoom);
     return 'pass';
   }
 
@@ -90,6 +96,8 @@ export class AdaptiveLimit implements Limit {
     if (!this.slots.giveBack(sample) && !isOwn) return undefined;
     const { outcome, kind } = sample;
     const isLate = outcome === 'success' && sample.latencyMs > lateMsOf(kind, sample.limitMs);
+    if (isLate && !this.lateKinds.has(kind)) this.lateKinds.set(kind, new Throughput(kind, now));
+    if (outcome === 'success') this.lateKinds.get(kind)?.noteAnswer(sample, now);
     this.judgeCut(sample, isLate, now);
     // An unknown error may be bad input. If no call succeeds, the trip opens the circuit.
     if (outcome === 'failure' || outcome === 'timeout') return sample.isRepeat ? undefined : this.onFailure(now);
@@ -116,6 +124,10 @@ export class AdaptiveLimit implements Limit {
     return Math.max(LIMIT.calmMs, 2 * this.slots.latencyMs);
   }
 
+  private isLimited({ kind, limitMs }: Sample): boolean {
+    return this.limitsAll || (limitMs < Infinity && this.lateKinds.has(kind));
+  }
+
   private onFailure(now: number): Trip | undefined {
     const { slots } = this;
     // Errors overtake the answers that are still to come, so calls in flight raise the bar.
@@ -127,7 +139,7 @@ export class AdaptiveLimit implements Limit {
     else if (this.excess >= congestion) {
       slots.limit = Math.min(slots.limit, slots.usedAt(now));
       this.descent = new Descent(slots.limit);
-      [this.isProven, this.growth] = [true, LIMIT.gentleStart];
+      [this.limitsAll, this.isProven, this.growth] = [true, true, LIMIT.gentleStart];
       this.endCalm(now);
     }
     return undefined;
@@ -143,17 +155,16 @@ export class AdaptiveLimit implements Limit {
     this.startSlowly();
   }
 
-  private onAnswer({ wasHeld }: Sample, isLate: boolean, now: number): void {
+  private onAnswer(sample: Sample, isLate: boolean, now: number): void {
     const { slots, descent } = this;
-    this.lateInARow = isLate ? this.lateInARow + 1 : 0;
     this.excess = Math.max(0, this.excess - 1);
     this.calmAnswers++;
     if (descent !== undefined) descent.calls++;
+    if (!this.isLimited(sample)) return;
+    this.lateInARow = isLate ? this.lateInARow + 1 : 0;
     if (this.cut !== undefined) return;
     if (isLate) {
       if (!isQueue(this.lateInARow, slots.inFlight(now))) return;
-      // The latency has followed the load both down and up.
-      this.isProven ||= this.hasCutHelped && wasHeld;
       if (this.isProven || slots.inFlight(now) >= LIMIT.first) this.startCut(now);
     } else if (descent === undefined) {
       if (this.isInUse(now)) slots.limit += this.growth;
@@ -178,7 +189,8 @@ export class AdaptiveLimit implements Limit {
     const result = this.cut?.judge(sample, isLate, this.slots.latencyMs);
     if (result === undefined) return;
     this.vainCuts = result === 'no help' ? this.vainCuts + 1 : 0;
-    if (result === 'timely') [this.cut, this.hasCutHelped] = [undefined, true];
+    if (this.cut!.wasKept && result !== 'faster') this.hasCutHelped = result === 'timely';
+    if (result === 'timely') this.cut = undefined;
     else if (this.vainCuts < LIMIT.vainCuts) this.startCut(now);
     else this.acceptLatency(sample, this.cut!, now);
   }

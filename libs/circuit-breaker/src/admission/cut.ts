@@ -5,6 +5,8 @@ import { LIMIT } from '../circuit/tuning.js';
 export class Cut {
   /** The latency of the slowest call that was watched. */
   slowestMs = 0;
+  /** No watched call was sent beyond the limit, on its last chance. */
+  wasKept = true;
   private worstMs = 0;
   /** The first calls that were sent under the cut. The first to be answered would be the fastest. */
   private readonly watched = new Set<Sample>();
@@ -15,8 +17,10 @@ export class Cut {
   /** `calls` is how many it is judged by. */
   constructor(private readonly calls: number) {}
 
-  watch(call: Sample): void {
-    if (this.watched.size + this.answers < this.calls) this.watched.add(call);
+  watch(call: Sample, isWithinLimit: boolean): void {
+    if (this.watched.size + this.answers >= this.calls) return;
+    this.watched.add(call);
+    this.wasKept &&= isWithinLimit;
   }
 
   /** Returns what the watched calls show, once all have been answered. `recentMs` is the running mean of the latency. */

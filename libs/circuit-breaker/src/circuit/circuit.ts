@@ -43,6 +43,8 @@ export abstract class Circuit {
   /** The calls of this generation that are in flight. */
   private calls = new OrderedCusum<Permit>();
   private reviewAt = 0;
+  /** Time stands still while a change is being told, or listeners could hear of the next one first. */
+  private isAnnouncing = false;
   private silences: Silence[] | undefined = undefined;
   private probes: Probes | undefined = undefined;
   private limit: Limit | undefined = undefined;
@@ -77,6 +79,7 @@ export abstract class Circuit {
   protected abstract noteQueue(permit: Permit): void;
 
   stateAt(now: number): CircuitState {
+    if (this.isAnnouncing) return this.state;
     if (now >= this.reviewAt) this.review(now);
     if (this.state === 'open' && this.directive === undefined && now >= this.outage!.probeAt) {
       this.enter('half-open', now, now - this.outage!.probeAt);
@@ -107,7 +110,7 @@ export abstract class Circuit {
   /** How long a call that is held may wait before its last chance. A silence ends by itself. */
   holdMs({ kind, limitMs }: Permit): number {
     if (this.limit?.isShedding) return HOLD.sheddingMs;
-    if (limitMs < Infinity) return limitMs;
+    if (limitMs < Infinity) return Math.min(limitMs, HOLD.longestMs);
     return this.silenceOf(kind) === undefined ? HOLD.longestMs : Infinity;
   }
 
@@ -376,7 +379,7 @@ export abstract class Circuit {
     const [value, threshold] = [Math.round(permit.latencyMs), Math.round(lateMsOf(permit.kind, permit.limitMs))];
     this.lastTrip = { rule: 'queueing', value, threshold, at: Date.now() };
     this.startOutage(now);
-    const queue = [...this.calls].filter(({ limitMs, stage }) => limitMs < Infinity && stage === 'awaited');
+    const queue = [...this.calls].filter(({ kind, stage }) => kind === permit.kind && stage === 'awaited');
     this.enter('recovering', now, 0, queue);
   }
 
@@ -401,7 +404,9 @@ export abstract class Circuit {
     this.scheduleProbe(to === 'open' && this.directive === undefined ? this.outage!.probeAt : undefined, now);
     if (from === to) return;
     this.since = Date.now() - agoMs;
+    this.isAnnouncing = true;
     this.changed(from, to, now);
+    this.isAnnouncing = false;
   }
 }
 

@@ -80,6 +80,8 @@ export const LIMIT = {
   cutShare: 1 / 3,
   /** It has helped if the latency falls below this share of what it was. */
   helpfulShare: 0.7,
+  /** A queue that takes this share of the time limit to clear is full. The rate that says so is the best one seen. */
+  fullShare: 0.9,
   /** Other instances may not have cut their load yet, so it takes this many cuts in vain to lift the limit. */
   vainCuts: 3,
   /** A higher failure rate is always treated as overload. */
@@ -99,7 +101,7 @@ export const LIMIT = {
 
 /** Calls that wait while a circuit is unsure. */
 export const HOLD = {
-  /** The longest wait of a call that has no time limit. It equals the default timeout. */
+  /** The longest wait, but for one that a silence ends. It equals the default timeout. */
   longestMs: 10_000,
   /** Once calls are refused, a long queue would only delay every answer, so the wait falls to this. */
   sheddingMs: 1000,

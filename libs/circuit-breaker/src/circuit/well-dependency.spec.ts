@@ -36,11 +36,11 @@ it('refuses at most 60 calls after a provider with 30 s answers has healed', asy
 
 it('limits a growing queue with no trip, but only for calls that have a time limit', async () => {
   const at = (second: number) => ({ capacity: second < 10 ? 400 : 40 });
-  const overload = { name: '', seconds: 50, rate: 100, burst: 1, instances: 1, latencyMs: 40, timeoutMs: 0, at };
+  const overload = { name: '', seconds: 60, rate: 100, burst: 1, instances: 1, latencyMs: 40, timeoutMs: 0, at };
   const { opens, lost, answersBySecond } = await simulate(overload, NO_OPTIONS, 1);
   expect([opens, lost > 0]).toEqual([0, true]);
   expect((await simulate(overload, NO_TIMEOUT, 1)).lost).toBe(0);
-  expect(answersBySecond.slice(35, 45).reduce((sum, count) => sum + count)).toBeGreaterThan(0.9 * 40 * 10);
+  expect(answersBySecond.slice(45, 55).reduce((sum, count) => sum + count)).toBeGreaterThan(0.9 * 40 * 10);
 });
 
 it.each([3, 3.5, 5, 10])(

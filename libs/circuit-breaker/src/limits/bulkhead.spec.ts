@@ -206,13 +206,13 @@ describe('bulkhead', () => {
     expect(started).toEqual(['a', 'b', 'c', 'd']);
   });
 
-  it('under observeOnly refuses nothing, but counts the calls for when it is enforced', async () => {
+  it('under observeOnly refuses nothing, and counts the calls that it would admit for when it is enforced', async () => {
     const registry = new CircuitBreakerRegistry({ logger: false });
     const { started, call } = callsOn(registry.register('db', { observeOnly: true, bulkhead: { maxConcurrent: 1 } }));
-    const [a] = [call('a'), call('b')];
+    const [, b] = [call('a'), call('b')];
     expect(started).toEqual(['a', 'b']);
     registry.update('db', { observeOnly: false });
-    a.resolve('done');
+    b.resolve('done');
     await pass(0);
     expect(await call('c').outcome).toBeInstanceOf(BulkheadFullError);
   });

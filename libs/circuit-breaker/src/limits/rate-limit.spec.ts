@@ -232,13 +232,13 @@ describe('rateLimit', () => {
     expect(await burst(3)).toEqual(['ok', 'ok', limited(1000)]);
   });
 
-  it('under observeOnly refuses nothing, but counts the calls for when it is enforced', async () => {
+  it('under observeOnly refuses nothing, and counts the calls that it would admit for when it is enforced', async () => {
     const { update, call } = updatable({ observeOnly: true, rateLimit: { limit: 1, per: 100 } });
     await call();
     await pass(60);
     expect(await call()).toBe('ok');
     update({ observeOnly: false });
-    expect(await call()).toEqual(limited(100));
+    expect(await call()).toEqual(limited(40));
   });
 
   it('still serves its queue in turn after the app has closed', async () => {

@@ -30,14 +30,14 @@ describe.each(WAYS)('through $name', (way) => {
     });
     expect(events).toEqual(
       [
-        { type: 'success', latencyMs: 20 },
-        { type: 'ignored' },
-        { type: 'failure', latencyMs: 50, error: expect.any(CallTimeoutError), timedOut: true },
+        { type: 'success', waitedMs: 0, latencyMs: 20 },
+        { type: 'ignored', waitedMs: 0 },
+        { type: 'failure', waitedMs: 0, latencyMs: 50, error: expect.any(CallTimeoutError), timedOut: true },
         { type: 'retry', reason: 'retry', attempt: 2 },
-        { type: 'failure', latencyMs: 5, error: down, timedOut: false },
+        { type: 'failure', waitedMs: 0, latencyMs: 5, error: down, timedOut: false },
         { type: 'state-change', from: 'closed', to: 'open', snapshot },
         { type: 'fallback', error: down },
-        { type: 'rejected', reason: 'open', error: refusal },
+        { type: 'rejected', waitedMs: 0, reason: 'open', error: refusal },
         { type: 'fallback', error: refusal },
       ].map((event) => ({ ...event, breaker: 'test' })),
     );
@@ -65,7 +65,7 @@ it("names a call's key, and emits no state change where nothing changed", async 
   const { breaker, events } = rig(WAYS[0]!);
   breaker.reset();
   await breaker.execute(succeed, { key: 7 });
-  expect(events).toEqual([{ type: 'success', latencyMs: 0, breaker: 'test', key: '7' }]);
+  expect(events).toEqual([{ type: 'success', waitedMs: 0, latencyMs: 0, breaker: 'test', key: '7' }]);
 });
 
 it('logs a trip with its cause and a recovery, and keeps probing at debug level', async () => {

@@ -14,8 +14,7 @@ export function recordStart(attempt: Attempt): void {
   const { call, circuit, permit } = attempt;
   const { settings, now } = call;
   // The timeout puts its limit back once the work has shown that it can be stopped.
-  if (settings.isTimeoutDefault && !call.adapter.isStream)
-    permit.limitMs = Infinity;
+  if (settings.isTimeoutDefault && !call.adapter.isStream) permit.limitMs = Infinity;
   // A stream with no timeout may be a feed that starts quietly.
   if (attempt.shadow === undefined) circuit.start(permit, !call.adapter.isStream || settings.timeoutMs < Infinity, now);
   else permit.stage = 'unwatched';

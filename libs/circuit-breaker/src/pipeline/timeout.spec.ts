@@ -137,9 +137,11 @@ it('keeps the bulkhead slot of timed-out work until it settles', async () => {
   expect(await breaker.execute(succeed)).toBe('ok');
 });
 
-it('shares one timer among the calls in flight', () => {
+it('shares one timer among the calls in flight, and sets none for a call that has no time limit', () => {
   const breaker = breakerWith();
   for (let calls = 0; calls < 1000; calls++) void breaker.execute(never);
+  expect(jest.getTimerCount()).toBe(0);
+  for (let calls = 0; calls < 1000; calls++) void breaker.execute(({ signal }) => never(signal));
   expect(jest.getTimerCount()).toBe(1);
 });
 

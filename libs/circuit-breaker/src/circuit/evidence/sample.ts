@@ -19,8 +19,6 @@ export interface Sample {
   readonly hasFinished: boolean;
   /** A later attempt of a call that this circuit has seen before, and so no independent evidence. */
   readonly isRepeat: boolean;
-  /** The circuit held it before it was sent. */
-  readonly wasHeld: boolean;
 }
 
 export function isFailure(outcome: CountedKind): boolean {
