@@ -84,6 +84,7 @@ describe.each([
       {
         type: 'rejected',
         reason: 'overloaded',
+        waitedMs: 0,
         breaker: 'api',
         key: 'Routes.work',
         error: expect.any(OverloadedError),
