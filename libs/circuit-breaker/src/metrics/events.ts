@@ -18,7 +18,7 @@ export type RefusalReason =
 /** Why a call makes another attempt. */
 export type RetryReason = 'retry' | 'hedge' | 'failover';
 
-interface Waited {
+export interface Waited {
   /** How long the circuit, the rate limit and the bulkhead held the attempt. It is not part of `latencyMs`. */
   waitedMs: number;
 }
