@@ -216,3 +216,24 @@ describe("the manual's recipes", () => {
     await until(() => server.visits[1].isCut);
   });
 });
+
+describe.each(['fetch', 'axios'])('the line of a fallback around %s names the host', (client) => {
+  it.each([
+    ['a 503', status(503), {}, 1],
+    ['a timeout', hangs, { timeout: 20 }, 1],
+    ['a refusal', status(200), { rateLimit: { limit: 1, per: '1h' } }, 2],
+  ])('after %s', async (_name, answer, http, requests) => {
+    const [{ url, host }, logger] = [await dependency(answer), { log() {}, error() {}, warn: jest.fn() }];
+    const made = await app({ breakers: { http }, logger });
+    async function work() {
+      for (let sent = 0; sent < requests; sent++) {
+        const response = await made[client](url);
+        if (response.status !== 200) throw new Error('There is no price.', { cause: response });
+      }
+    }
+    expect(await made.registry.get('api').execute(work, { fallback: () => 'spare' })).toBe('spare');
+    expect(logger.warn.mock.calls).toEqual([
+      [expect.stringContaining(`(Breaker "http" key "${host}"), so its fallback ran.`)],
+    ]);
+  });
+});

@@ -69,6 +69,23 @@ describe('a trip', () => {
     expect(lines.at(-1)).toBe('warn Breaker "api": half-open -> open: a gauge read 12, and the limit is 10.');
   });
 
+  it.each([
+    [250, '250 ms'],
+    [12_340, '12.3 s'],
+  ])('gives a time of %d ms as %s', async (ms, words) => {
+    const { breaker, lines } = rig({ trip: { averageLatency: 100 }, minimumCalls: 1, timeout: false });
+    await Promise.all([breaker.execute(() => new Promise((resolve) => setTimeout(resolve, ms))), pass(ms)]);
+    expect(lines.at(-1)).toBe(`warn Breaker "api": closed -> open: the recent calls took ${words} on average.`);
+  });
+
+  it('in a trial says that nothing is refused', async () => {
+    const { lines, fail } = rig({ ...ONE_FAILURE, observeOnly: true });
+    await fail(refused());
+    expect(lines).toEqual([
+      'warn Breaker "api": closed -> open: a call failed; the last with ECONNREFUSED. (observeOnly, so no call is refused)',
+    ]);
+  });
+
   it('is followed by the length of the outage', async () => {
     const { breaker, lines, fail } = rig(ONE_FAILURE);
     await fail(refused());
@@ -121,6 +138,12 @@ describe('behind a fallback', () => {
     const { lines, fail } = rig();
     expect([await fail(error(), FALLBACK), await fail(error(), FALLBACK)]).toEqual(['spare', 'spare']);
     expect(lines).toEqual([`warn Breaker "api": a call failed with ${words}, so its fallback ran.`]);
+  });
+
+  it('a failure names its key', async () => {
+    const { lines, fail } = rig();
+    await fail('down', { key: 'eu', ...FALLBACK });
+    expect(lines).toEqual(['warn Breaker "api" key "eu": a call failed with an error: "down", so its fallback ran.']);
   });
 
   it('a full bulkhead is logged, but not the refusals of a circuit whose state has its own line', async () => {

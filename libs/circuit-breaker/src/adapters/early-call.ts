@@ -115,5 +115,5 @@ class EarlyCall {
 
 /** Logs the error unless someone has come to hear it by the end of this turn. */
 export function logUnheard(config: CallConfig, error: unknown, isUnheard: () => boolean): void {
-  afterThisTurn(isUnheard, () => config.core.runtime.log.unheard(config.core.name, config.method, error));
+  afterThisTurn(isUnheard, () => config.core.runtime.log.unheard(config.core.root.origin, config.method, error));
 }

@@ -2,6 +2,7 @@
 import type { AxiosHeaders, AxiosResponse, InternalAxiosRequestConfig as Config } from 'axios';
 import { LRUCache } from 'lru-cache';
 import { CircuitBreakerError, type ErrorBody } from '../errors/errors.js';
+import { noteSource, sourceOf } from '../metrics/failure-source.js';
 
 /** The origins whose latest error through axios was a network error, which has no `response`. */
 const unreachable = new LRUCache<string, true>({ max: 1000 });
@@ -41,6 +42,7 @@ function forInterceptors(error: CircuitBreakerError, config: Config, hasResponse
   const copy = Object.setPrototypeOf(new Error(), Object.getPrototypeOf(error));
   Object.defineProperties(copy, Object.getOwnPropertyDescriptors(error));
   copy.stack = error.stack;
+  noteSource(copy, sourceOf(error));
   copy.response = hasResponse ? response : undefined;
   return withHidden(copy, { config, getResponse: () => response });
 }

@@ -1,7 +1,7 @@
 import type { Trip } from '../circuit/permit.js';
 
 const percent = (share: number): string => `${Math.round(share * 100)}%`;
-const milliseconds = (ms: number): string => `${Math.round(ms)} ms`;
+const duration = (ms: number): string => (ms < 999.5 ? `${Math.round(ms)} ms` : `${Math.round(ms / 100) / 10} s`);
 
 const CAUSES: Record<string, (value: number, threshold: number) => string> = {
   failureLead: (value) => `in the latest calls, failures outnumbered successes by ${value}`,
@@ -9,12 +9,12 @@ const CAUSES: Record<string, (value: number, threshold: number) => string> = {
   failureCount: (value) => `${value} of the recent calls failed`,
   failureRate: (value) => `${percent(value)} of the recent calls failed`,
   slowCallRate: (value) => `${percent(value)} of the recent calls were slow`,
-  averageLatency: (value) => `the recent calls took ${milliseconds(value)} on average`,
-  silence: (value) => `calls have waited for up to ${milliseconds(value)} with no answer`,
-  queueing: (value) => `answers kept getting slower, up to ${milliseconds(value)}, which shows a growing queue`,
+  averageLatency: (value) => `the recent calls took ${duration(value)} on average`,
+  silence: (value) => `calls have waited for up to ${duration(value)} with no answer`,
+  queueing: (value) => `answers kept getting slower, up to ${duration(value)}, which shows a growing queue`,
   recoveryFailures: (value) => `failures outnumbered successes by ${value} while traffic was returning`,
   recoveryFailureRate: (value) => `${percent(value)} of the calls failed while traffic was returning`,
-  retryAfter: (value) => `the dependency asked to be left alone for ${milliseconds(value)}`,
+  retryAfter: (value) => `the dependency asked to be left alone for ${duration(value)}`,
   gauge: (value, threshold) => `a gauge read ${value}, and the limit is ${threshold}`,
   fleet: (value) => `${value === 1 ? 'another instance has' : `${value} instances have`} opened this circuit`,
   test: () => 'a test opened it',

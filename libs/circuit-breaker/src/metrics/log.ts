@@ -5,6 +5,7 @@ import type { CircuitState } from '../errors/circuit-state.js';
 import { show } from '../errors/wording.js';
 import { describeTrip } from './describe-trip.js';
 import type { EventOrigin } from './events.js';
+import { sourceOf } from './failure-source.js';
 import type { BreakerSnapshot, HeldBack } from './snapshot.js';
 
 /** What happens on every call, or to thousands of keys, would flood the log. So lines are counted in such periods. */
@@ -51,32 +52,38 @@ export class Log {
   }
 
   /** The method threw an error that shows a fault in it or in its input. */
-  bug(breaker: string, method: string, error: unknown): void {
-    const note = this.admit(`bug ${breaker} ${method}`);
+  bug(origin: EventOrigin, method: string, error: unknown): void {
+    const note = this.admit(`bug ${origin.breaker} ${method}`);
     if (note === undefined) return;
-    const line = `${subject(breaker, method)} failed with ${inFull(error)}. That points to a bug or bad input.`;
+    const line = `${subject(origin, method)} failed with ${traced(error, origin)}. That points to a bug or bad input.`;
     this.write('error', line + note, textOf(error).stack);
   }
 
   /** A fallback answered, so nobody else will see this failure. */
-  hiddenFailure(breaker: string, method: string, failure: unknown): void {
-    const note = this.admit(`fallback ${breaker} ${method}`);
+  hiddenFailure(origin: EventOrigin, method: string, failure: unknown): void {
+    const note = this.admit(`fallback ${origin.breaker} ${method}`);
     if (note === undefined) return;
-    this.write('warn', `${subject(breaker, method)} failed with ${inFull(failure)}, so its fallback ran.${note}`);
+    this.write(
+      'warn',
+      `${subject(origin, method)} failed with ${traced(failure, origin)}, so its fallback ran.${note}`,
+    );
   }
 
   /** An Observable was refused or failed while it had no subscriber, as an event's seldom has. */
-  unheard(breaker: string, method: string, error: unknown): void {
-    const note = this.admit(`unheard ${breaker} ${method}`);
+  unheard(origin: EventOrigin, method: string, error: unknown): void {
+    const note = this.admit(`unheard ${origin.breaker} ${method}`);
     if (note === undefined) return;
-    this.write('warn', `${subject(breaker, method)} failed with ${inFull(error)}, and nobody had subscribed.${note}`);
+    this.write(
+      'warn',
+      `${subject(origin, method)} failed with ${traced(error, origin)}, and nobody had subscribed.${note}`,
+    );
   }
 
   /** A call with `waitWhileOpen` keeps failing, and its circuit has not opened, so no other line tells of it. */
-  stillTrying(breaker: string, method: string, attempts: number, failure: unknown): void {
-    const note = this.admit(`waiting ${breaker} ${method}`);
+  stillTrying(origin: EventOrigin, method: string, attempts: number, failure: unknown): void {
+    const note = this.admit(`waiting ${origin.breaker} ${method}`);
     if (note === undefined) return;
-    const line = `${subject(breaker, method)} has failed ${attempts} times, the last with ${inFull(failure)}.`;
+    const line = `${subject(origin, method)} has failed ${attempts} times, the last with ${traced(failure, origin)}.`;
     this.write('warn', `${line} It keeps trying until waitWhileOpen ends.${note}`);
   }
 
@@ -99,7 +106,7 @@ export class Log {
   /** Once for each method. */
   noTimeout(breaker: string, method: string, waitedMs: number): void {
     const line =
-      `${subject(breaker, method)} ran for more than ${waitedMs} ms. It has no timeout, ` +
+      `${subject({ breaker }, method)} ran for more than ${waitedMs} ms. It has no timeout, ` +
       'because it takes no signal and so cannot be stopped. Pass the signal to its client, or state timeout.';
     if (!this.toldOnce.has(line)) this.write('warn', line);
     this.toldOnce.add(line);
@@ -116,7 +123,9 @@ export class Log {
     const isOverride = from.startsWith('forced') || state.startsWith('forced');
     const note = (key ?? kind) === undefined || isOverride ? '' : this.admit(`keys ${level} ${name}`, KEY_LINES);
     if (note === undefined) return;
-    this.write(level, `${circuitName({ breaker: name, key, target, kind })}: ${from} -> ${state}${details}${note}`);
+    const line = `${circuitName({ breaker: name, key, target, kind })}: ${from} -> ${state}${details}`;
+    const isTrial = level === 'warn' && snapshot.trial !== undefined;
+    this.write(level, `${line}${isTrial ? ' (observeOnly, so no call is refused)' : ''}${note}`);
   }
 
   /** `undefined` if the topic has had its lines for now. Otherwise what to add to the line about those left out. */
@@ -165,8 +174,14 @@ function circuitName({ breaker, key, target, kind }: EventOrigin): string {
   return `Breaker ${show(breaker)}${part}${kind === undefined ? '' : ` calls ${show(kind)}`}`;
 }
 
-function subject(breaker: string, method: string): string {
-  return `Breaker ${show(breaker)}: ${escaped(method) || 'a call'}`;
+function subject({ breaker, key, target }: EventOrigin, method: string): string {
+  return `${circuitName({ breaker, key, target })}: ${escaped(method) || 'a call'}`;
+}
+
+/** The failure in full, and the circuit that it came from if that belongs to another breaker. */
+function traced(failure: unknown, { breaker }: EventOrigin): string {
+  const source = sourceOf(failure);
+  return inFull(failure) + (source === undefined || source.breaker === breaker ? '' : ` (${circuitName(source)})`);
 }
 
 function escaped(text: string): string {

@@ -7,6 +7,7 @@ import { describeFailure } from '../classify/describe-failure.js';
 import { hintsOf } from '../classify/failure-hints.js';
 import { isAnswer } from '../classify/outcome-kind.js';
 import { CircuitOpenError, type CircuitBreakerError } from '../errors/errors.js';
+import { noteSource } from '../metrics/failure-source.js';
 import type { Attempt, Call } from './call.js';
 import type { Outcome } from './outcome.js';
 
@@ -36,7 +37,7 @@ export function recordFallback({ core, circuit, invocation }: Call, { kind, valu
   // A bug has its own line in the log, and so has a circuit that is not closed.
   const isLogged =
     kind === 'bug' || (kind === 'refused' && value instanceof CircuitOpenError && value.state !== 'closed');
-  if (!isLogged) core.runtime.log.hiddenFailure(core.name, invocation.config.method, value);
+  if (!isLogged) core.runtime.log.hiddenFailure(circuit.origin, invocation.config.method, value);
   if (core.runtime.isObserved) core.emit(circuit, { type: 'fallback', error: value });
 }
 
@@ -90,6 +91,7 @@ function recordUnstarted(
   }
   if (isWithdrawn || call.isShadow) return;
   circuit.counts.add(refusal === undefined ? 'ignored' : 'rejected');
+  if (refusal && call.invocation.options.isInnermost) noteSource(value, circuit.origin);
   if (waitedMs > 0) core.meter.waited(waitedMs);
   if (refusal !== undefined) core.meter.refused(refusal);
   else if (kind === 'deadline' || kind === 'timeout') core.meter.timedOut();
@@ -140,7 +142,8 @@ function countFailure(attempt: Attempt, { kind, value }: Outcome, counted: Count
   }
   const failure = Object.assign(describeFailure(value), { at: Date.now() });
   circuit.lastFailure = circuit.home.lastFailure = core.root.lastFailure = failure;
-  if (kind === 'bug') core.runtime.log.bug(core.name, invocation.config.method, value);
+  if (invocation.options.isInnermost) noteSource(value, circuit.origin);
+  if (kind === 'bug') core.runtime.log.bug(circuit.origin, invocation.config.method, value);
   if (core.runtime.isObserved) core.emit(circuit, { type: 'failure', latencyMs, error: value, timedOut, waitedMs });
 }
 

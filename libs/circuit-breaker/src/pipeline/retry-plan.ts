@@ -51,7 +51,7 @@ export class RetryPlanner {
     const needsBudget = !isPatient && failure.kind !== 'retry';
     if (isTooLate || (needsBudget && !core.budget.spend(settings.budget, now))) return undefined;
     if (isFree && attempts >= retry.attempts && !core.runtime.isClosing) {
-      core.runtime.log.stillTrying(core.name, call.invocation.config.method, attempts, failure.value);
+      core.runtime.log.stillTrying(call.circuit.origin, call.invocation.config.method, attempts, failure.value);
     }
     return { reason: 'retry', waitMs: core.runtime.skipBackoff && !isFree ? 0 : waitMs, isFree };
   }
