@@ -98,6 +98,7 @@ export class AdaptiveLimit implements Limit {
     const isLate = outcome === 'success' && sample.latencyMs > lateMsOf(kind, sample.limitMs);
     if (isLate && !this.lateKinds.has(kind)) this.lateKinds.set(kind, new Throughput(kind, now));
     if (outcome === 'success') this.lateKinds.get(kind)?.noteAnswer(sample, now);
+    this.isProven ||= outcome === 'timeout' && this.lateKinds.has(kind);
     this.judgeCut(sample, isLate, now);
     // An unknown error may be bad input. If no call succeeds, the trip opens the circuit.
     if (outcome === 'failure' || outcome === 'timeout') return sample.isRepeat ? undefined : this.onFailure(now);

@@ -49,10 +49,14 @@ export class Evidence {
   /** Notes an answer, and returns whether it shows a growing queue: answers are late, while calls come and pile up. */
   showsQueue({ kind, latencyMs, limitMs, startedAt, inFlight }: Sample): boolean {
     // A queue of calls with no time limit is only logged, from when the default timeout would be in danger.
-    const isLate =
-      latencyMs > kind.latency.usualMs && latencyMs > lateMsOf(kind, limitMs < Infinity ? limitMs : DEFAULT_TIMEOUT_MS);
-    this.lateInARow = isLate ? this.lateInARow + 1 : 0;
-    if (!isQueue(this.lateInARow, this.inFlight)) return false;
+    if (
+      latencyMs <= kind.latency.usualMs ||
+      latencyMs <= lateMsOf(kind, limitMs < Infinity ? limitMs : DEFAULT_TIMEOUT_MS)
+    ) {
+      this.lateInARow = 0;
+      return false;
+    }
+    if (!isQueue(++this.lateInARow, this.inFlight)) return false;
     return this.startedAt - startedAt > latencyMs / 2 && this.inFlight >= inFlight + LIMIT.first;
   }
 
