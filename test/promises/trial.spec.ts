@@ -1,6 +1,6 @@
 // The counts of a trial agree with what an enforcing breaker does to the same traffic.
-import { describe, expect, it } from '@jest/globals';
-import { CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
+import { describe, expect, it, jest } from '@jest/globals';
+import { CircuitBreakerRegistry, CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
 import type { Conditions } from '../../bench/outages/scenario.js';
 import { simulate } from '../../bench/outages/simulate.js';
 import { breakerWith, never, outcomeOf, pass, play } from '../support/calls.js';
@@ -75,6 +75,34 @@ describe('a trial', () => {
     const call = outcomeOf(breaker.execute(never));
     await pass(100);
     expect([await call, breaker.snapshot().trial!.wouldTimeOut]).toMatchObject([{ code: 'CALL_TIMEOUT' }, 0]);
+  });
+
+  const patient = { observeOnly: true, trip: { consecutiveFailures: 1 }, openFor: '1m', waitWhileOpen: '1h' };
+
+  it('keeps a bounded number of finished jobs waiting, and counts them all', async () => {
+    const breaker = breakerWith(patient);
+    breaker.forceOpen();
+    await play(breaker, 'S'.repeat(1500));
+    expect([breaker.core.root.gate.size, breaker.snapshot().trial]).toEqual([
+      1000,
+      { wouldHold: 1500, wouldRefuse: 0, wouldRefuseButSucceeded: 0, wouldTimeOut: 0 },
+    ]);
+    breaker.reset();
+    await pass(1000);
+    breaker.forceOpen();
+    await play(breaker, 'S');
+    expect(breaker.core.root.gate.size).toBe(1);
+  });
+
+  it('that ends in an outage leaves no old failures to be taken for probes', async () => {
+    const registry = new CircuitBreakerRegistry({ breakers: { jobs: patient }, logger: false });
+    const breaker = registry.get('jobs');
+    await play(breaker, 'F'.repeat(50));
+    registry.update('jobs', { observeOnly: false });
+    const work = jest.fn(async () => 'ok');
+    void breaker.execute(work);
+    await pass(61_000);
+    expect(work).toHaveBeenCalledTimes(1);
   });
 
   it("counts for each key, and adds those to the breaker's", async () => {

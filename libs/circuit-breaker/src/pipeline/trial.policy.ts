@@ -1,5 +1,6 @@
 // With `observeOnly`, the work starts at once. A shadow of the attempt meets the circuit, the limits and the default
 // timeout in its place, and is given the work's outcome. So they go through the very states that enforcing would cause.
+import type { BreakerCore } from '../breaker/breaker-core.js';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { CallKind } from '../circuit/evidence/call-kind.js';
 import { Permit } from '../circuit/permit.js';
@@ -13,6 +14,8 @@ import { recordOutcome, recordRetry } from './record.js';
 
 /** A shadow that has waited for longer than this would have met the dependency as a later call did. */
 const OWN_OUTCOME_MS = 1000;
+/** Nothing slows a consumer down in a trial, so with `waitWhileOpen` each job of an outage would stay in memory. */
+const MOST_PATIENT_SHADOWS = 1000;
 
 /** What one real attempt met. It keeps no answer. */
 interface Recording {
@@ -21,6 +24,7 @@ interface Recording {
 }
 
 const latestRecordings = new WeakMap<CallKind, Recording>();
+const patientShadows = new WeakMap<BreakerCore, number>();
 
 export function withTrial(
   call: Call,
@@ -31,15 +35,18 @@ export function withTrial(
 ): Future<Outcome> {
   const trial = new Trial(call, cancellation, turn, next);
   const shadowCall = new ShadowCall(call, trial);
-  const verdict = withCircuit(shadowCall, new Cancellation(shadowCall), turn, (shadow) =>
-    limits((trial.shadow = shadow)),
-  );
+  const dismissal = new Cancellation(shadowCall);
+  const verdict = withCircuit(shadowCall, dismissal, turn, (shadow) => limits((trial.shadow = shadow)));
   // A key that names no target of the pool is a mistake in the set-up, which a trial must not hide.
   if (!trial.hasStarted && call.core.peek(call.invocation.key) === undefined) return verdict;
   const wouldWait = !trial.hasStarted && !verdict.isResolved;
   const { attempt, result } = trial.start(shadowCall.circuit);
   const { counts } = attempt.circuit;
   if (wouldWait) counts.addToTrial('wouldHold');
+  if (wouldWait && call.now < call.waitsUntil && !findRoom(call.core, verdict)) {
+    dismissal.cancel(noVerdict());
+    return result;
+  }
   verdict.then(({ refusal }) => {
     if (trial.shadow?.cancellation.outcome !== undefined) counts.addToTrial('wouldTimeOut');
     if (refusal === undefined || attempt.isWithdrawn) return;
@@ -47,6 +54,19 @@ export function withTrial(
     result.then(({ kind }) => isAnswer(kind) && counts.addToTrial('wouldRefuseButSucceeded'));
   });
   return result;
+}
+
+/** Whether one more shadow with `waitWhileOpen` may stay until its verdict. */
+function findRoom(core: BreakerCore, verdict: Future<Outcome>): boolean {
+  const count = patientShadows.get(core) ?? 0;
+  if (count >= MOST_PATIENT_SHADOWS) return false;
+  patientShadows.set(core, count + 1);
+  verdict.then(() => void patientShadows.set(core, patientShadows.get(core)! - 1));
+  return true;
+}
+
+function noVerdict(): Outcome {
+  return new Outcome('ignore', undefined, true);
 }
 
 class ShadowCall extends Call {
@@ -104,6 +124,11 @@ class Trial implements Adapter {
   run(shadow: Run): Future<Outcome> {
     const { call } = shadow;
     const isDelayed = this.hasStarted;
+    // The trial has ended while the shadow waited, and its recording must not decide the fate of real calls.
+    if (isDelayed && !call.core.settings.observeOnly) {
+      shadow.isWithdrawn = true;
+      return Future.of(noVerdict());
+    }
     const { attempt, recording: own } = this.start(shadow.circuit);
     const startedAt = call.now;
     const recording = startedAt - own.startedAt < OWN_OUTCOME_MS ? own : latestRecordings.get(attempt.permit.kind)!;
