@@ -63,5 +63,5 @@ it('every metric, label and label value in the alert rules and the Grafana dashb
 it('every alert that pages leaves out a breaker that only observes', () => {
   const paging = rules.filter(({ labels }) => labels.severity === 'page');
   expect(paging.map(({ alert }) => alert)).toEqual(expect.arrayContaining(['CircuitOpen', 'HostOpen']));
-  for (const { expr } of paging) expect(expr).toMatch(/unless on \(.*\) circuit_breaker_observe_only == 1/);
+  for (const { expr } of paging) expect(expr).toMatch(/unless on \(.*\) circuit_breaker_observe_only > 0/);
 });
