@@ -18,7 +18,7 @@ const fail = () => sleep(5).then(() => Promise.reject(httpError(503)));
 
 /** Whether `bad` comes to be refused while each of its calls is followed by two of `good`, which must all get through. */
 async function isRefusedAlone(good, bad) {
-  const outcomes = await inTurn(40, async () => (await good(), await good(), outcomeOf(bad())));
+  const outcomes = await inTurn(50, async () => (await good(), await good(), outcomeOf(bad())));
   return outcomes.some(isRefusal);
 }
 
@@ -73,6 +73,21 @@ describe.each([CLIENTS[0], CLIENTS[2]])('with %s', (_name, send) => {
     const others = () =>
       Promise.all([served(`/products/${id}`), served(`/products/${id}/reviews`, { method: 'POST' })]);
     expect(await isRefusedAlone(others, () => request(`/products/${++id}/reviews`))).toBe(true);
+  });
+
+  it('ids that are plain words do not make two endpoints one kind', async () => {
+    const { request, served } = await client((response, { url }) =>
+      status(url.startsWith('/posts') ? 503 : 200)(response),
+    );
+    let id = 0;
+    const slug = () => (++id).toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[digit]);
+    await inTurn(200, () => served(`/users/${slug()}`));
+    expect(
+      await isRefusedAlone(
+        () => served(`/users/${slug()}`),
+        () => request(`/posts/${slug()}`),
+      ),
+    ).toBe(true);
   });
 
   it("one tenant's 429s are refused, and cost another nothing", async () => {

@@ -204,3 +204,11 @@ it("spreads a pool's calls, and does not run one again for another target", asyn
   expect(await lastValueFrom(concat(...all.reverse()).pipe(toArray()))).toEqual(['c', 'b', 'a']);
   expect(method).toHaveBeenCalledTimes(3);
 });
+
+it('sends an event that nobody subscribes to before a later one that is awaited', async () => {
+  const bus = new Bus();
+  const { orders } = start((id) => bus.emit('order', id));
+  orders.declared('created');
+  await Promise.all([lastValueFrom(orders.declared('paid')), pass(0)]);
+  expect(bus.sent).toEqual(['created', 'paid']);
+});

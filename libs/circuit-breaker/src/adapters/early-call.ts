@@ -1,7 +1,9 @@
 // A function that returns an Observable may do its work without a subscriber, as `ClientProxy.emit` does.
+import { AsyncResource, executionAsyncId } from 'node:async_hooks';
 import { isObservable, NEVER, Observable, ReplaySubject, type Subscriber, type Subscription } from 'rxjs';
 import type { CallConfig } from '../breaker/call-config.js';
 import type { Invocation } from '../pipeline/call.js';
+import { LinkedList, type Linked } from '../timers/linked-list.js';
 import { afterMicrotasks } from '../timers/real-time.js';
 import { observe, toObservable, type HeadStart } from './observable.js';
 import type { StreamAttempt } from './stream-attempt.js';
@@ -16,22 +18,54 @@ function afterThisTurn(isNeeded: () => boolean, chore: () => void): void {
   void Promise.resolve().then(() => isNeeded() && afterMicrotasks(() => isNeeded() && chore()));
 }
 
+/** The calls of this turn that have neither a subscriber nor been made, oldest first. */
+const unmade = new LinkedList<UnmadeCall>();
+
+/** Another request may cause it to be made, so it keeps its caller's context. */
+class UnmadeCall extends AsyncResource implements Linked<UnmadeCall> {
+  previous: UnmadeCall | undefined = undefined;
+  next: UnmadeCall | undefined = undefined;
+  isListed = true;
+  early: EarlyCall | undefined = undefined;
+
+  constructor(readonly invocation: Invocation) {
+    super('CircuitBreakerUnmadeCall', executionAsyncId());
+    unmade.append(this);
+  }
+
+  leaveList(): void {
+    if (this.isListed) unmade.remove(this);
+    this.isListed = false;
+  }
+
+  make(): void {
+    this.leaveList();
+    this.early = this.runInAsyncScope(() => new EarlyCall(this.invocation, false));
+  }
+}
+
+/** A later call must not overtake those that nobody has subscribed to, since they may be events. */
+function makeCallsBefore(call?: UnmadeCall): void {
+  while (unmade.first !== undefined && unmade.first !== call && call?.isListed !== false) unmade.first.make();
+}
+
 /** Makes the call at subscription, or at the end of this turn if nobody has subscribed by then. */
 export function observeSoon(invocation: Invocation): Observable<unknown> {
-  let early: EarlyCall | undefined;
-  let isSubscribed = false;
+  const call = new UnmadeCall(invocation);
   afterThisTurn(
-    () => !isSubscribed,
-    () => (early = new EarlyCall(invocation, false)),
+    () => call.isListed,
+    () => call.make(),
   );
   return new Observable((subscriber) => {
-    isSubscribed = true;
-    return early === undefined ? observe(invocation).subscribe(subscriber) : early.join(subscriber);
+    makeCallsBefore(call);
+    call.leaveList();
+    return call.early === undefined ? observe(invocation).subscribe(subscriber) : call.early.join(subscriber);
   });
 }
 
 /** Makes the call of a function that is known to return a hot Observable. It starts now, so events keep their order. */
 export function observeNow(invocation: Invocation, headStart?: HeadStart): Observable<unknown> {
+  makeCallsBefore();
   const early = new EarlyCall(invocation, true, headStart);
   const observable = new Observable((subscriber) => early.join(subscriber));
   return Object.assign(observable, { connect: () => early.subscription });

@@ -253,15 +253,18 @@ export abstract class Circuit {
 
   private decide(permit: Permit, isLastChance: boolean, now: number): Decision {
     const { settings } = this;
-    let isEarly = false;
-    if (this.stateAt(now) === 'open' && this.directive === undefined && this.probesEagerly) {
-      isEarly = this.outage!.takesEarlyProbe(permit.kind, settings.trip === 'self-tuning', now);
-      if (isEarly) this.enter('half-open', now);
-    }
+    const mayBeEarly = this.directive === undefined && this.outage !== undefined && this.probesEagerly;
+    const isOtherKind = (): boolean =>
+      mayBeEarly && settings.trip === 'self-tuning' && this.outage!.takesOtherKind(permit.kind, now);
+    const isEarly = this.stateAt(now) === 'open' && mayBeEarly && (isOtherKind() || this.outage!.takesOutOfTurn());
+    if (isEarly) this.enter('half-open', now);
     const { state, probes, limit } = this;
     if (state === 'open' || state === 'forced-open') return 'refuse';
     if (state === 'forced-closed' || (permit.isNested && this.isRationing)) return 'pass';
-    if (probes) return probes.admit(permit, settings, isLastChance, () => isEarly || this.mayProbe(now), now);
+    if (probes !== undefined) {
+      const decision = probes.admit(permit, settings, isLastChance, () => isEarly || this.mayProbe(now), now);
+      return decision === 'refuse' && isOtherKind() ? probes.send(permit, settings, now) : decision;
+    }
 
     const silence = settings.mayWait ? this.silenceOf(permit.kind) : undefined;
     if (silence?.admit(permit, now) === 'hold') {
@@ -318,7 +321,7 @@ export abstract class Circuit {
     for (const each of silence.kinds) each.suspectedAt = now;
     for (const permit of overdue) if (permit.kind === kind) permit.stage = 'unwatched';
     this.keepSilences((other) => other !== silence);
-    (alone ?? this).tripOn(trip, { kind, type: 'hang' }, now);
+    (alone ?? this).tripOn(trip, { kind, type: 'hang', isSlow: true }, now);
   }
 
   private silenceOf(kind: CallKind): Silence | undefined {

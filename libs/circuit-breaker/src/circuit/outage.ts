@@ -12,17 +12,20 @@ export interface Cause {
   readonly kind: CallKind;
   /** `'hang'`: it got no answer. `'unreachable'`: no connection could be made, which holds for every kind. */
   readonly type: 'error' | 'hang' | 'unreachable' | 'reset' | 'throttled';
+  /** It took so long that another probe would cost as much as one that hangs. */
+  readonly isSlow: boolean;
   /** Until when the dependency asked to be left alone. */
   readonly askedUntil?: number;
 }
 
-export function causeOf({ kind, outcome, startedAt }: Sample, hints: FailureHints | undefined): Cause {
-  if (hints?.connection === 'failed') return { kind, type: 'unreachable' };
-  if (outcome === 'timeout') return { kind, type: 'hang' };
+export function causeOf({ kind, outcome, startedAt, latencyMs }: Sample, hints: FailureHints | undefined): Cause {
+  const isSlow = outcome === 'timeout' || latencyMs >= PROBES.everyMs;
+  if (hints?.connection === 'failed') return { kind, isSlow, type: 'unreachable' };
+  if (outcome === 'timeout') return { kind, isSlow, type: 'hang' };
   const type = hints?.isThrottled ? 'throttled' : (hints?.connection ?? 'error');
   // A dependency that asks not to be retried has named no time.
   const askedMs = hints?.retryAfterMs;
-  return { kind, type, askedUntil: askedMs && askedMs < Infinity ? startedAt + askedMs : undefined };
+  return { kind, isSlow, type, askedUntil: askedMs && askedMs < Infinity ? startedAt + askedMs : undefined };
 }
 
 /** One outage, from the trip until the circuit closes. It says which calls probe, where the open time tunes itself. */
@@ -50,6 +53,8 @@ export class Outage {
   /** The outage's length in calls: the failures that began it, and those refused since. */
   private lostCalls: number;
   private askedInARow = 0;
+  /** The latest kind that probed before its time, and when it did so or was slow to fail. */
+  private otherKind: CallKind | undefined = undefined;
   private otherKindAt = -Infinity;
   /** Calls refused since the last probe, and the number of the one among them that probes out of turn. */
   private refused = 0;
@@ -71,8 +76,8 @@ export class Outage {
     this.lostCalls = Math.max(1, unansweredCalls + window.failures - usualFailureRate * window.calls);
   }
 
-  get isHang(): boolean {
-    return this.cause?.type === 'hang';
+  get isSlow(): boolean {
+    return this.cause?.isSlow ?? false;
   }
 
   /** A call was offered, whether or not it was admitted. */
@@ -101,7 +106,7 @@ export class Outage {
 
   /** In an outage of n calls, probing every k wastes n/k calls and ends it k/2 late. As n grows, k = 2√n is best. */
   probeGapMs(now: number, lessMs = 0): number {
-    const longestMs = this.isHang || this.cause?.type === 'throttled' ? PROBES.longestGapMs : PROBES.everyMs;
+    const longestMs = this.isSlow || this.cause?.type === 'throttled' ? PROBES.longestGapMs : PROBES.everyMs;
     const bestMs = 2 * Math.sqrt(this.lostCalls) * this.gapMs(now) - lessMs;
     return Math.min(longestMs, Math.max(PROBES.shortestGapMs, bestMs)) * (1 - PROBES.jitter * Math.random());
   }
@@ -116,6 +121,7 @@ export class Outage {
   /** Returns how long the dependency must be left alone. */
   noteFailedProbe(cause: Cause, now: number): number {
     this.noteFailure(cause, now);
+    if (cause.isSlow && cause.kind === this.otherKind) this.otherKindAt = now;
     this.askedInARow = cause.askedUntil === undefined ? 0 : this.askedInARow + 1;
     // The first call to come may always be the same bad one, so now and then another is drawn from those that follow.
     const isDue = now - this.outOfTurnAt >= PROBES.recentMs && now >= this.probeAt;
@@ -124,15 +130,18 @@ export class Outage {
     return this.isBound ? Math.min(PROBES.longestGapMs, cause.askedUntil! - now) : 0;
   }
 
-  /** Whether a call that finds the circuit open should probe all the same. If not, it is about to be refused. */
-  takesEarlyProbe(kind: CallKind, tellsKindsApart: boolean, now: number): boolean {
+  /** Whether a call may probe before its time because its kind has not failed lately, and has no call out. */
+  takesOtherKind(kind: CallKind, now: number): boolean {
     const { cause } = this;
-    if (cause === undefined) return false;
-    const isOtherKind = kind !== cause.kind && now - kind.suspectedAt >= PROBES.recentMs;
-    if (tellsKindsApart && isOtherKind && cause.type !== 'unreachable' && now - this.otherKindAt >= PROBES.everyMs) {
-      this.otherKindAt = now;
-      return true;
-    }
+    if (cause === undefined || cause.type === 'unreachable' || now - this.otherKindAt < PROBES.everyMs) return false;
+    if (kind === cause.kind || now - kind.suspectedAt < PROBES.recentMs || (cause.isSlow && kind.inFlight > 0))
+      return false;
+    [this.otherKind, this.otherKindAt] = [kind, now];
+    return true;
+  }
+
+  /** Whether a call that finds the circuit open probes out of turn. If not, it is about to be refused. */
+  takesOutOfTurn(): boolean {
     if (this.refused++ < this.outOfTurn || this.isBound) return false;
     this.outOfTurn = Infinity;
     return true;

@@ -40,15 +40,19 @@ export class Probes {
   ): Decision {
     const isTuned = settings.openFor === 'self-tuning';
     // A probe that is overdue shows that the dependency hangs, whatever it did before.
-    if (isTuned && now >= this.overdueAt && this.latest && !this.outage.isHang) {
-      this.outage.noteTrip({ kind: this.latest.kind, type: 'hang' }, now);
+    if (isTuned && now >= this.overdueAt && this.latest && !this.outage.isSlow) {
+      this.outage.noteTrip({ kind: this.latest.kind, type: 'hang', isSlow: true }, now);
     }
     const isAwaited = settings.mayWait && this.out(now) > 0 && now < this.overdueAt;
     const hasSlot = this.hasSlot(settings, now) || (isAwaited && this.isMuchSlowerThan(permit));
-    if (hasSlot ? !mayProbe() : !(isAwaited && isLastChance && !this.outage.isHang)) {
+    if (hasSlot ? !mayProbe() : !(isAwaited && isLastChance && !this.outage.isSlow)) {
       return isAwaited && !isLastChance ? 'hold' : 'refuse';
     }
-    if (isTuned) this.schedule(permit, now);
+    return this.send(permit, settings, now);
+  }
+
+  send(permit: Permit, { openFor }: CircuitSettings, now: number): 'pass' {
+    if (openFor === 'self-tuning') this.schedule(permit, now);
     this.slots.take(permit);
     return 'pass';
   }
@@ -78,14 +82,14 @@ export class Probes {
     return this.latest!.kind.latency.overdueMs > PROBES.slowerKind * kind.latency.overdueMs;
   }
 
-  /** After prompt failures, a slow probe may have to connect, or meet a slower dependency. After a hang it may well hang. */
+  /** After prompt failures, a slow probe may have to connect, or meet a slower dependency. After slow ones it may well fail too. */
   private schedule(permit: Permit, now: number): void {
     const { outage } = this;
     const { overdueMs } = permit.kind.latency;
-    const patienceMs = (outage.isHang ? Math.min : Math.max)(overdueMs, HOLD.longestMs);
-    if (outage.isHang || this.out(now) === 0) this.overdueAt = now + patienceMs;
-    this.nextAt = outage.isHang ? this.overdueAt + outage.probeGapMs(now) : now + PROBES.everyMs;
+    const patienceMs = (outage.isSlow ? Math.min : Math.max)(overdueMs, HOLD.longestMs);
+    if (outage.isSlow || this.out(now) === 0) this.overdueAt = now + patienceMs;
+    this.nextAt = outage.isSlow ? this.overdueAt + outage.probeGapMs(now) : now + PROBES.everyMs;
     this.latest = permit;
-    if (outage.isHang) permit.kind.suspectedAt = now;
+    if (outage.isSlow) permit.kind.suspectedAt = now;
   }
 }

@@ -43,7 +43,9 @@ export const SILENCE = {
 /** The kinds of call that a circuit tells apart. */
 export const KINDS = {
   /** More than the endpoints that an app uses of one API. Others share one kind. */
-  most: 64,
+  most: 128,
+  /** More than the endpoints that an app starts to use under one path within a minute, and too few failures to trip. */
+  newWords: 16,
   /** One failure says nothing about a kind, so it takes this many in a row to set it apart. */
   failuresApart: 2,
 } as const;

@@ -187,7 +187,7 @@ export interface BreakerOptions<This = unknown> extends CallOptions<This> {
   maxKeys?: Numeric;
   /** Health is `down` while this breaker refuses every call. Default: `false`. */
   critical?: Flag;
-  /** Tracks and reports states, but refuses nothing. Default: `false`. */
+  /** A trial: refuses nothing, and counts what enforcing would do. Default: `false`. */
   observeOnly?: Flag;
 }
 

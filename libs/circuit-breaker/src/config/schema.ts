@@ -138,7 +138,7 @@ const breakerShape = {
     .describe("A pool's choice of target. ordered: the first that admits the call. Default: rotate."),
   maxKeys: count(1, 10 * MILLION).describe('Most per-key circuits kept. Default: 10000.'),
   critical: flag.describe('Health is down while this breaker refuses every call. Default: false.'),
-  observeOnly: flag.describe('Tracks and reports states, but refuses nothing. Default: false.'),
+  observeOnly: flag.describe('A trial: refuses nothing, and counts what enforcing would do. Default: false.'),
 };
 
 const FALLBACK_HINT = [

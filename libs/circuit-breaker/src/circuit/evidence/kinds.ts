@@ -1,5 +1,6 @@
 import { KINDS, PROBES } from '../tuning.js';
 import { CallKind, type CallTraits } from './call-kind.js';
+import { PathNames } from './path-names.js';
 
 const OTHER_CALLS = 'other calls';
 
@@ -28,6 +29,7 @@ export class Kinds {
   latest: CallKind | undefined = undefined;
   /** Most circuits serve one kind, and need no table. */
   private named: KindTable | undefined = undefined;
+  private paths: PathNames | undefined = undefined;
   private pooled: CallKind | undefined = undefined;
   /** By name and credentials, for those that have had a 429. */
   private throttled: KindTable | undefined = undefined;
@@ -55,8 +57,10 @@ export class Kinds {
   private lookUp(name: string, now: number): CallKind {
     if (this.latest === undefined) return new CallKind(name);
     const named = (this.named ??= new KindTable().set(this.latest.name, this.latest));
-    return (
-      named.get(name) ?? (named.hasRoom(now) ? named.add(name, name) : (this.pooled ??= new CallKind(OTHER_CALLS)))
-    );
+    const known = named.get(name);
+    if (known !== undefined) return known;
+    const general = (this.paths ??= new PathNames()).generalise(name, now);
+    const kind = named.get(general) ?? (named.hasRoom(now) ? named.add(general, general) : undefined);
+    return kind ?? (this.pooled ??= new CallKind(OTHER_CALLS));
   }
 }
