@@ -175,5 +175,5 @@ it.each([
     inTurn(4, (turn) => (turn === 1 ? get('/status') : get(...requestFor(wordFor(index))))),
   );
   expect(kinds.size).toBeGreaterThan(1);
-  expect(kinds.size).toBeLessThan(count / 2);
+  expect(kinds.size).toBeLessThanOrEqual(128 + 1);
 });

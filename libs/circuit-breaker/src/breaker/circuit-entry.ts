@@ -215,12 +215,13 @@ export class CircuitEntry extends Circuit {
     return this.apart?.has(name) ?? false;
   }
 
-  protected override endSilence(kind: CallKind, now: number): void {
-    super.endSilence(kind, now);
-    this.apart?.get(kind.name)?.endSilence(kind, now);
+  protected override closeAfterSilence(kind: CallKind, now: number): void {
+    super.closeAfterSilence(kind, now);
+    this.apart?.get(kind.name)?.closeAfterSilence(kind, now);
   }
 
   protected countHung(permit: Permit, now: number): void {
+    permit.latencyMs = now - permit.startedAt;
     this.recordFailure(permit, 'timeout', undefined, now);
   }
 

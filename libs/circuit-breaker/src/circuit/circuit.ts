@@ -1,5 +1,5 @@
 import type { FailureHints } from '../classify/failure-hints.js';
-import { isAnswer, isCutShort, type OutcomeKind } from '../classify/outcome-kind.js';
+import { isCutShort, type OutcomeKind } from '../classify/outcome-kind.js';
 import type { CircuitSettings } from '../config/settings.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 import { backoffMs } from './backoff.js';
@@ -7,7 +7,7 @@ import type { CallKind } from './evidence/call-kind.js';
 import { Evidence } from './evidence/evidence.js';
 import { OrderedCusum } from './evidence/ordered-cusum.js';
 import { isFailure, lateMsOf, type CountedKind } from './evidence/sample.js';
-import { findOverdue, isHung, Silence } from './evidence/silence.js';
+import { findHung, findOverdue, Silence, Silences } from './evidence/silence.js';
 import type { Admission, Limit } from './limit.js';
 import { causeOf, Outage, type Cause } from './outage.js';
 import { UNCOUNTED, type Decision, type Permit, type Trip } from './permit.js';
@@ -45,7 +45,7 @@ export abstract class Circuit {
   private reviewAt = 0;
   /** Time stands still while a change is being told, or listeners could hear of the next one first. */
   private isAnnouncing = false;
-  private silences: Silence[] | undefined = undefined;
+  private silences: Silences | undefined = undefined;
   private probes: Probes | undefined = undefined;
   private limit: Limit | undefined = undefined;
   private throttle: Throttle | undefined = undefined;
@@ -111,7 +111,7 @@ export abstract class Circuit {
   holdMs({ kind, limitMs }: Permit): number {
     if (this.limit?.isShedding) return HOLD.sheddingMs;
     if (limitMs < Infinity) return Math.min(limitMs, HOLD.longestMs);
-    return this.silenceOf(kind) === undefined ? HOLD.longestMs : Infinity;
+    return this.silences?.of(kind) === undefined ? HOLD.longestMs : Infinity;
   }
 
   /** The time until a waiting call should ask again, if that is known, unless another call ends first. */
@@ -133,7 +133,7 @@ export abstract class Circuit {
     permit.latencyMs = now - permit.startedAt;
     permit.hasFinished = !isCutShort(kind);
     this.evidence.noteEnd(permit);
-    if (permit.hasFinished && counted !== 'timeout') this.hear(permit, permit.latencyMs, isAnswer(kind), counted, now);
+    if (permit.hasFinished && counted !== 'timeout') this.hear(permit, permit.latencyMs, counted, now);
     if (counted !== 'success') return;
     this.evidence.noteSuccess(permit);
     if (this.state === 'closed' && this.evidence.showsQueue(permit)) this.limitQueue(permit, now);
@@ -141,7 +141,7 @@ export abstract class Circuit {
 
   /** Work that its caller had given up has had its answer, which shows how long the dependency really takes. */
   measureLate(permit: Permit, now: number): void {
-    this.hear(permit, now - permit.startedAt, true, 'success', now);
+    this.hear(permit, now - permit.startedAt, 'success', now);
   }
 
   record(permit: Permit, counted: CountedKind, now: number, hints?: FailureHints): void {
@@ -244,9 +244,8 @@ export abstract class Circuit {
     return openFor === 'self-tuning' ? outage.probeGapMs(now, probeMs) : backoffMs(openFor, outage.openings++);
   }
 
-  /** An overdue call or a test has been answered. */
-  protected endSilence(kind: CallKind, now: number): void {
-    this.keepSilences(({ kinds }) => !kinds.has(kind));
+  /** An overdue call or a test has had a good answer. */
+  protected closeAfterSilence(_kind: CallKind, now: number): void {
     const isOpen = this.state === 'open' || this.state === 'half-open';
     if (isOpen && this.lastTrip!.rule === 'silence' && this.directive === undefined) this.enter('closed', now);
   }
@@ -266,7 +265,7 @@ export abstract class Circuit {
       return decision === 'refuse' && isOtherKind() ? probes.send(permit, settings, now) : decision;
     }
 
-    const silence = settings.mayWait ? this.silenceOf(permit.kind) : undefined;
+    const silence = settings.mayWait ? this.silences?.of(permit.kind) : undefined;
     if (silence?.admit(permit, now) === 'hold') {
       if (!isLastChance) return 'hold';
       if (this.outage?.cause !== undefined) return 'refuse';
@@ -289,61 +288,37 @@ export abstract class Circuit {
     // Rules that a user has stated see a hang as they see any failure: call by call.
     const isCounted = !settings.watchesLatency || (this.probes !== undefined && settings.openFor !== 'self-tuning');
     if (isCounted) {
-      for (const permit of overdue) {
-        if (
-          permit.generation === generation &&
-          isHung(permit, now) &&
-          permit.limitMs === Infinity &&
-          permit.call.isTimeoutDefault
-        ) {
-          permit.latencyMs = now - permit.startedAt;
-          this.countHung(permit, now);
-        }
-      }
+      for (const permit of findHung(overdue, now)) if (permit.generation === generation) this.countHung(permit, now);
+    } else if (this.probes === undefined && this.directive === undefined) {
+      for (const found of Silence.find(overdue, this.evidence.heardAt, now))
+        (this.silences ??= new Silences()).add(found);
+      const lasting = this.silences?.takeLasting(now);
+      if (this.silences?.isEmpty) this.silences = undefined;
+      if (lasting !== undefined) this.tripOnSilence(lasting, overdue, now);
     }
-    if (isCounted || this.probes !== undefined || this.directive !== undefined) return;
-
-    const found = Silence.find(overdue, this.evidence.heardAt, now);
-    const silences = [
-      ...(this.silences ?? []),
-      ...found.filter((each) => !this.silences?.some((known) => known.absorbs(each))),
-    ];
-    this.silences = silences.length === 0 ? undefined : silences;
-    for (const silence of silences) if (this.generation === generation) this.judge(silence, overdue, now);
   }
 
   /** A silence that has lasted opens the circuit, or that of its kind if other calls succeed meanwhile. */
-  private judge(silence: Silence, overdue: readonly Permit[], now: number): void {
-    const trip = silence.verdict(now);
-    if (trip === undefined) return;
+  private tripOnSilence(silence: Silence, overdue: readonly Permit[], now: number): void {
     const { kind } = silence;
     const alone = this.evidence.hasSucceededSince(silence.since) ? this.setApart(kind, now) : undefined;
     for (const each of silence.kinds) each.suspectedAt = now;
     for (const permit of overdue) if (permit.kind === kind) permit.stage = 'unwatched';
-    this.keepSilences((other) => other !== silence);
-    (alone ?? this).tripOn(trip, { kind, type: 'hang', isSlow: true }, now);
-  }
-
-  private silenceOf(kind: CallKind): Silence | undefined {
-    return this.silences?.find(({ kinds }) => kinds.has(kind));
-  }
-
-  private keepSilences(isKept: (silence: Silence) => boolean): void {
-    const kept = this.silences?.filter(isKept);
-    this.silences = kept?.length ? kept : undefined;
+    (alone ?? this).tripOn(silence.verdict(now)!, { kind, type: 'hang', isSlow: true }, now);
   }
 
   /** The dependency has answered, well or not. A result that is ignored may not have come from it, unless it was overdue. */
-  private hear(permit: Permit, latencyMs: number, isGood: boolean, counted: CountedKind, now: number): void {
+  private hear(permit: Permit, latencyMs: number, counted: CountedKind, now: number): void {
     const { kind } = permit;
     const isOverdue = latencyMs >= LATENCY.marginMs && latencyMs >= kind.latency.overdueMs;
-    if (isGood) kind.latency.noteAnswer(latencyMs, this.outage === undefined, now);
+    if (counted === 'success') kind.latency.noteAnswer(latencyMs, this.outage === undefined, now);
     if (counted === 'ignore' && !isOverdue) return;
     this.evidence.heardAt = now;
-    if (this.silences !== undefined) this.keepSilences(({ isTotal }) => !isTotal);
+    this.silences?.end(({ isTotal }) => isTotal);
     if (!isOverdue && !permit.isTest) return;
     kind.provedAliveAt = now;
-    this.endSilence(kind, now);
+    this.silences?.end(({ kinds }) => kinds.has(kind));
+    if (!isFailure(counted)) this.closeAfterSilence(kind, now);
   }
 
   /** A failure to connect counts for all kinds. Any other belongs to its kind alone, if others are succeeding. */

@@ -54,6 +54,15 @@ describe('when a dependency stops answering', () => {
     expect(breaker.state).toBe('closed');
   });
 
+  it('a late failure does not close it', async () => {
+    const { breaker, traffic } = await warmedUp();
+    const gateway = deferred();
+    await traffic(() => gateway.promise, 1200);
+    gateway.reject(Object.assign(new Error('Gateway Timeout'), { status: 504 }));
+    await pass(0);
+    expect(breaker.state).toBe('open');
+  });
+
   it('any answer releases the held calls, so a pause of 2 s refuses none', async () => {
     const { breaker, traffic } = await warmedUp();
     const pause = deferred();

@@ -18,7 +18,12 @@ export function findOverdue(calls: OrderedCusum<Permit>, now: number): Permit[] 
   return overdue;
 }
 
-export function isHung({ startedAt, kind }: Permit, now: number): boolean {
+/** The overdue calls that have hung for good, and that the default timeout would have ended had it been able to. */
+export function findHung(overdue: readonly Permit[], now: number): Permit[] {
+  return overdue.filter((permit) => permit.limitMs === Infinity && permit.call.isTimeoutDefault && isHung(permit, now));
+}
+
+function isHung({ startedAt, kind }: Permit, now: number): boolean {
   return now - startedAt >= kind.latency.hangMs;
 }
 
@@ -82,5 +87,33 @@ export class Silence {
     this.nextTestAt = now + PROBES.everyMs;
     permit.isTest = true;
     return 'pass';
+  }
+}
+
+/** The silences that a circuit suspects: that of all its calls, and those of single kinds. */
+export class Silences {
+  private list: Silence[] = [];
+
+  get isEmpty(): boolean {
+    return this.list.length === 0;
+  }
+
+  of(kind: CallKind): Silence | undefined {
+    return this.list.find(({ kinds }) => kinds.has(kind));
+  }
+
+  add(found: Silence): void {
+    if (!this.list.some((known) => known.absorbs(found))) this.list.push(found);
+  }
+
+  /** Takes out the first that has lasted long enough to be a hang. */
+  takeLasting(now: number): Silence | undefined {
+    const lasting = this.list.find((silence) => silence.verdict(now) !== undefined);
+    this.end((silence) => silence === lasting);
+    return lasting;
+  }
+
+  end(isEnded: (silence: Silence) => boolean): void {
+    this.list = this.list.filter((silence) => !isEnded(silence));
   }
 }
