@@ -138,6 +138,8 @@ export const decoratorCases: Record<string, Case> = {
     { trip: { failureCount: 1e6 }, window: '1s' },
     (service) => () => service.failing(),
   ),
+  trial: plain({ observeOnly: true }),
+  detached: plain({ detached: true }),
   hedge: plain({ hedge: { after: '1s' } }),
   'rate limit': plain({ rateLimit: { limit: 1e6, per: '100ms' } }),
   lastGood: decorated({}, (service) => (index) => service.remembered(index % 100)),

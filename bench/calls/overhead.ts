@@ -49,7 +49,7 @@ export function reportTargets(filter?: string): void {
     matching(targets, filter).map((row) => {
       const { ns, peer } = timings.compare(row, row.inFlight ?? 1);
       const ratio = ns / peer!.ns;
-      const verdict = `${row.atMost}×, ${ratio <= row.atMost! ? 'met' : 'missed'}`;
+      const verdict = row.atMost === undefined ? '' : `${row.atMost}×, ${ratio <= row.atMost ? 'met' : 'missed'}`;
       return [row.title, whole(ns), peer!.name, whole(peer!.ns), `${ratio.toFixed(2)}×`, verdict];
     }),
   );

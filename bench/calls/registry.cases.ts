@@ -25,6 +25,11 @@ function execute(breaker: Breaker): Operation {
   return () => breaker.execute(work);
 }
 
+/** Each function given to `wrap` is a kind of its own. */
+function kinds(count: number): Case {
+  return breakers(1, (breaker) => rotate(times(count, () => breaker.wrap(() => work()))));
+}
+
 function health(count: number): Case {
   return async () => {
     const metadata = { imports: [TerminusModule], providers: [CircuitBreakerHealthIndicator] };
@@ -47,6 +52,8 @@ export const registryCases: Record<string, Case> = {
     const client = breaker.proxy({ work }, { methods: ['work'] });
     return () => client.work();
   }),
+  '100 kinds': kinds(100),
+  '1,000 kinds': kinds(1000),
   '10 breakers': breakers(10, execute),
   '10,000 breakers': breakers(10_000, execute),
   'mixed timeouts': breakers(100, execute, (index) => ({ timeout: 5000 + index * 37 })),

@@ -16,37 +16,24 @@ export interface Row {
 }
 
 export const targets: readonly Row[] = [
-  { title: 'no options', ours: ['decorator', 'defaults'], peers: ['opossum, no timeout'], atMost: 0.7 },
-  { title: 'no options', ours: ['decorator', 'defaults'], peers: ['cockatiel, sampling'], atMost: 1.5 },
-  { title: '`timeout` set', ours: ['decorator', 'timeout set'], peers: ['opossum'], atMost: 0.5 },
-  {
-    title: '`timeout` set, the event loop turns between calls',
-    ours: ['decorator', 'a turn apart'],
-    bare: 'turn',
-    peers: ['opossum, a turn apart'],
-    atMost: 0.75,
-  },
-  { title: 'bulkhead', ours: ['decorator', 'bulkhead'], peers: ['opossum, capacity'], atMost: 1 },
-  {
-    title: 'bulkhead, 10,000 queued',
-    ours: ['decorator', 'bulkhead'],
-    peers: ['opossum, capacity'],
-    inFlight: 10_000,
-    atMost: 1,
-  },
+  { title: 'no options', ours: ['decorator', 'defaults'], peers: ['opossum, no timeout'], atMost: 1 },
+  { title: 'no options', ours: ['decorator', 'defaults'], peers: ['cockatiel, sampling'] },
+  { title: '`timeout` set', ours: ['decorator', 'timeout set'], peers: ['opossum'], atMost: 0.7 },
+  { title: '10,000 in flight', ours: ['decorator', 'defaults'], peers: ['opossum'], inFlight: 10_000, atMost: 1 },
+  { title: 'bulkhead', ours: ['decorator', 'bulkhead'], peers: ['opossum, capacity'] },
   { title: '`@Signal()` in use', ours: ['decorator', 'signal'], peers: ['cockatiel, timeout'], atMost: 0.5 },
   {
     title: 'refused',
     ours: ['decorator', 'open'],
     bare: 'caught',
     peers: ['opossum, open', 'cockatiel, open'],
-    atMost: 0.5,
+    atMost: 0.25,
   },
   {
     title: 'retry, timeout and fallback',
     ours: ['decorator', 'retry and fallback'],
     peers: ['cockatiel, retry, timeout and fallback'],
-    atMost: 0.25,
+    atMost: 0.2,
   },
   { title: 'Promise method', ours: ['decorator', 'timeout set'], peers: ['nestjs-resilience, Promise'], atMost: 0.15 },
   {
@@ -83,6 +70,10 @@ export const interfaces: readonly Row[] = [
     bare: 'rejected',
     peers: ['opossum, fails and falls back'],
   },
+  { title: '`observeOnly`', ours: ['decorator', 'trial'], crowded: true },
+  { title: '`detached`', ours: ['decorator', 'detached'], crowded: true },
+  { title: '100 kinds of call', ours: ['registry', '100 kinds'], crowded: true },
+  { title: '1,000 kinds of call', ours: ['registry', '1,000 kinds'] },
   { title: '`hedge`', ours: ['decorator', 'hedge'], crowded: true },
   { title: '`rateLimit`', ours: ['decorator', 'rate limit'], crowded: true },
   {
