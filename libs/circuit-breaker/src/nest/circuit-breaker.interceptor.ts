@@ -8,7 +8,6 @@ import { CircuitBreakerSetupError } from '../errors/errors.js';
 import { show } from '../errors/wording.js';
 import type { CircuitBreakerRegistry } from '../registry/registry.js';
 import { UNKNOWN_CALLER } from './caller.js';
-import { mapMessageErrors } from './error-mapping.interceptor.js';
 import { interceptorLabel } from './explorer.js';
 import { grpcCaller } from './grpc-caller.js';
 import { interceptorsOf, isEventHandler, isHealthCheck, mayChangeThings } from './handlers.js';
@@ -77,8 +76,7 @@ export function CircuitBreakerInterceptor(name: string, options: InterceptorOpti
             onResponseStart,
             handle: () => watchHandler(next.handle()),
           });
-      // On a class, this interceptor stands outside the one that maps errors.
-      return mapMessageErrors(caller.deliver(answer), context);
+      return caller.deliver(answer);
     };
   }
 

@@ -20,8 +20,8 @@ export interface CircuitBreakerModuleOptions extends Rules {
   /** Where state changes and faults are logged. `false`: nowhere. Default: Nest's `Logger`. */
   logger?: LoggerService | false;
   /**
-   * Adds a global interceptor that sets `Retry-After` and gives errors their transport's form. With `false`, routes
-   * are spared its cost, and `CircuitBreakerExceptionFilter` can do the job. Default: `true`.
+   * Adds exception filters that set `Retry-After` and give errors their transport's form. With `false`,
+   * `CircuitBreakerExceptionFilter` can do the job where you bind it. Default: `true`.
    */
   mapErrors?: Flag;
 }
