@@ -1,4 +1,4 @@
-import { describe, expect, it } from '@jest/globals';
+import { describe, expect, it, jest } from '@jest/globals';
 import { HttpModule, HttpService } from '@nestjs/axios';
 import { ConsoleLogger, Controller, Get } from '@nestjs/common';
 import plainAxios from 'axios';
@@ -7,7 +7,7 @@ import { CallTimeoutError, CircuitOpenError } from 'nestjs-firebreak';
 import { CircuitBreakerHttp, CircuitBreakerHttpModule } from 'nestjs-firebreak/http';
 import { createRequire } from 'node:module';
 import { format, inspect } from 'node:util';
-import { root, serve } from '../nest/support.js';
+import { closedAfterTest, root, serve } from '../nest/support.js';
 import { outcomeOf } from '../support/calls.js';
 import { app, dependency, hangs, status } from './support.js';
 
@@ -126,4 +126,18 @@ describe('an instance of another copy of axios', () => {
     expect([errors[1].response.data, errors[1].config]).toEqual([errors[0].response.data, errors[0].config]);
     expect(totals('http').failures).toBe(1);
   });
+});
+
+// The installed checks try a real 0.x.
+it.each([
+  ['1.5.1', true],
+  ['1.6.0', false],
+  ['1.10.0', false],
+])('takes axios %s for too old: %s', async (version, isTooOld) => {
+  const [{ url }, { http, axios }] = [await dependency(), await app()];
+  const replaced = jest.replaceProperty(plainAxios, 'VERSION', version);
+  closedAfterTest({ close: () => replaced.restore() });
+  const outcomes = [axios.get(url), (async () => void http.protect(plainAxios))()].map(outcomeOf);
+  const refusals = (await Promise.all(outcomes)).map((outcome) => /needs axios 1\.6 or later/.test(outcome?.message));
+  expect(refusals).toEqual([isTooOld, isTooOld]);
 });

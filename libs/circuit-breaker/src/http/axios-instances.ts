@@ -2,6 +2,7 @@ import type { AxiosInstance, AxiosRequestConfig, InternalAxiosRequestConfig } fr
 import { processWide } from '../errors/brand.js';
 import { protectAdapter } from './axios-adapter.js';
 import { restoreResponse } from './axios-errors.js';
+import { requireAxiosVersion } from './built-in-adapter.js';
 import type { Router } from './router.js';
 
 /** An `HttpService` of `@nestjs/axios`. `instance` is the field that it gives its subclasses. */
@@ -45,6 +46,7 @@ export class AxiosInstances {
 
   protect(instance: AxiosInstance): void {
     if (this.known.has(instance)) return;
+    requireAxiosVersion(instance);
     const protectConfig = (config: InternalAxiosRequestConfig): InternalAxiosRequestConfig => {
       config.adapter = protectAdapter(this.router, instance, config.adapter);
       return config;
@@ -74,6 +76,7 @@ export class AxiosInstances {
     if (this.known.has(instance)) return;
     const isShared = 'Axios' in instance || intercepted.has(instance);
     if (!isShared) return this.protect(instance);
+    requireAxiosVersion(instance);
     this.known.add((service.instance = this.viewOf(instance)));
     this.shared.set(service, instance);
   }

@@ -8,6 +8,7 @@ import type {
   InternalAxiosRequestConfig as Config,
 } from 'axios';
 import { once } from 'es-toolkit';
+import { requirePeerVersion } from '../errors/peer-version.js';
 
 export type AdapterOption = AxiosRequestConfig['adapter'];
 
@@ -17,6 +18,18 @@ let axios: AxiosStatic | null | undefined;
 const loadAxios = once(async () => {
   axios = (await import('axios').catch(() => undefined))?.default ?? null;
 });
+
+/**
+ * Throws if this is known to be an axios before 1.6. Only the default instance tells its version. One that 0.x created
+ * holds its adapter as a function, and lacks the `constructor` that 1.x copies onto it.
+ */
+export function requireAxiosVersion(instance: AxiosInstance & { VERSION?: string }): void {
+  const isOfVersion0 =
+    typeof instance === 'function' &&
+    typeof instance.defaults?.adapter === 'function' &&
+    !Object.hasOwn(instance, 'constructor');
+  requirePeerVersion('http', 'axios', !isOfVersion0 && !/^(0|1\.[0-5])\./.test(instance.VERSION ?? ''));
+}
 
 /** Whether the option chooses the `http` adapter, as the default does. */
 export function isHttpAdapter(option: AdapterOption): boolean {
@@ -28,6 +41,7 @@ export function builtInAdapter(instance: AxiosInstance, option: AdapterOption): 
   return function adapter(config): ReturnType<AxiosAdapter> {
     if (axios === undefined) return loadAxios().then(() => adapter(config));
     if (config.headers.constructor !== axios?.AxiosHeaders) return sendThroughCopy(instance, option, config);
+    requireAxiosVersion(axios);
     // This spares the request a second pass through axios. The `fetch` adapter is made for the config's `env`.
     const getAdapter: (option: AdapterOption, config: Config) => AxiosAdapter = axios.getAdapter;
     return getAdapter(option || axios.defaults.adapter, config)(config);

@@ -1,5 +1,7 @@
 // Runs in an app whose optional peers are all too old.
 import 'reflect-metadata';
+import { NestFactory } from '@nestjs/core';
+import axios from 'axios';
 import { CircuitBreakerSetupError } from 'nestjs-firebreak';
 import Redis from 'ioredis';
 import { rejects, throws } from 'node:assert/strict';
@@ -23,6 +25,17 @@ for (const [build, load] of [
     test(`${subpath} asks for ${version} (${build})`, () =>
       rejects(load(`nestjs-firebreak/${subpath}`), asksFor(version)));
   }
+
+  test(`http asks for axios 1.6 (${build})`, async (t) => {
+    const { CircuitBreakerModule } = await load('nestjs-firebreak');
+    const { CircuitBreakerHttp, CircuitBreakerHttpModule } = await load('nestjs-firebreak/http');
+    const imports = [CircuitBreakerModule.forRoot(), CircuitBreakerHttpModule.forRoot()];
+    const app = await NestFactory.createApplicationContext({ module: class {}, imports }, { logger: false });
+    t.after(() => app.close());
+    for (const instance of [axios, axios.create()]) {
+      throws(() => app.get(CircuitBreakerHttp).protect(instance), asksFor('axios 1.6'));
+    }
+  });
 
   test(`redis asks for ioredis 5 (${build})`, async () => {
     const { redisState } = await load('nestjs-firebreak/redis');
