@@ -1,5 +1,5 @@
-import { describe, expect, it } from '@jest/globals';
-import { Injectable } from '@nestjs/common';
+import { describe, expect, it, jest } from '@jest/globals';
+import { Injectable, Logger } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import {
   CircuitBreaker,
@@ -11,7 +11,7 @@ import {
 } from 'nestjs-firebreak';
 import { firstValueFrom, Observable, of } from 'rxjs';
 import { outcomeOf } from '../support/calls.js';
-import { boot, compile, registryOf, root, successes } from './support.js';
+import { boot, closedAfterTest, compile, registryOf, root, successes } from './support.js';
 
 @Injectable()
 class Client {
@@ -45,6 +45,18 @@ describe('in an app without the module', () => {
       expect(error).toBeInstanceOf(CircuitBreakerSetupError);
       expect(error.message).toMatch(/^Client\.\w+ .*CircuitBreakerModule\.forRoot\(\).*CircuitBreakerTestingModule/);
     }
+  });
+
+  it('an Observable logs that error only if nobody subscribes', async () => {
+    const client = (await boot({ imports: [], providers: [Client] })).get(Client);
+    const logged = jest.spyOn(Logger.prototype, 'error').mockImplementation(() => {});
+    closedAfterTest({ close: () => logged.mockRestore() });
+    await outcomeOf(firstValueFrom(client.stream()));
+    await new Promise(setImmediate);
+    expect(logged).not.toHaveBeenCalled();
+    client.stream();
+    await new Promise(setImmediate);
+    expect(logged.mock.calls).toEqual([[expect.stringMatching(/^Client\.stream .*forRoot/), expect.any(String)]]);
   });
 
   it("a call does not borrow another app's registry", async () => {

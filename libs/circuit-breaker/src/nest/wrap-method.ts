@@ -1,11 +1,17 @@
+import { noop } from 'es-toolkit';
+import { throwError } from 'rxjs';
 import { declaredKind, disguise, failAs } from '../adapters/protected-function.js';
 import type { AnyFunction, Kind, ProtectedFunction } from '../adapters/protected-function.js';
 import { CircuitBreakerSetupError } from '../errors/errors.js';
+import { Log } from '../metrics/log.js';
 import { methodLabel, protectedFunctionOf } from './protected-methods.js';
 import { protectionOf, type Wrapper } from './protection.js';
 import { injectRegistryRef, registryOf, registryRefOf } from './registry-ref.js';
 
 const DECORATORS = { breaker: '@CircuitBreaker()', fallback: '@Fallback()' };
+
+/** A call that cannot be set up may have no app, so its error goes to Nest's logger. */
+const setupLog = new Log(noop);
 
 /**
  * Wraps the method for one of our two decorators, which then fills in its `part`. The two share one wrapper, unless
@@ -76,11 +82,19 @@ function createReplacement(wrapper: Wrapper): AnyFunction {
       try {
         last = lookUp(instance);
       } catch (setupError) {
-        return failAs(wrapper.kind, setupError);
+        return failSetup(wrapper, setupError);
       }
       lastRef = ref;
       lastType = instance.constructor;
     }
     return last!.call(this, args);
   };
+}
+
+/** An Observable that nobody subscribes to would drop its work in silence, so then the error is logged. */
+function failSetup({ kind, protection: { prototype, method } }: Wrapper, error: unknown): unknown {
+  if (kind !== 'observable') return failAs(kind, error);
+  let isHeard = false;
+  setImmediate(() => isHeard || setupLog.failure(methodLabel(prototype, method), error));
+  return throwError(() => ((isHeard = true), error));
 }
