@@ -4,9 +4,9 @@ import axios from 'axios';
 import { CircuitBreakerHttp, CircuitBreakerHttpModule } from 'nestjs-firebreak/http';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { boot, closedAfterTest, registryOf, root } from '../nest/support.js';
+import { stoppedUrl } from '../support/loopback.js';
 
 export const status =
   (code: number, headers = {}) =>
@@ -33,14 +33,10 @@ export async function dependency(answer: (response, visit) => unknown = status(2
   return closedAfterTest(self);
 }
 
-/** An address that refuses connections. It is the near end of an open connection, so no other server can take its port. */
+/** A dependency that refuses connections. */
 export async function stopped() {
-  const { server } = await dependency();
-  const socket = connect({ port: server.address().port, host: '127.0.0.1', localAddress: '127.0.0.1' });
-  await once(socket, 'connect');
-  closedAfterTest({ close: () => socket.destroy() });
-  const host = `127.0.0.1:${socket.localPort}`;
-  return { host, url: `http://${host}` };
+  const url = await stoppedUrl();
+  return { host: new URL(url).host, url };
 }
 
 /** Until the test ends, time limits run out only by `jest.advanceTimersByTimeAsync()`. Sockets stay real. */

@@ -1,7 +1,7 @@
 // A real HTTP dependency on loopback. The path says how it answers.
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
+import { connect, createServer as createTcpServer, type AddressInfo, type Socket } from 'node:net';
 
 export interface Visit {
   readonly socket: Socket;
@@ -53,9 +53,19 @@ export async function startLoopback(): Promise<Loopback> {
   };
 }
 
-/** The address of a server that has just stopped. */
+/**
+ * An address that refuses connections. It is the near end of a connection that stays open, so no server can take its
+ * port. That connection keeps no process alive.
+ */
 export async function stoppedUrl(): Promise<string> {
-  const server = await startLoopback();
-  await server.close();
-  return server.url;
+  const server = createTcpServer((farEnd) => farEnd.unref());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const nearEnd = connect({
+    port: (server.address() as AddressInfo).port,
+    host: '127.0.0.1',
+    localAddress: '127.0.0.1',
+  });
+  await Promise.all([once(nearEnd, 'connect'), once(server, 'connection')]);
+  server.close();
+  return `http://127.0.0.1:${nearEnd.unref().localPort}`;
 }
