@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { deferred, never, pass, play } from '../../../../test/support/calls.js';
 import { answers, brittle, countOf, fails, pool, refuses } from '../../../../test/support/pool.js';
+import { PROBES } from '../circuit/tuning.js';
 
 beforeEach(() => void jest.useFakeTimers());
 afterEach(() => void jest.useRealTimers());
@@ -17,10 +18,25 @@ describe('on defaults, a target that gives no answer', () => {
     return states;
   }
 
-  it.each([refuses, never])('is out after 5 calls, and for a second at least (%o)', async (fault) => {
-    const running = pool({}, { a: fault });
-    expect(await opensOver(5, running)).toEqual([false, false, false, false, true]);
-    expect(running.breaker.forKey('a').snapshot().retryAfterMs).toBeGreaterThanOrEqual(990);
+  /** The calls that it takes to open `a`, and for how long. */
+  async function untilOut(running) {
+    let calls = 1;
+    while (calls < 100 && !(await opensOver(1, running))[0]) calls++;
+    return { calls, outMs: running.breaker.forKey('a').snapshot().retryAfterMs };
+  }
+
+  /** Enough failures to take out a target whose peers are well. */
+  const enoughCalls = async () => (await untilOut(pool({}, { a: refuses }))).calls;
+
+  it.each([refuses, never])('is out sooner than a lone target, and for longer (%o)', async (fault) => {
+    const [pooled, lone] = [
+      await untilOut(pool({}, { a: fault })),
+      await untilOut(pool({ targets: ['a'] }, { a: fault })),
+    ];
+    expect(pooled.calls).toBeGreaterThan(2);
+    expect(pooled.calls).toBeLessThan(lone.calls / 2);
+    expect(pooled.outMs).toBeGreaterThan(lone.outMs);
+    expect(pooled.outMs).toBeGreaterThanOrEqual(PROBES.everyMs - 10);
   });
 
   it.each([
@@ -31,24 +47,26 @@ describe('on defaults, a target that gives no answer', () => {
     ['minimumCalls is stated', { minimumCalls: 20 }, refuses],
     ['sustainFor is stated', { sustainFor: '1s' }, refuses],
   ])('gets the usual patience if %s', async (_when, options, fault) => {
-    expect(await opensOver(10, pool(options, { a: fault }))).not.toContain(true);
+    expect(await opensOver(2 * (await enoughCalls()), pool(options, { a: fault }))).not.toContain(true);
   });
 
   it('gets the usual patience if the others fail too, or if one call made all the attempts', async () => {
+    const calls = 2 * (await enoughCalls());
     const all = pool({}, { a: refuses, b: refuses, c: refuses });
-    await all.route(10);
+    await all.route(calls);
     const one = pool({}, { a: refuses });
-    await one.call({ key: 'a', retry: { attempts: 10, delay: 0 } });
+    await one.call({ key: 'a', retry: { attempts: calls, delay: 0 } });
     expect([all, one].map(({ breaker }) => breaker.snapshot().totals.opens)).toEqual([0, 0]);
   });
 
   it('stays in if it answered other calls while these timed out', async () => {
+    const calls = (await enoughCalls()) + 1;
     const { breaker, call } = pool({}, { a: never });
-    for (let made = 0; made < 6; made++) void call({ key: 'a', timeout: 10 });
+    for (let made = 0; made < calls; made++) void call({ key: 'a', timeout: 10 });
     await pass(5);
     await play(breaker.forKey('a'), 'S');
     await pass(5);
-    expect(breaker.snapshot().totals).toMatchObject({ timeouts: 6, opens: 0 });
+    expect(breaker.snapshot().totals).toMatchObject({ timeouts: calls, opens: 0 });
   });
 
   it.each([refuses, never])('gets under 3%% of 10 s of calls at 100 a second (%o)', async (fault) => {
@@ -64,7 +82,7 @@ describe('on defaults, a target that gives no answer', () => {
 describe("a target's Retry-After", () => {
   it.each([
     ['3', 3000],
-    ['86400', 60_000],
+    ['86400', PROBES.longestGapMs],
   ])('of %s s on a 503 takes it out for %i ms', async (seconds, outMs) => {
     const { breaker, route } = pool({}, { a: answers(503, seconds) });
     expect(await route(5)).toBe('abcbc');
@@ -132,13 +150,13 @@ describe('when every target sheds load', () => {
     expect(successes).toBeGreaterThan(0.8 * 500 * targets.length);
   });
 
-  it('the last one still goes out once it has served nothing for 5 s', async () => {
+  it('the last one still goes out once it has served nothing for a while', async () => {
     const { breaker, call, faults } = pool({ targets: ['a'] });
     await call();
     faults.a = answers(503, '30');
     await call();
     expect(breaker.state).toBe('closed');
-    await pass(5000);
+    await pass(30_000);
     await call();
     expect(breaker.snapshot()).toMatchObject({ state: 'open', retryAfterMs: 30_000 });
   });

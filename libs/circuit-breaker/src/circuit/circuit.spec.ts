@@ -3,6 +3,7 @@ import { describe, expect, it } from '@jest/globals';
 import { bareCircuit, permitFor } from '../../../../test/support/bare-circuit.js';
 import { useFakeTimers } from '../../../../test/support/ways.js';
 import type { Circuit } from './circuit.js';
+import { LIMIT } from './tuning.js';
 
 useFakeTimers();
 
@@ -93,13 +94,13 @@ describe('a recovery', () => {
 
   it('tells of its end at the result that ends it, though nobody reads the state', () => {
     const circuit = circuitIn('recovering');
-    for (let answer = 0; answer < 12; answer++) call(circuit, 'success');
+    for (let answer = 0; answer < LIMIT.calmAnswers; answer++) call(circuit, 'success');
     expect(circuit.told).toEqual(['closed']);
   });
 
   it('admits the call that finds it over', () => {
     const circuit = circuitIn('recovering');
-    expect([admit(circuit, 60_000), circuit.told]).toEqual(['pass', ['closed']]);
+    expect([admit(circuit, LIMIT.idleMs), circuit.told]).toEqual(['pass', ['closed']]);
   });
 
   it('does not lengthen the next wait by the calls that it was offered', () => {
@@ -111,7 +112,7 @@ describe('a recovery', () => {
 
   it('takes no slot for a call that is made inside another', () => {
     const circuit = circuitIn('recovering');
-    for (let slot = 0; slot < 4; slot++) {
+    for (let slot = 0; slot < LIMIT.first; slot++) {
       const permit = permitFor(circuit, 0);
       circuit.admit(permit, 0);
       circuit.start(permit, true, 0);

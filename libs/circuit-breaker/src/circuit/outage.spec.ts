@@ -3,6 +3,7 @@ import type { Breaker } from 'nestjs-firebreak';
 import { seeded } from '../../../../bench/outages/random.js';
 import { breakerWith, deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 import { useFakeTimers } from '../../../../test/support/ways.js';
+import { PROBES, TRIP } from './tuning.js';
 
 useFakeTimers();
 
@@ -34,13 +35,13 @@ describe('the default open time', () => {
     },
   );
 
-  it('differs between instances, by up to a fifth', async () => {
+  it('differs between instances, and jitter only shortens it', async () => {
     jest.spyOn(Math, 'random').mockImplementation(seeded(1, 0));
     const times: number[] = [];
-    while (times.length < 20) times.push(...(await openTimes(breakerWith(), 24, 0)));
+    while (times.length < 20) times.push(...(await openTimes(breakerWith(), TRIP.decisiveLead, 0)));
     expect(new Set(times).size).toBeGreaterThan(10);
-    expect(Math.min(...times)).toBeGreaterThanOrEqual(200);
-    expect(Math.max(...times)).toBeLessThanOrEqual(250);
+    expect(Math.min(...times)).toBeGreaterThanOrEqual((1 - PROBES.jitter) * PROBES.shortestGapMs);
+    expect(Math.max(...times)).toBeLessThanOrEqual(PROBES.shortestGapMs);
   });
 
   it('runs out with no traffic, and then one of 1,000 calls is the probe', async () => {
@@ -48,7 +49,7 @@ describe('the default open time', () => {
     await play(breaker, 'F'.repeat(30));
     jest.setSystemTime(Date.now() + 3_600_000);
     expect(breaker.state).toBe('open');
-    await pass(250);
+    await pass(PROBES.everyMs);
     expect(breaker.state).toBe('half-open');
     const probe = deferred();
     const work = jest.fn(() => probe.promise);

@@ -3,6 +3,7 @@ import { NotFoundException } from '@nestjs/common';
 import { BulkheadFullError, CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
 import { deferred, never, pass } from '../../../../test/support/calls.js';
 import { rig, succeed, useFakeTimers, WAYS, WAYS_WITH_SIGNALS, type Way } from '../../../../test/support/ways.js';
+import { SILENCE } from './tuning.js';
 
 useFakeTimers();
 
@@ -68,11 +69,11 @@ describe.each(WAYS)('probes through $name', (way) => {
   it.each([
     ['resolve', 'closed'],
     ['reject', 'open'],
-  ] as const)('frees the slot after 60 s with no timeout, and a later %s still leaves it %s', async (end, state) => {
+  ] as const)('frees the slot in the end with no timeout, and a later %s still leaves it %s', async (end, state) => {
     const { breaker, call } = await halfOpen(way, { timeout: false });
     const slow = deferred();
     const result = call(() => slow.promise);
-    await pass(59_999);
+    await pass(SILENCE.longestMs - 1);
     expect(await call(succeed)).toBeInstanceOf(CircuitOpenError);
     await pass(1);
     void call(never);

@@ -2,6 +2,7 @@ import { beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { CircuitBreakerRegistry, type BreakerOptions } from 'nestjs-firebreak';
 import { deferred, outcomeOf, pass, play } from '../../../../test/support/calls.js';
 import { useFakeTimers } from '../../../../test/support/ways.js';
+import { TRIP } from './tuning.js';
 
 useFakeTimers();
 beforeEach(() => void jest.spyOn(Math, 'random').mockReturnValue(0));
@@ -34,10 +35,10 @@ describe('new options', () => {
   });
 
   it.each([
-    ['keep a lead', {}, 20, { probes: 2 }, 4],
+    ['keep a lead', {}, TRIP.decisiveLead - 4, { probes: 2 }, 4],
     ['keep a streak', { trip: { consecutiveFailures: 9 } }, 2, { trip: { consecutiveFailures: 5 } }, 3],
     ['put a stated rule in place of the default', {}, 2, { trip: { consecutiveFailures: 5 } }, 5],
-    ['put the default in place of a stated rule', { trip: { consecutiveFailures: 5 } }, 2, {}, 24],
+    ['put the default in place of a stated rule', { trip: { consecutiveFailures: 5 } }, 2, {}, TRIP.decisiveLead],
   ])('%s', async (_rule, before, earlier, after, failures) => {
     const breaker = await reloaded(before, 'F'.repeat(earlier), after);
     await play(breaker, 'F'.repeat(failures - 1));
@@ -49,9 +50,9 @@ describe('new options', () => {
   it('count the failures of calls that began under the old trip', async () => {
     const registry = new CircuitBreakerRegistry({ breakers: { test: { trip: false } }, logger: false });
     const work = deferred();
-    const calls = Array.from({ length: 24 }, () => outcomeOf(registry.get('test').execute(() => work.promise)));
+    const calls = Array.from({ length: 30 }, () => outcomeOf(registry.get('test').execute(() => work.promise)));
     await pass(5000);
-    registry.reconfigure({ breakers: { test: { minimumCalls: 24 } } });
+    registry.reconfigure({ breakers: { test: { minimumCalls: 30 } } });
     work.reject(new Error('down'));
     await Promise.all(calls);
     expect(registry.get('test').state).toBe('open');

@@ -3,6 +3,7 @@ import { BadRequestException } from '@nestjs/common';
 import { CircuitOpenError, type BreakerOptions } from 'nestjs-firebreak';
 import { breakerWith, deferred, never, outcomeOf, pass } from '../../../../test/support/calls.js';
 import { after, useFakeTimers } from '../../../../test/support/ways.js';
+import { LATENCY } from './tuning.js';
 
 useFakeTimers();
 
@@ -10,7 +11,7 @@ useFakeTimers();
 async function warmedUp(latencyMs = 40, options: BreakerOptions = {}) {
   const breaker = breakerWith(options);
   const call = (work, callOptions?) => outcomeOf(breaker.execute(work, callOptions));
-  for (let made = 0; made < 10; made++) await Promise.all([call(after(latencyMs)), pass(latencyMs)]);
+  for (let made = 0; made <= LATENCY.firstAnswers; made++) await Promise.all([call(after(latencyMs)), pass(latencyMs)]);
   /** Makes a call every `gapMs`, and returns them. */
   async function traffic(work, calls: number, gapMs = 10) {
     const made = [];
@@ -149,7 +150,7 @@ it('learns the latency of each method, so that a slow one is not overdue beside 
   const slow = breaker.wrap(function slow() {
     return after(20_000)();
   });
-  for (let made = 0; made < 10; made++) await Promise.all([fast(), pass(5)]);
+  for (let made = 0; made <= LATENCY.firstAnswers; made++) await Promise.all([fast(), pass(5)]);
   for (let made = 0; made < 30; made++) {
     void slow();
     await pass(500);

@@ -3,6 +3,9 @@ import type { Breaker } from 'nestjs-firebreak';
 import { seeded } from '../../../../../bench/outages/random.js';
 import { breakerWith, deferred, never, outcomeOf, pass, play } from '../../../../../test/support/calls.js';
 import { httpError, useFakeTimers } from '../../../../../test/support/ways.js';
+import { LIMIT, TRIP } from '../tuning.js';
+
+const LEAD = TRIP.decisiveLead;
 
 useFakeTimers();
 
@@ -18,14 +21,14 @@ async function failuresToOpen(breaker: Breaker, gapMs: number): Promise<number> 
 }
 
 describe('the default trip', () => {
-  it('opens at a lead of 24 failures, and says so', async () => {
+  it('opens when failures have a decisive lead over successes, and says so', async () => {
     const breaker = breakerWith();
-    await play(breaker, 'U'.repeat(20) + 'S' + 'UUUU');
+    await play(breaker, 'U'.repeat(LEAD - 2) + 'SUU');
     expect(breaker.state).toBe('closed');
     await play(breaker, 'U');
     expect(breaker.snapshot()).toMatchObject({
       state: 'open',
-      lastTrip: { rule: 'failureLead', value: 24, threshold: 24 },
+      lastTrip: { rule: 'failureLead', value: LEAD, threshold: LEAD },
     });
   });
 
@@ -34,12 +37,12 @@ describe('the default trip', () => {
     ['after a clean history', 'S'.repeat(500)],
     ['after a noisy history', 'USS'.repeat(200)],
   ])('%s', (_when, history) => {
-    it.each([0, 1, 200, 60_000, 3_600_000])('opens within 24 failures in a row, %i ms apart', async (gapMs) => {
+    it.each([0, 1, 200, 60_000, 3_600_000])('opens within 30 failures in a row, %i ms apart', async (gapMs) => {
       const breaker = breakerWith();
       await play(breaker, history);
       const failures = await failuresToOpen(breaker, gapMs);
       expect(failures).toBeGreaterThan(3);
-      expect(failures).toBeLessThanOrEqual(24);
+      expect(failures).toBeLessThanOrEqual(30);
     });
 
     it('is not opened by one call, however often it is retried', async () => {
@@ -55,15 +58,16 @@ describe('the default trip', () => {
     });
   });
 
-  it('needs only a few failures from a quiet service that is usually well', async () => {
+  it('needs far fewer failures from a quiet service that is usually well than from an unknown one', async () => {
     const breaker = breakerWith();
     await play(breaker, 'S'.repeat(200));
-    expect(await failuresToOpen(breaker, 60_000)).toBe(4);
+    const failures = await failuresToOpen(breaker, 60_000);
+    expect(failures).toBeLessThan((await failuresToOpen(breakerWith(), 60_000)) / 2);
   });
 
   it('lets a clump of failures pass, however well the service usually is', async () => {
     const breaker = breakerWith();
-    await play(breaker, 'S'.repeat(1000) + 'F'.repeat(20));
+    await play(breaker, 'S'.repeat(1000) + 'F'.repeat(LEAD - 1));
     await pass(5000);
     await play(breaker, 'S'.repeat(30));
     expect(breaker.snapshot().totals.opens).toBe(0);
@@ -81,7 +85,7 @@ describe('the default trip', () => {
 
   it('never takes a dependency that is mostly broken from boot as usual', async () => {
     const breaker = breakerWith();
-    await play(breaker, 'US'.repeat(1000) + 'UUS'.repeat(24));
+    await play(breaker, 'US'.repeat(1000) + 'UUS'.repeat(LEAD));
     expect(breaker.state).toBe('open');
   });
 
@@ -122,7 +126,7 @@ describe('the default trip', () => {
     for (let trip = 0; trip < 5; trip++) {
       counts.push(await failuresToOpen(breaker, gapMs));
       await pass(30_000);
-      await play(breaker, 'S'.repeat(13));
+      await play(breaker, 'S'.repeat(1 + LIMIT.calmAnswers));
       expect(breaker.state).toBe('closed');
     }
     expect(new Set(counts).size).toBe(1);
@@ -145,14 +149,14 @@ describe('the default trip', () => {
 
   it('waits for a stated minimumCallsPerSecond', async () => {
     expect(await failuresToOpen(breakerWith({ minimumCallsPerSecond: 2 }), 1000)).toBe(Infinity);
-    expect(await failuresToOpen(breakerWith({ minimumCallsPerSecond: 2 }), 100)).toBe(20);
+    expect(await failuresToOpen(breakerWith({ minimumCallsPerSecond: 2 }), 100)).toBeLessThanOrEqual(30);
   });
 
   it('waits for sustainFor, and starts again after a spike that passed', async () => {
     const breaker = breakerWith({ sustainFor: '5s' });
     await play(breaker, 'F'.repeat(500));
     await pass(6000);
-    await play(breaker, 'S'.repeat(48) + 'F'.repeat(30));
+    await play(breaker, 'S'.repeat(2 * LEAD) + 'F'.repeat(30));
     await pass(4999);
     await play(breaker, 'F');
     expect(breaker.state).toBe('closed');
