@@ -3,6 +3,7 @@ import { Test } from '@nestjs/testing';
 import { Redis } from 'ioredis';
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { CircuitBreakerRegistry } from 'nestjs-firebreak';
 import { redisState } from 'nestjs-firebreak/redis';
 import { outcomeOf, play } from '../support/calls.js';
 import { eventually } from '../support/fleet/eventually.js';
@@ -60,11 +61,11 @@ it('a boot that has not finished in a minute gives up its connections, and takes
   await eventually(async () => expect(await members('slow')).toBe(1));
 });
 
-/** Boots a Nest app whose Redis is at this port, and returns its breaker as soon as the boot has ended. */
-async function bootWith(port: number, prefix: string) {
+/** Creates a Nest app whose Redis is at this port. None of its hooks has run. */
+async function create(port: number, prefix: string, providers = []) {
   const sharedState = redisState(new Redis({ host: '127.0.0.1', port, lazyConnect: true }), { prefix });
-  const app = await Test.createTestingModule({ imports: [root({ breakers: { api: QUICK }, sharedState })] }).compile();
-  return registryOf(await closedAfterTest(app).init()).get('api');
+  const imports = [root({ breakers: { api: QUICK }, sharedState })];
+  return closedAfterTest(await Test.createTestingModule({ imports, providers }).compile());
 }
 
 async function listen(onConnection: (socket: Socket) => void) {
@@ -74,17 +75,23 @@ async function listen(onConnection: (socket: Socket) => void) {
   return (server.address() as AddressInfo).port;
 }
 
-it('no call gets past an override after a boot, though Redis is far away', async () => {
-  (await start({ port: redis.port, prefix: 'far' })).control('forceOpen');
-  await redis.exchanges('far', 1);
-  const port = await listen((socket) => {
-    const upstream = connect(redis.port, '127.0.0.1').on('error', () => {});
-    upstream.on('data', (data) => setTimeout(() => socket.write(data), 50));
-    socket.pipe(upstream);
-  });
-  const breaker = await bootWith(port, 'far');
-  await expect(breaker.execute(() => 'passed')).rejects.toThrow('forced-open');
-});
+// A hybrid app's microservices can take messages before `init()`.
+it.each([0, 2100])(
+  'no call gets past an override once the app is created, though Redis is far away and a provider takes %i ms',
+  async (busyMs) => {
+    (await start({ port: redis.port, prefix: 'far' })).control('forceOpen');
+    await redis.exchanges('far', 1);
+    const port = await listen((socket) => {
+      const upstream = connect(redis.port, '127.0.0.1').on('error', () => {});
+      upstream.on('data', (data) => setTimeout(() => socket.write(data), 50));
+      socket.pipe(upstream);
+    });
+    const useFactory = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, busyMs);
+    const busy = { provide: 'busy', inject: [CircuitBreakerRegistry], useFactory };
+    const breaker = registryOf(await create(port, 'far', [busy])).get('api');
+    await expect(breaker.execute(() => 'passed')).rejects.toThrow('forced-open');
+  },
+);
 
 it.each([
   ['is down', freePort],
@@ -92,6 +99,6 @@ it.each([
 ])('an app boots though Redis %s, also under fake timers', async (_how, portOf) => {
   const port = await portOf();
   jest.useFakeTimers();
-  const breaker = await bootWith(port, 'absent');
+  const breaker = registryOf(await (await create(port, 'absent')).init()).get('api');
   expect([await breaker.execute(() => 'passed'), breaker.snapshot().fleet?.connected]).toEqual(['passed', false]);
 });

@@ -94,7 +94,6 @@ export class App implements OnModuleInit, OnApplicationShutdown {
     if (problems.found.length > 0) await this.onApplicationShutdown();
     problems.throwIfAny();
     openApps.initialise(this.listing);
-    await this.registry.runtime.fleet?.catchUp();
   }
 
   /** Called from the outer module, whose hook comes as late in the boot as Nest allows. */

@@ -76,10 +76,14 @@ export function rootMetadata(
     ],
     exports: [...exports, appToken, REGISTRY],
   };
-  const useFactory = (app: App): OnApplicationBootstrap & OnModuleDestroy => ({
-    onApplicationBootstrap: () => app.finishBoot(),
-    onModuleDestroy: () => app.registry.runtime.beginClosing(),
-  });
+  const useFactory = async (app: App): Promise<OnApplicationBootstrap & OnModuleDestroy> => {
+    // A hook would be too late: a hybrid app can take messages before any has run.
+    await app.registry.runtime.fleet?.catchUp();
+    return {
+      onApplicationBootstrap: () => app.finishBoot(),
+      onModuleDestroy: () => app.registry.runtime.beginClosing(),
+    };
+  };
   return { imports: [core], providers: [{ provide: 'circuit breaker hooks', inject: [appToken], useFactory }] };
 }
 

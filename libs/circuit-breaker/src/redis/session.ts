@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Runtime } from '../breaker/runtime.js';
 import { show } from '../errors/wording.js';
 import type { Boot } from '../registry/shared-state.js';
@@ -66,6 +66,8 @@ export class Session implements LinkHandler {
 
   /** The timer keeps the process alive, which the link's sockets do not. A test's fake timers leave it running. */
   async catchUp(): Promise<void> {
+    // Nest makes the other providers in this turn, and the time that they take must not count against Redis.
+    await nextTurn();
     const timer = new AbortController();
     await Promise.race([this.link.started, sleep(CATCH_UP_TIMEOUT_MS, undefined, { signal: timer.signal })]);
     timer.abort();
