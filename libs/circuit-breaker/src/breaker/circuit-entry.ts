@@ -4,7 +4,7 @@ import { SteppedLimit } from '../admission/stepped-limit.js';
 import { Circuit, type Directive } from '../circuit/circuit.js';
 import type { CallKind } from '../circuit/evidence/call-kind.js';
 import { Kinds } from '../circuit/evidence/kinds.js';
-import { isFailure, type CountedKind } from '../circuit/evidence/sample.js';
+import { isFailure, type CountedKind, type Sample } from '../circuit/evidence/sample.js';
 import type { Limit } from '../circuit/limit.js';
 import type { Outage } from '../circuit/outage.js';
 import type { Permit } from '../circuit/permit.js';
@@ -31,7 +31,8 @@ export interface CircuitOwner {
     readonly fleet:
       | {
           mayProbe(circuit: CircuitEntry, now: number): boolean;
-          failed(circuit: CircuitEntry, kind: CountedKind, isRepeat: boolean, now: number): void;
+          sharesProbes(circuit: CircuitEntry): boolean;
+          failed(circuit: CircuitEntry, sample: Sample, hints: FailureHints | undefined, now: number): void;
         }
       | undefined;
   };
@@ -115,7 +116,7 @@ export class CircuitEntry extends Circuit {
     const isShared = permit.generation === this.generation && this === this.home;
     if (hints?.isThrottled) permit.kind = this.kinds.ofThrottled(permit.call, now);
     this.record(permit, counted, now, hints);
-    if (isShared && isFailure(permit.outcome)) this.core.runtime.fleet?.failed(this, counted, permit.isRepeat, now);
+    if (isShared && isFailure(permit.outcome)) this.core.runtime.fleet?.failed(this, permit, hints, now);
   }
 
   /** Its kinds start afresh with it. */
@@ -185,6 +186,10 @@ export class CircuitEntry extends Circuit {
 
   protected mayProbe(now: number): boolean {
     return this !== this.home || (this.core.runtime.fleet?.mayProbe(this, now) ?? true);
+  }
+
+  protected sharesProbes(): boolean {
+    return this.core.runtime.fleet?.sharesProbes(this) ?? false;
   }
 
   protected scheduleProbe(probeAt: number | undefined, now: number): void {

@@ -61,6 +61,9 @@ export abstract class Circuit {
   /** Asked before a probe goes in its turn. */
   protected abstract mayProbe(now: number): boolean;
 
+  /** Whether other instances take turns with this one to probe. */
+  protected abstract sharesProbes(): boolean;
+
   /** Asks for the state to be read at `probeAt`, in place of any earlier such time. */
   protected abstract scheduleProbe(probeAt: number | undefined, now: number): void;
 
@@ -254,8 +257,11 @@ export abstract class Circuit {
     const { settings } = this;
     const mayBeEarly = this.directive === undefined && this.outage !== undefined && this.probesEagerly;
     const isOtherKind = (): boolean =>
-      mayBeEarly && settings.trip === 'self-tuning' && this.outage!.takesOtherKind(permit.kind, now);
-    const isEarly = this.stateAt(now) === 'open' && mayBeEarly && (isOtherKind() || this.outage!.takesOutOfTurn());
+      mayBeEarly &&
+      settings.trip === 'self-tuning' &&
+      this.outage!.takesOtherKind(permit.kind, this.sharesProbes(), now);
+    const isEarly =
+      this.stateAt(now) === 'open' && mayBeEarly && (isOtherKind() || this.outage!.takesOutOfTurn(this.sharesProbes()));
     if (isEarly) this.enter('half-open', now);
     const { state, probes, limit } = this;
     if (state === 'open' || state === 'forced-open') return 'refuse';

@@ -80,6 +80,11 @@ export class Outage {
     return this.cause?.isSlow ?? false;
   }
 
+  /** Whether the latest failure is of a type that often comes in a burst. */
+  get mayBeBurst(): boolean {
+    return this.cause?.type === 'reset' || this.cause?.type === 'throttled';
+  }
+
   /** A call was offered, whether or not it was admitted. */
   noteCall(isLost: boolean, mayGoStale: boolean, now: number): void {
     this.calls++;
@@ -115,7 +120,7 @@ export class Outage {
   noteTrip(cause: Cause, now: number): boolean {
     this.noteFailure(cause, now);
     this.askedInARow = 0;
-    return cause.type === 'reset' || cause.type === 'throttled';
+    return this.mayBeBurst;
   }
 
   /** Returns how long the dependency must be left alone. */
@@ -130,19 +135,22 @@ export class Outage {
     return this.isBound ? Math.min(PROBES.longestGapMs, cause.askedUntil! - now) : 0;
   }
 
-  /** Whether a call may probe before its time because its kind has not failed lately, and has no call out. */
-  takesOtherKind(kind: CallKind, now: number): boolean {
+  /**
+   * Whether a call may probe before its time because its kind has not failed lately, and has no call out.
+   * `isShared`: other instances take turns to probe, so only a kind that has yet to fail here goes early.
+   */
+  takesOtherKind(kind: CallKind, isShared: boolean, now: number): boolean {
     const { cause } = this;
     if (cause === undefined || cause.type === 'unreachable' || now - this.otherKindAt < PROBES.everyMs) return false;
-    if (kind === cause.kind || now - kind.suspectedAt < PROBES.recentMs || (cause.isSlow && kind.inFlight > 0))
-      return false;
+    const hasFailed = isShared ? !kind.isUnsuspected : now - kind.suspectedAt < PROBES.recentMs;
+    if (kind === cause.kind || hasFailed || (cause.isSlow && kind.inFlight > 0)) return false;
     [this.otherKind, this.otherKindAt] = [kind, now];
     return true;
   }
 
   /** Whether a call that finds the circuit open probes out of turn. If not, it is about to be refused. */
-  takesOutOfTurn(): boolean {
-    if (this.refused++ < this.outOfTurn || this.isBound) return false;
+  takesOutOfTurn(isShared: boolean): boolean {
+    if (this.refused++ < this.outOfTurn || this.isBound || isShared) return false;
     this.outOfTurn = Infinity;
     return true;
   }

@@ -35,6 +35,8 @@ export class CircuitSync {
   private lastReported: Caller | undefined = undefined;
   /** When the circuit last tripped. If it followed the fleet, when the fleet's votes began. */
   private trippedAt = -Infinity;
+  /** The circuit has opened, and no probe has ended since. */
+  private awaitsFirstProbe = false;
   private followedRound: number | undefined = undefined;
   /** Set while the verdict is moving the circuit, so that the change is not reported back as this instance's own. */
   private isFollowing = false;
@@ -104,6 +106,7 @@ export class CircuitSync {
     return (
       wasCalled ||
       caller.stance !== lastReported.stance ||
+      caller.abstains !== lastReported.abstains ||
       caller.gapMs !== lastReported.gapMs ||
       caller.counts?.calls !== lastReported.counts?.calls ||
       // The script sends pooled counts, ends a poll and takes the lease from a dead holder only in answer to a report.
@@ -168,6 +171,8 @@ export class CircuitSync {
   /** Notes a change of the circuit's state, and returns whether to report it at once. */
   onStateChange(from: CircuitState, to: CircuitState, now: number): boolean {
     this.hasExpired = false;
+    const abstained = this.lastReported?.abstains === true;
+    if (to !== 'half-open') this.awaitsFirstProbe = from === 'closed' && to === 'open';
     if (isTrip(from, to) && !this.isFollowing) this.trippedAt = now;
     if (to === 'recovering' || (to === 'closed' && from !== 'recovering')) this.clearFailures();
     if (this.isFollowing || to === 'half-open' || (from === 'recovering' && to === 'closed')) return false;
@@ -178,7 +183,7 @@ export class CircuitSync {
     const round = this.verdict?.open?.round;
     // Only the holder's failed probe makes the fleet wait again, so a faulty instance cannot use up the others' turns.
     if (round !== undefined && (passed || this.isNamedInLease)) this.probe = { round, passed };
-    return passed || this.probe !== undefined;
+    return passed || abstained || this.probe !== undefined;
   }
 
   forgetVerdict(): void {
@@ -208,6 +213,13 @@ export class CircuitSync {
     return core.settings.trip === 'self-tuning' && this.traffic.isLastFailureUnknown && lastTrip?.rule !== 'silence';
   }
 
+  /** Whether the trip says too little about the whole dependency to open other instances. */
+  private get abstains(): boolean {
+    const { core, outage, lastTrip } = this.circuit;
+    const mayBeBurst = this.awaitsFirstProbe && core.settings.openFor === 'self-tuning' && outage?.mayBeBurst;
+    return mayBeBurst || (this.traffic.isOfOneKind && lastTrip?.rule !== 'silence');
+  }
+
   /** This instance's part in the circuit, or `undefined` if it is not a caller. */
   private describe(now: number): Caller | undefined {
     const { circuit, traffic } = this;
@@ -218,7 +230,9 @@ export class CircuitSync {
     const observeOnly = circuit.core.settings.observeOnly || undefined;
     if (this.isTripped(now)) {
       const votedAt = Math.max(0, this.clock.toRedis(this.trippedAt));
-      return { stance: Stance.tripped, votedAt, gapMs, isProbing, observeOnly, isUnsure: this.isUnsure || undefined };
+      const abstains = this.abstains || undefined;
+      const isUnsure = (this.isUnsure && !abstains) || undefined;
+      return { stance: Stance.tripped, votedAt, gapMs, isProbing, observeOnly, isUnsure, abstains };
     }
     const counts = traffic.counts(this.clock, now);
     const stance = this.stanceOn(counts, now);

@@ -2,7 +2,8 @@ import type { Cluster, Redis } from 'ioredis';
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
 import type { Runtime } from '../breaker/runtime.js';
 import type { Fleet } from '../breaker/fleet.js';
-import type { CountedKind } from '../circuit/evidence/sample.js';
+import type { Sample } from '../circuit/evidence/sample.js';
+import type { FailureHints } from '../classify/failure-hints.js';
 import type { FleetView } from '../metrics/snapshot.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
 import type { Boot } from '../registry/shared-state.js';
@@ -64,14 +65,16 @@ export class RedisFleet implements Fleet {
     if (sync?.onStateChange(from, to, now)) this.reportSoon(sync);
   }
 
-  failed(circuit: CircuitEntry, kind: CountedKind, isRepeat: boolean, now: number): void {
+  failed(circuit: CircuitEntry, sample: Sample, hints: FailureHints | undefined, now: number): void {
     const { trip } = circuit.core.settings;
     if (trip === false) return;
     const { traffic } = this.circuits.getOrCreate(circuit, now);
     traffic.recordCall();
-    traffic.isLastFailureUnknown = kind === 'unknown-error';
+    traffic.isLastFailureUnknown = sample.outcome === 'unknown-error';
     // As in the circuit itself, stated rules count attempts, and the self-tuning rule counts calls.
-    if (!isRepeat || trip !== 'self-tuning') traffic.recordFailure(now);
+    if (sample.isRepeat && trip === 'self-tuning') return;
+    // Stated rules tell no kinds apart, and a failure to connect counts for all of them.
+    traffic.recordFailure(trip === 'self-tuning' && hints?.connection !== 'failed' ? sample.kind : undefined, now);
   }
 
   forced(circuit: CircuitEntry, override: Override | undefined): void {
@@ -89,6 +92,10 @@ export class RedisFleet implements Fleet {
     if (sync.holdsLease) return session.isAlive(now);
     if (!sync.isLeaseCandidate) this.reportSoon(sync);
     return false;
+  }
+
+  sharesProbes(circuit: CircuitEntry): boolean {
+    return this.session.link.status !== 'lost' && this.circuits.get(circuit)?.verdict?.open !== undefined;
   }
 
   view(circuit: CircuitEntry): FleetView {

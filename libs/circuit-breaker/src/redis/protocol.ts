@@ -63,6 +63,8 @@ export interface Caller {
   isProbing?: true;
   /** It tripped on errors that nobody recognised, so its vote counts only while no caller is healthy. */
   isUnsure?: true;
+  /** It has tripped, but on what may be a burst or one kind of call, so it casts no vote yet. */
+  abstains?: true;
   observeOnly?: true;
 }
 

@@ -1,4 +1,5 @@
 import type { CircuitEntry } from '../breaker/circuit-entry.js';
+import type { CallKind } from '../circuit/evidence/call-kind.js';
 import type { RedisClock } from './clock.js';
 import { CALLER_TIMEOUT_MS, TICK_MS, type Counts } from './protocol.js';
 
@@ -8,6 +9,9 @@ export class Traffic {
   streak = 0;
   /** The latest failure was an error that nobody recognised. */
   isLastFailureUnknown = false;
+  /** The streak is all of one kind, and another was well at its latest failure. Kinds stay local, so it has no vote. */
+  isOfOneKind = false;
+  private streakKind: CallKind | undefined = undefined;
   private streakAt = 0;
   // The circuit's totals at the last sample.
   private offered = 0;
@@ -60,13 +64,17 @@ export class Traffic {
     this.hasOwnCall = true;
   }
 
-  recordFailure(now: number): void {
+  /** `kind` is `undefined` for a failure that counts for all kinds. */
+  recordFailure(kind: CallKind | undefined, now: number): void {
     this.sampleSuccesses(now);
-    if (this.streak++ === 0) this.streakAt = now;
+    if (this.streak++ === 0) [this.streakAt, this.streakKind] = [now, kind];
+    else if (kind !== this.streakKind) this.streakKind = undefined;
+    this.isOfOneKind = this.streakKind !== undefined && this.circuit.kinds.isAnotherWell(this.streakKind, now);
   }
 
   clearStreak(): void {
     this.streak = 0;
+    this.isOfOneKind = false;
   }
 
   isCalling(now: number): boolean {
@@ -89,7 +97,7 @@ export class Traffic {
       latencySumMs: Math.max(0, window.latencySumMs),
       perSecond: window.callsPerSecond(now),
       // Report no streak just after a success: on a busy instance it would end before the others read it.
-      streak: now - this.succeededBefore < TICK_MS / 2 ? 0 : this.streak,
+      streak: this.isOfOneKind || now - this.succeededBefore < TICK_MS / 2 ? 0 : this.streak,
       streakAt: clock.toRedis(this.streakAt),
       succeededAt: this.succeededAfter === undefined ? 0 : clock.toRedis(this.succeededAfter),
     };

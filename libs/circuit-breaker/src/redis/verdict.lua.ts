@@ -40,8 +40,9 @@ local function countVotes(callers)
   local count = { callers = 0, votes = 0, unsure = 0, healthy = 0, tripped = 0, severity = 0, deadline = now }
   for _, caller in pairs(callers) do
     count.callers = count.callers + 1
-    count.severity = math.max(count.severity, SEVERITY[caller.stance])
-    if SEVERITY[caller.stance] == VOTE then
+    local severity = SEVERITY[caller.abstains and '${Stance.suspecting}' or caller.stance]
+    count.severity = math.max(count.severity, severity)
+    if severity == VOTE then
       count.votes, count.deadline = count.votes + 1, math.max(count.deadline, caller.deadline)
       count.votedAt = math.min(count.votedAt or now, caller.votedAt or 0)
     end

@@ -22,6 +22,8 @@ export class CallKind {
   /** Its failures since its last success, and when the first of them ended. */
   failures = 0;
   failingSince = 0;
+  /** When its latest call to succeed began. */
+  succeededAt = -Infinity;
   /** When it last failed, or was sent into an outage. */
   suspectedAt = -Infinity;
   /** When an overdue call or a test was last answered. The calls that began before then show no silence. */
@@ -29,8 +31,14 @@ export class CallKind {
 
   constructor(readonly name: string) {}
 
-  noteSuccess(): void {
-    if (this.suspectedAt === -Infinity) return;
+  /** Whether it has not failed since its last success, nor been sent into an outage. */
+  get isUnsuspected(): boolean {
+    return this.suspectedAt === -Infinity;
+  }
+
+  noteSuccess(startedAt: number): void {
+    this.succeededAt = startedAt;
+    if (this.isUnsuspected) return;
     this.failures = 0;
     this.suspectedAt = -Infinity;
   }

@@ -32,7 +32,7 @@ export class Evidence {
   }
 
   noteSuccess({ kind, startedAt }: Sample): void {
-    kind.noteSuccess();
+    kind.noteSuccess(startedAt);
     if (startedAt > this.succeededAt) this.succeededAt = startedAt;
   }
 

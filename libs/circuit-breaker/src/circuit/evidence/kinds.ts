@@ -54,6 +54,12 @@ export class Kinds {
     return this.of(call, now);
   }
 
+  /** Whether some kind other than this one has succeeded lately, and has not failed since. */
+  isAnotherWell(kind: CallKind, now: number): boolean {
+    const all = [this.latest, this.pooled, ...(this.named?.values() ?? []), ...(this.throttled?.values() ?? [])];
+    return all.some((other) => other !== kind && other?.isUnsuspected && now - other.succeededAt < PROBES.staleMs);
+  }
+
   private lookUp(name: string, now: number): CallKind {
     if (this.latest === undefined) return new CallKind(name);
     const named = (this.named ??= new KindTable().set(this.latest.name, this.latest));
