@@ -155,7 +155,8 @@ describe("the caller's own span shows", () => {
   }
 
   const fail = () => Promise.reject(new Error('down'));
-  const twice = (event) => [[event], [event]];
+  const twice = (...events) => [events, events];
+  const WAIT = 'circuit_breaker.wait b 100';
 
   it('a wait', async () => {
     const events = await eventsOfTwo({}, never, undefined, (breaker) => breaker.core.meter.waited(381));
@@ -187,11 +188,11 @@ describe("the caller's own span shows", () => {
   });
 
   it.each([
-    ['runs', () => {}],
-    ['waits', (breaker) => breaker.forceOpen()],
-  ])('a deadline that ends while the call %s', async (_, prepare) => {
+    ['runs', () => {}, []],
+    ['waits', (breaker) => breaker.forceOpen(), [WAIT]],
+  ])('a deadline that ends while the call %s', async (_, prepare, waits) => {
     const events = await eventsOfTwo({ deadline: 100, waitWhileOpen: '1m' }, never, prepare);
-    expect(events).toEqual(twice('circuit_breaker.timeout b'));
+    expect(events).toEqual(twice(...waits, 'circuit_breaker.timeout b'));
   });
 
   it.each([
@@ -218,7 +219,7 @@ describe("the caller's own span shows", () => {
   it('a refusal when its time in the queue is up', async () => {
     const bulkhead = { maxConcurrent: 1, maxQueued: 2, queueTimeout: 100 };
     const events = await eventsOfTwo({ bulkhead }, never, (breaker) => void outcomeOf(breaker.execute(never)));
-    expect(events).toEqual(twice('circuit_breaker.refusal b bulkhead-full'));
+    expect(events).toEqual(twice(WAIT, 'circuit_breaker.refusal b bulkhead-full'));
   });
 
   it("a refusal when another call's failure wakes it in the queue", async () => {
@@ -228,7 +229,7 @@ describe("the caller's own span shows", () => {
       void outcomeOf(breaker.execute(() => work.promise));
       setTimeout(() => work.reject(new Error('down')), 100);
     });
-    expect(events).toEqual(twice('circuit_breaker.refusal b open'));
+    expect(events).toEqual(twice(WAIT, 'circuit_breaker.refusal b open'));
   });
 });
 
