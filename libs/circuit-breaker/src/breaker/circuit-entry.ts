@@ -1,5 +1,5 @@
 import { AdaptiveLimit } from '../admission/adaptive-limit.js';
-import { Gate } from '../admission/gate.js';
+import type { Gate } from '../admission/gate.js';
 import { SteppedLimit } from '../admission/stepped-limit.js';
 import { Circuit, type Directive } from '../circuit/circuit.js';
 import type { CallKind } from '../circuit/evidence/call-kind.js';
@@ -13,13 +13,14 @@ import type { FailureDescription } from '../classify/describe-failure.js';
 import type { FailureHints } from '../classify/failure-hints.js';
 import type { BreakerSettings } from '../config/settings.js';
 import type { CircuitState, Override } from '../errors/circuit-state.js';
-import { Bulkhead } from '../limits/bulkhead.js';
-import { RateLimit } from '../limits/rate-limit.js';
+import type { Bulkhead } from '../limits/bulkhead.js';
+import type { RateLimit } from '../limits/rate-limit.js';
 import { Counts } from '../metrics/counts.js';
 import type { EventOrigin } from '../metrics/events.js';
 import { Latency } from '../metrics/latency.js';
 import type { Log } from '../metrics/log.js';
 import type { Timer, Timers } from '../timers/timers.js';
+import { Queues } from './queues.js';
 
 /** What a circuit knows of its breaker. */
 export interface CircuitOwner {
@@ -49,15 +50,6 @@ export interface CircuitOwner {
   changed(circuit: CircuitEntry, from: CircuitState, to: CircuitState, now: number): void;
 }
 
-/** A circuit's limits and queues. Each is made when it is first needed, which keeps a quiet key small. */
-interface Queues {
-  bulkhead?: Bulkhead;
-  rateLimit?: RateLimit;
-  gate?: Gate;
-  /** Tells listeners of `half-open` though no call is made. */
-  probeTimer?: Timer;
-}
-
 /** One circuit of a breaker, with its counts and queues: the breaker's own, a key's, a target's or a kind's. */
 export class CircuitEntry extends Circuit {
   readonly counts: Counts;
@@ -68,6 +60,8 @@ export class CircuitEntry extends Circuit {
   /** The circuits of the kinds that fail alone, by name. */
   protected apart: Map<string, KindCircuit> | undefined = undefined;
   private queues: Queues | undefined = undefined;
+  /** Tells listeners of `half-open` though no call is made. */
+  private probeTimer: Timer | undefined = undefined;
   private keptLatency: Latency | undefined = undefined;
 
   constructor(
@@ -135,49 +129,36 @@ export class CircuitEntry extends Circuit {
 
   /** The bulkhead for this circuit's calls: its own with `perKey`, and otherwise the breaker's. */
   get bulkhead(): Bulkhead | undefined {
-    const { settings, root, timers } = this.core;
-    if (settings.bulkhead === undefined) return undefined;
-    const owner = settings.bulkhead.perKey ? this.home : root;
-    return ((owner.queues ??= {}).bulkhead ??= new Bulkhead(timers, settings.bulkhead));
+    const { bulkhead } = this.core.settings;
+    return bulkhead && (bulkhead.perKey ? this.home : this.core.root).openQueues().bulkhead(bulkhead);
   }
 
   get rateLimit(): RateLimit | undefined {
-    const { settings, root, timers } = this.core;
-    if (settings.rateLimit === undefined) return undefined;
-    const owner = settings.rateLimit.perKey ? this.home : root;
-    return ((owner.queues ??= {}).rateLimit ??= new RateLimit(timers, settings.rateLimit));
+    const { rateLimit } = this.core.settings;
+    return rateLimit && (rateLimit.perKey ? this.home : this.core.root).openQueues().rateLimit(rateLimit);
   }
 
   /** The calls that wait to be admitted here. Those of a pool wait at the breaker's own circuit. */
   get gate(): Gate {
-    return ((this.queues ??= {}).gate ??= new Gate(this.core.timers));
+    return this.openQueues().gate;
   }
 
   /** Whether it has no call in flight or queued, and no work that has outlived its call and holds one of its own slots. */
   get isIdle(): boolean {
-    return this.counts.inFlight + this.counts.queued === 0 && !this.queues?.bulkhead?.running;
+    return this.counts.inFlight + this.counts.queued === 0 && !this.queues?.holdsSlots;
   }
 
   get hasWaiters(): boolean {
-    return this.queues !== undefined && Boolean(this.queues.gate?.size);
+    return this.queues !== undefined && this.queues.hasWaiters;
   }
 
   /** Something has happened that may admit a waiting call, or end its hope. */
   wakeWaiters(): void {
-    this.queues?.gate?.drainSoon();
+    this.queues?.wakeWaiters();
   }
 
-  /** A limit that is switched off lets its queue go. */
-  configureLimits({ bulkhead, rateLimit }: BreakerSettings): void {
-    const { queues } = this;
-    if (queues === undefined) return;
-    const before = { ...queues };
-    const isRoot = this === this.core.root;
-    if (bulkhead === undefined || !(isRoot || bulkhead.perKey)) queues.bulkhead = undefined;
-    if (rateLimit === undefined || !(isRoot || rateLimit.perKey)) queues.rateLimit = undefined;
-    before.bulkhead?.configure(queues.bulkhead && bulkhead);
-    before.rateLimit?.configure(queues.rateLimit && rateLimit);
-    this.wakeWaiters();
+  configureLimits(settings: BreakerSettings): void {
+    this.queues?.configure(settings, this === this.core.root);
   }
 
   protected changed(from: CircuitState, to: CircuitState, now: number): void {
@@ -193,11 +174,11 @@ export class CircuitEntry extends Circuit {
   }
 
   protected scheduleProbe(probeAt: number | undefined, now: number): void {
-    this.queues?.probeTimer?.cancel();
+    this.probeTimer?.cancel();
     if (probeAt === undefined) return;
     const { timers } = this.core;
     const turnHalfOpen = (): unknown => timers.isClosed || this.stateAt(Math.max(probeAt, performance.now()));
-    (this.queues ??= {}).probeTimer = timers.set(Math.ceil(probeAt - now), now, turnHalfOpen, undefined, false);
+    this.probeTimer = timers.set(Math.ceil(probeAt - now), now, turnHalfOpen, undefined, false);
   }
 
   protected createLimit(outage: Outage, queue: readonly Permit[] | undefined, now: number): Limit {
@@ -232,6 +213,10 @@ export class CircuitEntry extends Circuit {
 
   protected noteQueue({ kind, latencyMs }: Permit): void {
     this.core.runtime.log.growingQueue(this.origin, kind.name, latencyMs, this.evidence.inFlight);
+  }
+
+  private openQueues(): Queues {
+    return (this.queues ??= new Queues(this.core.timers));
   }
 }
 

@@ -7,7 +7,7 @@ import type { CallKind } from './evidence/call-kind.js';
 import { Evidence } from './evidence/evidence.js';
 import { OrderedCusum } from './evidence/ordered-cusum.js';
 import { isFailure, lateMsOf, type CountedKind } from './evidence/sample.js';
-import { findHung, findOverdue, Silence, Silences } from './evidence/silence.js';
+import { findHung, findOverdue, type Silence } from './evidence/silence.js';
 import type { Admission, Limit } from './limit.js';
 import { causeOf, Outage, type Cause } from './outage.js';
 import { UNCOUNTED, type Decision, type Permit, type Trip } from './permit.js';
@@ -45,7 +45,6 @@ export abstract class Circuit {
   private reviewAt = 0;
   /** Time stands still while a change is being told, or listeners could hear of the next one first. */
   private isAnnouncing = false;
-  private silences: Silences | undefined = undefined;
   private probes: Probes | undefined = undefined;
   private limit: Limit | undefined = undefined;
   private throttle: Throttle | undefined = undefined;
@@ -98,7 +97,8 @@ export abstract class Circuit {
   /** If the attempt may run, `record` must hear of it. `isLastChance`: it cannot wait any longer, so it is not held. */
   admit(permit: Permit, now: number, isLastChance = false): Decision {
     if (now >= this.reviewAt) this.review(now);
-    const isPlain = this.state === 'closed' && this.silences === undefined && this.settings.throttle === undefined;
+    const isPlain =
+      this.state === 'closed' && this.evidence.silences === undefined && this.settings.throttle === undefined;
     const decision = isPlain ? 'pass' : this.decide(permit, isLastChance, now);
     if (decision !== 'pass') return decision;
     if (this.limit !== undefined) {
@@ -114,7 +114,7 @@ export abstract class Circuit {
   holdMs({ kind, limitMs }: Permit): number {
     if (this.limit?.isShedding) return HOLD.sheddingMs;
     if (limitMs < Infinity) return Math.min(limitMs, HOLD.longestMs);
-    return this.silences?.of(kind) === undefined ? HOLD.longestMs : Infinity;
+    return this.evidence.silences?.of(kind) === undefined ? HOLD.longestMs : Infinity;
   }
 
   /** The time until a waiting call should ask again, if that is known, unless another call ends first. */
@@ -203,7 +203,7 @@ export abstract class Circuit {
     if (JSON.stringify(before.window) !== JSON.stringify(settings.window)) this.window = createWindow(settings);
     if (JSON.stringify(before.throttle) !== JSON.stringify(settings.throttle)) this.throttle = undefined;
     if ((before.trip === 'self-tuning') !== (settings.trip === 'self-tuning')) this.trip = createTripStrategy(settings);
-    this.silences = undefined;
+    this.evidence.silences = undefined;
   }
 
   /** Time until the next probe, or `undefined` if the circuit is not waiting for one. */
@@ -271,7 +271,7 @@ export abstract class Circuit {
       return decision === 'refuse' && isOtherKind() ? probes.send(permit, settings, now) : decision;
     }
 
-    const silence = settings.mayWait ? this.silences?.of(permit.kind) : undefined;
+    const silence = settings.mayWait ? this.evidence.silences?.of(permit.kind) : undefined;
     if (silence?.admit(permit, now) === 'hold') {
       if (!isLastChance) return 'hold';
       if (this.outage?.cause !== undefined) return 'refuse';
@@ -289,17 +289,14 @@ export abstract class Circuit {
   private review(now: number): void {
     this.reviewAt = now + LATENCY.marginMs / 2 + this.calls.size / 100;
     const { generation, settings } = this;
-    if (this.calls.size === 0 && this.silences === undefined) return;
+    if (this.calls.size === 0 && this.evidence.silences === undefined) return;
     const overdue = findOverdue(this.calls, now);
     // Rules that a user has stated see a hang as they see any failure: call by call.
     const isCounted = !settings.watchesLatency || (this.probes !== undefined && settings.openFor !== 'self-tuning');
     if (isCounted) {
       for (const permit of findHung(overdue, now)) if (permit.generation === generation) this.countHung(permit, now);
     } else if (this.probes === undefined && this.directive === undefined) {
-      for (const found of Silence.find(overdue, this.evidence.heardAt, now))
-        (this.silences ??= new Silences()).add(found);
-      const lasting = this.silences?.takeLasting(now);
-      if (this.silences?.isEmpty) this.silences = undefined;
+      const lasting = this.evidence.noteOverdue(overdue, now);
       if (lasting !== undefined) this.tripOnSilence(lasting, overdue, now);
     }
   }
@@ -313,18 +310,9 @@ export abstract class Circuit {
     (alone ?? this).tripOn(silence.verdict(now)!, { kind, type: 'hang', isSlow: true }, now);
   }
 
-  /** The dependency has answered, well or not. A result that is ignored may not have come from it, unless it was overdue. */
   private hear(permit: Permit, latencyMs: number, counted: CountedKind, now: number): void {
-    const { kind } = permit;
-    const isOverdue = latencyMs >= LATENCY.marginMs && latencyMs >= kind.latency.overdueMs;
-    if (counted === 'success') kind.latency.noteAnswer(latencyMs, this.outage === undefined, now);
-    if (counted === 'ignore' && !isOverdue) return;
-    this.evidence.heardAt = now;
-    this.silences?.end(({ isTotal }) => isTotal);
-    if (!isOverdue && !permit.isTest) return;
-    kind.provedAliveAt = now;
-    this.silences?.end(({ kinds }) => kinds.has(kind));
-    if (!isFailure(counted)) this.closeAfterSilence(kind, now);
+    const provesAlive = this.evidence.noteAnswer(permit, latencyMs, counted, this.outage === undefined, now);
+    if (provesAlive && !isFailure(counted)) this.closeAfterSilence(permit.kind, now);
   }
 
   /** A failure to connect counts for all kinds. Any other belongs to its kind alone, if others are succeeding. */
@@ -377,7 +365,7 @@ export abstract class Circuit {
     this.generation++;
     this.trip = createTripStrategy(settings);
     this.calls = new OrderedCusum();
-    this.silences = undefined;
+    this.evidence.silences = undefined;
     this.probes = to === 'half-open' ? new Probes(this.outage!) : undefined;
     this.limit = to === 'recovering' ? this.createLimit(this.outage!, queue, now) : undefined;
     if (to === 'recovering') this.outage!.noteRecovery();

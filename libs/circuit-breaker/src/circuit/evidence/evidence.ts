@@ -1,15 +1,18 @@
 import { DEFAULT_TIMEOUT_MS } from '../../config/resolve.js';
 import type { Permit } from '../permit.js';
-import { KINDS, LIMIT } from '../tuning.js';
+import { KINDS, LATENCY, LIMIT } from '../tuning.js';
 import type { CallKind } from './call-kind.js';
-import { isQueue, lateMsOf, type Sample } from './sample.js';
+import { isQueue, lateMsOf, type CountedKind, type Sample } from './sample.js';
+import { Silence, Silences } from './silence.js';
 
-/** What a circuit's samples show, whatever its state. */
+/** What a circuit's samples show. */
 export class Evidence {
   /** Calls that wait for their answer. Unlike a breaker's count, it leaves out streams that are flowing. */
   inFlight = 0;
   /** When the latest answer or error arrived. */
   heardAt = -Infinity;
+  /** The silences that are suspected. They are forgotten when the circuit's state changes. */
+  silences: Silences | undefined = undefined;
   /** The latest start of a call that succeeded. */
   private succeededAt = -Infinity;
   private startedAt = 0;
@@ -34,6 +37,31 @@ export class Evidence {
   noteSuccess({ kind, startedAt }: Sample): void {
     kind.noteSuccess(startedAt);
     if (startedAt > this.succeededAt) this.succeededAt = startedAt;
+  }
+
+  /**
+   * The dependency has answered, well or not. Returns whether that proves its kind alive: it was overdue, or a test.
+   * A result that is ignored may not have come from the dependency, unless it was overdue.
+   */
+  noteAnswer(permit: Permit, latencyMs: number, counted: CountedKind, isUsual: boolean, now: number): boolean {
+    const { kind } = permit;
+    const isOverdue = latencyMs >= LATENCY.marginMs && latencyMs >= kind.latency.overdueMs;
+    if (counted === 'success') kind.latency.noteAnswer(latencyMs, isUsual, now);
+    if (counted === 'ignore' && !isOverdue) return false;
+    this.heardAt = now;
+    this.silences?.endTotal();
+    if (!isOverdue && !permit.isTest) return false;
+    kind.provedAliveAt = now;
+    this.silences?.endFor(kind);
+    return true;
+  }
+
+  /** Notes the calls that are overdue, and returns a silence that has now lasted long enough to be a hang. */
+  noteOverdue(overdue: readonly Permit[], now: number): Silence | undefined {
+    for (const found of Silence.find(overdue, this.heardAt, now)) (this.silences ??= new Silences()).add(found);
+    const lasting = this.silences?.takeLasting(now);
+    if (this.silences?.isEmpty) this.silences = undefined;
+    return lasting;
   }
 
   /** Whether some call that began after that time has succeeded. */

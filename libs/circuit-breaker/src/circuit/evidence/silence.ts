@@ -113,7 +113,15 @@ export class Silences {
     return lasting;
   }
 
-  end(isEnded: (silence: Silence) => boolean): void {
+  endTotal(): void {
+    this.end(({ isTotal }) => isTotal);
+  }
+
+  endFor(kind: CallKind): void {
+    this.end(({ kinds }) => kinds.has(kind));
+  }
+
+  private end(isEnded: (silence: Silence) => boolean): void {
     this.list = this.list.filter((silence) => !isEnded(silence));
   }
 }
