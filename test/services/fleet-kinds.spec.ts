@@ -121,9 +121,7 @@ it("sends Redis no kind's name and nothing of a request's credentials", async ()
     // Numbers and flags aside, a report holds only its circuit's id and a stance.
     const texts = new Set(JSON.stringify(reports).match(/(?<=:")[^"]+/g));
     expect(texts).toContain('api');
-    expect(
-      [...texts].filter((text) => !/^(api(:key:[\w.%]+)?|healthy|suspecting|confirming|tripped)$/.test(text)),
-    ).toEqual([]);
+    expect([...texts].filter((text) => !/^(api(:key:[\w.%]+)?|well|suffers|agrees|open)$/.test(text))).toEqual([]);
   } finally {
     monitor.disconnect();
   }
