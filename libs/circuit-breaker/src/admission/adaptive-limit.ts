@@ -4,7 +4,7 @@ import { isQueue, lateMsOf, type Sample } from '../circuit/evidence/sample.js';
 import type { Admission, Limit } from '../circuit/limit.js';
 import type { Outage } from '../circuit/outage.js';
 import type { Decision, Permit, Trip } from '../circuit/permit.js';
-import { LATENCY, LIMIT } from '../circuit/tuning.js';
+import { LIMIT } from '../circuit/tuning.js';
 import { Cut } from './cut.js';
 import { PacedSlots } from './paced-slots.js';
 import { Throughput } from './throughput.js';
@@ -56,7 +56,7 @@ export class AdaptiveLimit implements Limit {
     now: number,
   ) {
     const callsPerMs = 1 / Math.max(0.1, outage.gapMs(now)) / 2 ** outage.recoveries;
-    this.slots = new PacedSlots(Math.max(LIMIT.first, callsPerMs * usualMs), 2 * usualMs + LATENCY.marginMs, now);
+    this.slots = new PacedSlots(Math.max(LIMIT.first, callsPerMs * usualMs), usualMs, now);
     this.errorFloor = outage.usualFailureRate;
     this.calmSince = now;
     this.limitsAll = queue === undefined;

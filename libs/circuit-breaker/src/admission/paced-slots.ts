@@ -1,5 +1,6 @@
 import type { Sample } from '../circuit/evidence/sample.js';
 import { Slots } from '../circuit/slots.js';
+import { LATENCY } from '../circuit/tuning.js';
 
 /** Calls in the running means. */
 const MEAN_OF = 8;
@@ -21,9 +22,14 @@ export class PacedSlots {
 
   constructor(
     public limit: number,
-    private readonly turnMs: number,
+    private readonly usualMs: number,
     private takenAt: number,
   ) {}
+
+  /** A queue that built slowly may have passed for the usual latency, so much faster answers shorten the turn. */
+  private get turnMs(): number {
+    return 2 * Math.min(this.usualMs, this.answers < MEAN_OF ? Infinity : 2 * this.latencyMs) + LATENCY.marginMs;
+  }
 
   /** The limit that would admit calls as fast as the latest came, or as fast as they are answered if that is slower. */
   usedAt(now: number): number {

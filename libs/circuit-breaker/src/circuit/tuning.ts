@@ -94,7 +94,7 @@ export const LIMIT = {
   onFailure: -1,
   onAnswer: 0.08,
   /** After congestion, slow start adds only this much for each answer. */
-  gentleStart: 0.15,
+  gentleStart: 0.5,
   /** The circuit closes after this many answers and this long with no call held, or after `idleMs` with fewer. */
   calmAnswers: 12,
   calmMs: 2000,
