@@ -43,7 +43,7 @@ describe.each(WAYS)('through $name', (way) => {
       await new Promise(setImmediate);
     }
     expect(row).toBe(500);
-    expect(lost).toBeLessThan(5 * 50);
+    expect(lost).toBeLessThan(3 * 50);
   });
 
   it('an ordinary refusal sets no timer, however many come at once', async () => {

@@ -9,6 +9,8 @@ import { sleep } from './wait.js';
 
 /** A caller is spinning after this many refusals, one after another, with no break in the promise jobs. */
 const SPINNING_ROUNDS = 32;
+/** For this long after a pause, two refusals show it. Otherwise each failed probe would cost a loop as many rows again. */
+const REMEMBERED_MS = 5000;
 /** Every so many rounds yield to the event loop anyway, for a loop that takes its breaks with `process.nextTick`. */
 const ROUNDS_BETWEEN_YIELDS = 1024;
 /** The pace while no answer has been seen. */
@@ -20,6 +22,16 @@ class Rounds {
   unbroken = 0;
   total = 0;
   isInRound = false;
+  private pausedAt = -Infinity;
+
+  isSpinning(now: number): boolean {
+    return this.unbroken > (now - this.pausedAt < REMEMBERED_MS ? 1 : SPINNING_ROUNDS);
+  }
+
+  endPause(now: number): void {
+    this.pausedAt = now;
+    this.setUnbroken(SPINNING_ROUNDS);
+  }
 
   begin(): void {
     this.isInRound = true;
@@ -28,7 +40,7 @@ class Rounds {
     this.setUnbroken(this.unbroken + 1);
   }
 
-  setUnbroken(rounds: number): void {
+  private setUnbroken(rounds: number): void {
     // A pause ends in a timer's callback, and from there a tick would come before the caller's next promise job.
     if (this.unbroken === 0) void Promise.resolve().then(() => afterMicrotasks(this.noteBreak));
     this.unbroken = rounds;
@@ -47,7 +59,7 @@ export function paceRefusal(attempt: Attempt, refusal: Outcome): Outcome | Futur
   const isFirstOfRound = !rounds.isInRound;
   if (isFirstOfRound) rounds.begin();
 
-  if (rounds.unbroken > SPINNING_ROUNDS) return pause(attempt, rounds).then(() => cancellation.outcome ?? refusal);
+  if (rounds.isSpinning(call.now)) return pause(attempt, rounds).then(() => cancellation.outcome ?? refusal);
   if (isFirstOfRound && rounds.total % ROUNDS_BETWEEN_YIELDS === 0) return pause(attempt).then(() => refusal);
   // A subscriber that subscribes again from its error handler, as `retry()` does, would overflow the stack.
   return isFirstOfRound || !call.adapter.isStream ? refusal : Future.from(Promise.resolve(refusal));
@@ -71,5 +83,5 @@ function pause({ call, cancellation, permit }: Attempt, rounds?: Rounds): Future
     else afterRealTime(() => endIfClockIsStopped(now), 1);
   };
   if (areTimersFake()) endIfClockIsStopped(NaN);
-  return done.then(() => (isClockStopped ? undefined : rounds?.setUnbroken(SPINNING_ROUNDS)));
+  return done.then(() => (isClockStopped ? undefined : rounds?.endPause(call.now)));
 }
