@@ -41,7 +41,9 @@ class Products {
 })
 class AppModule {}
 
-export async function startContenders(url: string): Promise<Contender[]> {
+export async function startContenders(origin: string): Promise<Contender[]> {
+  let id = 0;
+  const url = (): string => `${origin}/products/${++id}`;
   const app = await NestFactory.createApplicationContext(AppModule, { logger: false });
   const [http, products, registry] = [app.get(CircuitBreakerHttp), app.get(Products), app.get(CircuitBreakerRegistry)];
   const countOf = (breaker: string) => (): number => registry.get(breaker).snapshot().totals.successes;
@@ -53,9 +55,9 @@ export async function startContenders(url: string): Promise<Contender[]> {
       { client, name: 'module', send: sender(guarded), counted: countOf('http') },
     ];
   }
-  const withAxios = (instance: AxiosInstance) => (): Promise<unknown> => instance.get(url);
-  const withFetch = (send: typeof fetch) => async (): Promise<unknown> => (await send(url)).json();
-  const withService = (service: HttpService) => (): Promise<unknown> => firstValueFrom(service.get(url));
+  const withAxios = (instance: AxiosInstance) => (): Promise<unknown> => instance.get(url());
+  const withFetch = (send: typeof fetch) => async (): Promise<unknown> => (await send(url())).json();
+  const withService = (service: HttpService) => (): Promise<unknown> => firstValueFrom(service.get(url()));
 
   function opossum(timeout: number | false): Send {
     const breaker = new Opossum(withAxios(createAxios()), { timeout, enableSnapshots: false });
@@ -69,7 +71,7 @@ export async function startContenders(url: string): Promise<Contender[]> {
 
   return [
     ...compare('axios', createAxios, http.protect(createAxios()), withAxios),
-    { client: 'axios', name: 'method', send: () => products.get(url), counted: countOf('products') },
+    { client: 'axios', name: 'method', send: () => products.get(url()), counted: countOf('products') },
     { client: 'axios', name: 'opossum', send: opossum(false) },
     { client: 'axios', name: 'opossum-timeout', send: opossum(10_000) },
     { client: 'axios', name: 'cockatiel', send: cockatiel() },

@@ -77,7 +77,7 @@ ok(Number(values.seconds) > 0, `--seconds is "${values.seconds}": expected a num
 
 const server = fork(new URL('server.js', import.meta.url));
 const [port] = await once(server, 'message');
-const all = await startContenders(`http://127.0.0.1:${port}/products/1`);
+const all = await startContenders(`http://127.0.0.1:${port}`);
 const chosen = choose(choose(all, 'client', values.clients), 'name', values.contenders);
 const groups = Object.values(groupBy(chosen, ({ client }) => client)).filter(({ length }) => length > ALWAYS.length);
 const table: Record<string, object> = {};
