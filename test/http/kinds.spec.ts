@@ -26,6 +26,12 @@ describe('a kind', () => {
     ...['ann@example.com', 'ann.smith', 'report.pdf', 'data.parquet', 'caf%C3%A9', 'café', 'a b', 'a\n', '<b>'],
   ])('takes out %j', (id) => expect(kindOf('GET', `/a/${id}/b`)).toBe('GET /a/:id/b'));
 
+  it('is the same for a path however many others have come between', () => {
+    const words = Array.from({ length: 3000 }, (_, index) => index.toString(26).replace(/\d/g, (n) => 'qrstuvwxyz'[n]));
+    const expected = words.map((word) => `PUT /${word}/:id`);
+    for (const id of ['7', 'a.b']) expect(words.map((word) => kindOf('put', `/${word}/${id}`))).toEqual(expected);
+  });
+
   it('has no login, query or fragment, and a bounded length', () => {
     expect(kindOf('GET', pathOf('https://ann:secret@example.com?next=//a/b#c/d'))).toBe('GET /');
     expect(kindOf('x'.repeat(1e4), '/word'.repeat(1e4))).toBe(`OTHER ${'/word'.repeat(8)}`);

@@ -14,6 +14,7 @@ export type AdapterOption = AxiosRequestConfig['adapter'];
 
 /** The copy of axios that this package finds. It is loaded on first use, and is `null` if there is none. */
 let axios: AxiosStatic | null | undefined;
+let checkedVersion = '';
 
 const loadAxios = once(async () => {
   axios = (await import('axios').catch(() => undefined))?.default ?? null;
@@ -41,7 +42,8 @@ export function builtInAdapter(instance: AxiosInstance, option: AdapterOption): 
   return function adapter(config): ReturnType<AxiosAdapter> {
     if (axios === undefined) return loadAxios().then(() => adapter(config));
     if (config.headers.constructor !== axios?.AxiosHeaders) return sendThroughCopy(instance, option, config);
-    requireAxiosVersion(axios);
+    if (axios.VERSION !== checkedVersion) requireAxiosVersion(axios);
+    checkedVersion = axios.VERSION;
     // This spares the request a second pass through axios. The `fetch` adapter is made for the config's `env`.
     const getAdapter: (option: AdapterOption, config: Config) => AxiosAdapter = axios.getAdapter;
     return getAdapter(option || axios.defaults.adapter, config)(config);
