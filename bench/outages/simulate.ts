@@ -81,7 +81,9 @@ export async function simulate(scenario: Scenario, contender: Contender, seed: n
       const kind = scenario.kinds && pickKind(scenario.kinds, drawKind());
       const conditions = conditionsAt(scenario, atMs / 1000, kind);
       const { possible, unavoidable } = ideal(scenario, conditions);
-      const [second, chance] = [Math.floor(atMs / 1000), 1 - errorRateOf(conditions)];
+      // Rounding can move the last arrival to the very end.
+      const second = Math.min(Math.floor(atMs / 1000), answersBySecond.length - 1);
+      const chance = 1 - errorRateOf(conditions);
       unsentGoodBySecond[second]! += chance;
       const sendThis = (): Promise<void> => {
         unsentGoodBySecond[second]! -= chance;
