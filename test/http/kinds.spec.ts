@@ -48,9 +48,9 @@ describe.each(CLIENTS)('%s', (_name, send) => {
     expect(await hash('?page_token=1', { 'idempotency-key': '1' })).toBeUndefined();
     expect(await hash('?page=1', signed(1))).toBe(await hash('?page=2', signed(2)));
     const hashes = [await hash('?api_key=a'), await hash('?api_key=b')];
-    for (const name of ['Authorization', 'X-Api-Key', 'cookie'])
+    for (const name of ['Authorization', 'X-Api-Key', 'cookie', 'Stripe-Account', 'X-Tenant-Id'])
       for (const value of 'ab') hashes.push(await hash('', { [name]: value }));
-    expect([...new Set(hashes)]).toEqual(Array(8).fill(expect.stringMatching(/^[\w-]{12}$/)));
+    expect([...new Set(hashes)]).toEqual(Array(12).fill(expect.stringMatching(/^[\w-]{12}$/)));
   });
 
   it('blames a network error on another host only after a redirect to one', async () => {

@@ -16,6 +16,10 @@ import { inVirtualTime, sleep } from './virtual-time.js';
 const succeed = () => sleep(5);
 const fail = () => sleep(5).then(() => Promise.reject(httpError(503)));
 
+const wordOf = (number) => number.toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[digit]);
+let slugs = 100;
+const slug = () => wordOf(++slugs);
+
 /** Whether `bad` comes to be refused while each of its calls is followed by two of `good`, which must all get through. */
 async function isRefusedAlone(good, bad) {
   const outcomes = await inTurn(50, async () => (await good(), await good(), outcomeOf(bad())));
@@ -79,8 +83,6 @@ describe.each([CLIENTS[0], CLIENTS[2]])('with %s', (_name, send) => {
     const { request, served } = await client((response, { url }) =>
       status(url.startsWith('/posts') ? 503 : 200)(response),
     );
-    let id = 0;
-    const slug = () => (++id).toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[digit]);
     await inTurn(200, () => served(`/users/${slug()}`));
     expect(
       await isRefusedAlone(
@@ -88,6 +90,20 @@ describe.each([CLIENTS[0], CLIENTS[2]])('with %s', (_name, send) => {
         () => request(`/posts/${slug()}`),
       ),
     ).toBe(true);
+  });
+
+  it.each([
+    ['many other endpoints', () => '/v1', () => `/v1/${slug()}`],
+    ['two ids that are words', () => `/repos/${wordOf(slugs % 15)}/${slug()}`, undefined],
+  ])('serves an endpoint beside one that fails, after %s', async (_what, parent, earlier = parent) => {
+    const { request, served } = await client((response, { url }) =>
+      status(url.endsWith('/stats') ? 503 : 200)(response),
+    );
+    await inTurn(200, () => served(earlier()));
+    await inTurn(60, async () => {
+      await inTurn(3, () => outcomeOf(request(`${parent()}/stats`)));
+      await served(`${parent()}/issues`);
+    });
   });
 
   it("one tenant's 429s are refused, and cost another nothing", async () => {

@@ -44,7 +44,7 @@ export const SILENCE = {
 export const KINDS = {
   /** More than the endpoints that an app uses of one API. Others share one kind. */
   most: 128,
-  /** More than the endpoints that an app starts to use under one path within a minute, and too few failures to trip. */
+  /** The new words in one place of a path that get a kind on first sight, each minute: too few failures to trip. */
   newWords: 16,
   /** One failure says nothing about a kind, so it takes this many in a row to set it apart. */
   failuresApart: 2,

@@ -1,9 +1,9 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import { parseHttpUrl, type OutboundRequest } from './outbound-request.js';
 
-/** The usual names of headers, parameters and options that say who is calling. */
+/** The usual names of headers, parameters and options that say who is calling, or for whom. */
 const CREDENTIAL =
-  /^(authorization|auth|cookie|key|token|appid)$|(api|app|access|auth|private|subscription)[-_]?(key|token)$/i;
+  /^(authorization|auth|cookie|key|token|appid)$|(api|app|access|auth|private|subscription)[-_]?(key|token)$|(account|tenant|organi[sz]ation)([-_]?id)?$/i;
 /** A signed request, such as one to AWS, has a new signature each time. Only this part names the caller. */
 const SIGNER = /\bCredential=[^,/]+/;
 const HASH_LENGTH = 12;

@@ -65,7 +65,9 @@ export class Kinds {
     const named = (this.named ??= new KindTable().set(this.latest.name, this.latest));
     const known = named.get(name);
     if (known !== undefined) return known;
-    const general = (this.paths ??= new PathNames()).generalise(name, now);
+    const paths = (this.paths ??= new PathNames());
+    // Popular ids come again too, so that earns a kind only while half of them are free.
+    const general = named.size < KINDS.most / 2 && paths.comesAgain(name) ? name : paths.generalise(name, now);
     const kind = named.get(general) ?? (named.hasRoom(now) ? named.add(general, general) : undefined);
     return kind ?? (this.pooled ??= new CallKind(OTHER_CALLS));
   }
