@@ -14,7 +14,7 @@ import { hasSubscribers } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { get } from 'node:http';
 import OpenAI from 'openai';
-import { defer, firstValueFrom } from 'rxjs';
+import { defer, firstValueFrom, from } from 'rxjs';
 import Stripe from 'stripe';
 import { boot, closedAfterTest, root, serve, successes } from '../nest/support.js';
 import { outcomeOf } from '../support/calls.js';
@@ -152,6 +152,7 @@ describe('reportUnprotected', () => {
       await send(`${url}/poll`);
       await breaker.wrap(async () => (await new Promise(setImmediate), send(url)))();
       await firstValueFrom(breaker.observe(() => defer(() => send(url))));
+      await firstValueFrom(breaker.wrap(() => from(new Promise(setImmediate).then(() => send(url))))());
     }
     expect(made.lines).toEqual([]);
     await ways.axios(url);

@@ -14,6 +14,7 @@ import {
   NEVER,
   Observable,
   of,
+  shareReplay,
   Subject,
   toArray,
 } from 'rxjs';
@@ -211,4 +212,33 @@ it('sends an event that nobody subscribes to before a later one that is awaited'
   orders.declared('created');
   await Promise.all([lastValueFrom(orders.declared('paid')), pass(0)]);
   expect(bus.sent).toEqual(['created', 'paid']);
+});
+
+describe.each(['declared', 'inferred'])('a method whose Observable is %s, as with no breaker,', (way) => {
+  it.each([{}, { observeOnly: true }, { timeout: 100 }])(
+    'reads its arguments when it is called, with %j',
+    async (options) => {
+      const { orders, totals } = start(({ page }) => of(page), options);
+      const pages = [];
+      for (const query = { page: 1 }; query.page <= 3; query.page++) pages.push(orders[way](query));
+      expect([await lastValueFrom(forkJoin(pages)), totals().successes]).toEqual([[1, 2, 3], 3]);
+    },
+  );
+});
+
+describe.each([{}, { retry: true }, { idempotent: false }])('with %j, a further subscription', (options) => {
+  it.each([
+    ['a Promise', (send) => from(send()), 1],
+    ['a shared source', (send) => defer(send).pipe(shareReplay(1)), 1],
+    ['a cold source', (send) => defer(send), 3],
+  ])('to %s does the work as often as with no breaker', async (_, make, times) => {
+    const send = jest.fn(async () => 'paid');
+    const { breaker } = start(() => {}, options);
+    const charge = breaker.wrap(() => make(send));
+    for (const calls of [1, 2]) {
+      const charged = charge();
+      await Promise.all([lastValueFrom(charged), lastValueFrom(charged)]);
+      expect([await lastValueFrom(charged), send.mock.calls.length]).toEqual(['paid', calls * times]);
+    }
+  });
 });

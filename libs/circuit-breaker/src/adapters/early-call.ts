@@ -49,8 +49,23 @@ function makeCallsBefore(call?: UnmadeCall): void {
   while (unmade.first !== undefined && unmade.first !== call && call?.isListed !== false) unmade.first.make();
 }
 
-/** Makes the call at subscription, or at the end of this turn if nobody has subscribed by then. */
+/**
+ * Whether the function may run before it has a subscriber: it is sure to be admitted, and no policy has to follow the
+ * work that it starts. It then reads its arguments when it would with no breaker.
+ */
+function mayRunAtOnce({ config: { core, settings }, key }: Invocation): boolean {
+  const { bulkhead, rateLimit, throttle } = core.settings;
+  const hasPolicy = (bulkhead ?? rateLimit ?? throttle ?? core.pool ?? settings.retry ?? settings.hedge) !== undefined;
+  return !hasPolicy && settings.deadlineMs === Infinity && !(core.peek(key) ?? core.root).hasTrouble;
+}
+
+/** Makes the call now if it may. Otherwise that is at subscription, or at the end of this turn if nobody has subscribed. */
 export function observeSoon(invocation: Invocation): Observable<unknown> {
+  if (mayRunAtOnce(invocation)) {
+    makeCallsBefore();
+    const early = new EarlyCall(invocation, false);
+    return new Observable((subscriber) => early.join(subscriber));
+  }
   const call = new UnmadeCall(invocation);
   afterThisTurn(
     () => call.isListed,
@@ -79,6 +94,7 @@ class EarlyCall {
   readonly subscription: Subscription;
   private readonly answers = new ReplaySubject<unknown>(1);
   private headStart: HeadStart | undefined = undefined;
+  private hasRun = false;
   private isJoined = false;
   private hasValue = false;
   /** This call has no answer for a subscriber, who therefore makes a new one. */
@@ -89,8 +105,7 @@ class EarlyCall {
     private isHot: boolean,
     headStart?: HeadStart,
   ) {
-    let hasRun = false;
-    const noted = invocation.with((run) => ((hasRun = true), invocation.work(run)), invocation.fallback);
+    const noted = invocation.with((run) => ((this.hasRun = true), invocation.work(run)), invocation.fallback);
     this.subscription = observe(noted, headStart, (result, attempt) => this.toSource(result, attempt!)).subscribe({
       next: (value) => {
         this.hasValue = true;
@@ -98,7 +113,7 @@ class EarlyCall {
       },
       error: (error: unknown) => {
         // A limit may well admit a later subscriber, as when `mergeAll(5)` works through a list.
-        this.isSpent = !hasRun && !this.isHot;
+        this.isSpent = !this.hasRun && !this.isHot;
         this.logUnlessJoined(error);
         this.answers.error(error);
       },
@@ -111,6 +126,11 @@ class EarlyCall {
   }
 
   join(subscriber: Subscriber<unknown>): Subscription {
+    if (this.hasRun && this.headStart?.isFallback) {
+      // The function has thrown, and that has been counted, so its fallback answers with no new call.
+      this.isJoined = true;
+      return toObservable(this.headStart.source).subscribe(subscriber);
+    }
     if (this.isSpent || (this.isJoined && !this.isHot))
       return observe(this.invocation, this.headStart).subscribe(subscriber);
     this.isJoined = true;

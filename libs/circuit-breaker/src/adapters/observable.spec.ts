@@ -8,6 +8,7 @@ import {
   type BreakerOptions,
 } from 'nestjs-firebreak';
 import {
+  defer,
   EMPTY,
   firstValueFrom,
   lastValueFrom,
@@ -60,10 +61,10 @@ describe.each(['observe', 'a method'])('through %s', (way) => {
     return { ...parts, open, watch, totals: () => parts.breaker.snapshot().totals };
   }
 
-  it('starts at subscription, and makes one call of each', async () => {
+  it('subscribes to the source at subscription, and makes one call of each', async () => {
     const { open, events, totals } = streaming();
     const method = jest.fn(() => of(1, 2, 3));
-    const observable = open(method);
+    const observable = open(() => defer(method));
     expect([method.mock.calls, events, jest.getTimerCount()]).toEqual([[], [], 0]);
     for (const successes of [1, 2]) {
       expect(await lastValueFrom(observable.pipe(toArray()))).toEqual([1, 2, 3]);
@@ -71,12 +72,13 @@ describe.each(['observe', 'a method'])('through %s', (way) => {
     }
   });
 
-  it('asks the circuit at subscription, and does not run the method if it refuses', async () => {
+  it('asks the circuit at subscription, and starts no work if it refuses', async () => {
     const { breaker, open } = streaming();
     const method = jest.fn(() => of(1));
-    const observable = open(method);
+    const observable = open(() => defer(method));
     breaker.forceOpen();
-    await expect(firstValueFrom(observable)).rejects.toBeInstanceOf(CircuitOpenError);
+    for (const refused of [observable, open(method)])
+      await expect(firstValueFrom(refused)).rejects.toBeInstanceOf(CircuitOpenError);
     expect(method).not.toHaveBeenCalled();
     breaker.reset();
     expect(await firstValueFrom(observable)).toBe(1);

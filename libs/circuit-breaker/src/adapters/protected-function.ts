@@ -143,12 +143,28 @@ function openStream(kind: Kind, invocation: Invocation, headStart?: HeadStart): 
       headStart?.source as AsyncIterator<unknown> | undefined,
     );
   }
-  const bound = inCallersContext(invocation);
+  const bound = keepingSource(inCallersContext(invocation), headStart);
   if (kind === 'hot') return observeNow(bound, headStart);
   return headStart === undefined ? observeSoon(bound) : observe(bound, headStart);
 }
 
-/** The method runs again on each subscription, which another request may cause: by ending its turn in `concatMap`, say. */
+/**
+ * Further subscribers get the source that the method has made, as with no breaker, and only a retry or a hedge runs it
+ * again. A source that was made for one attempt's signal or target can serve no other.
+ */
+function keepingSource(invocation: Invocation, headStart: HeadStart | undefined): Invocation {
+  const isReusable = ({ controller, circuit }: HeadStart | Run): boolean =>
+    controller === undefined && circuit.origin.target === undefined;
+  let kept = headStart && isReusable(headStart) ? headStart.source : undefined;
+  return invocation.with((run) => {
+    if (kept !== undefined && run.turn.reason === undefined) return kept;
+    const source = invocation.work(run);
+    if (isReusable(run)) kept = source;
+    return source;
+  }, invocation.fallback);
+}
+
+/** The method may run on a subscription, which another request may cause: by ending its turn in `concatMap`, say. */
 function inCallersContext(invocation: Invocation): Invocation {
   const capture = (): AsyncResource => new AsyncResource('CircuitBreakerCaller');
   const boundary = invocation.config.settings.detached ? Scope.current(true) : undefined;

@@ -41,7 +41,9 @@ function invoke(attempt: Attempt): Future<Outcome> {
 }
 
 function closeScope(outcome: Outcome, attempt: Attempt): Outcome {
-  closeScopeOf(attempt);
+  // The source of a withdrawn attempt is kept for a subscriber, so what it has started is no unprotected request.
+  if (attempt.isWithdrawn && attempt.call.core.runtime.tracksEveryCall) closeScopeLater(attempt);
+  else closeScopeOf(attempt);
   return outcome;
 }
 
@@ -49,8 +51,12 @@ function closeScopeOf({ scope }: Attempt): void {
   scope!.close();
 }
 
+function closeScopeLater(attempt: Attempt): void {
+  whenConvenient(closeScopeOf.bind(undefined, attempt), UNSEEN_WORK_MS);
+}
+
 function closeScopeAfterWork(outcome: Outcome, attempt: Attempt): Outcome {
-  if (mayRunOnUnseen(attempt, outcome)) whenConvenient(closeScopeOf.bind(undefined, attempt), UNSEEN_WORK_MS);
+  if (mayRunOnUnseen(attempt, outcome)) closeScopeLater(attempt);
   else outcome.afterWorkStops(closeScopeOf, attempt);
   return outcome;
 }
