@@ -3,6 +3,8 @@ import type { CallHandler, ExecutionContext } from '@nestjs/common';
 import { HealthCheckService, TerminusModule } from '@nestjs/terminus';
 import { CircuitBreakerInterceptor, CircuitBreakerRegistry, type Breaker, type BreakerOptions } from 'nestjs-firebreak';
 import { CircuitBreakerHealthIndicator } from 'nestjs-firebreak/terminus';
+import { IncomingMessage, ServerResponse } from 'node:http';
+import { Socket } from 'node:net';
 import { firstValueFrom, of, type Observable } from 'rxjs';
 import { boot, rotate, times, work, type Case, type Operation } from './case.js';
 
@@ -69,9 +71,12 @@ export const registryCases: Record<string, Case> = {
     }
     const Interceptor = CircuitBreakerInterceptor('bench');
     const interceptor = (await boot({ providers: [Interceptor] }, { breakers: { bench: {} } })).get(Interceptor);
+    const request = new IncomingMessage(new Socket());
+    const response = new ServerResponse(request);
     const context = {
       getType: () => 'http',
-      getArgs: () => [],
+      getArgs: () => [request, response],
+      switchToHttp: () => ({ getRequest: () => request, getResponse: () => response }),
       getClass: () => Controller,
       getHandler: () => Controller.prototype.get,
     } as unknown as ExecutionContext;
