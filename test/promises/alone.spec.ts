@@ -47,6 +47,19 @@ describe.each([
   });
 });
 
+it('costs the others nothing when the timeouts of one kind come all at once', () =>
+  withBreaker(async (breaker) => {
+    let hangs = false;
+    const [read, search] = [endpoint(breaker), endpoint(breaker, () => hangs && 'hang', 20, { timeout: 2000 })];
+    await inTurn(100, () => Promise.all([read(), search()]));
+    hangs = true;
+    const searches = Promise.all(times(30, search));
+    await sleep(100);
+    await read();
+    await searches;
+    expect([breaker.state, await Promise.all(times(10, read))]).toEqual(['closed', Array(10).fill('ok')]);
+  }));
+
 it('keeps an outage from the dependency though its health check passes', async () => {
   const { bare, guarded } = await bothWays(async (breaker) => {
     const work = [0, 1, 2].map(() => endpoint(breaker, () => now() >= 5000 && httpError(503)));

@@ -25,9 +25,10 @@ class Descent {
 export class AdaptiveLimit implements Limit {
   isShedding = false;
   private readonly slots: PacedSlots;
-  /** The kinds whose answers have been late. Against a queue only they are limited, until calls fail. */
+  /** The kinds whose answers have been late. Against a queue only they are limited, and those that have failed. */
   private readonly lateKinds = new Map<CallKind, Throughput>();
-  private limitsAll: boolean;
+  private readonly failedKinds = new Set<CallKind>();
+  private readonly limitsAll: boolean;
   /** Set while late answers are being tested, and during AIMD. With neither, the limit is in slow start. */
   private cut: Cut | undefined = undefined;
   private descent: Descent | undefined = undefined;
@@ -101,7 +102,7 @@ export class AdaptiveLimit implements Limit {
     this.isProven ||= outcome === 'timeout' && this.lateKinds.has(kind);
     this.judgeCut(sample, isLate, now);
     // An unknown error may be bad input. If no call succeeds, the trip opens the circuit.
-    if (outcome === 'failure' || outcome === 'timeout') return sample.isRepeat ? undefined : this.onFailure(now);
+    if (outcome === 'failure' || outcome === 'timeout') return sample.isRepeat ? undefined : this.onFailure(kind, now);
     if (outcome === 'success' || (outcome === 'ignore' && sample.hasFinished)) this.onAnswer(sample, isLate, now);
     return undefined;
   }
@@ -126,11 +127,12 @@ export class AdaptiveLimit implements Limit {
   }
 
   private isLimited({ kind, limitMs }: Sample): boolean {
-    return this.limitsAll || (limitMs < Infinity && this.lateKinds.has(kind));
+    return this.limitsAll || this.failedKinds.has(kind) || (limitMs < Infinity && this.lateKinds.has(kind));
   }
 
-  private onFailure(now: number): Trip | undefined {
+  private onFailure(kind: CallKind, now: number): Trip | undefined {
     const { slots } = this;
+    this.failedKinds.add(kind);
     // Errors overtake the answers that are still to come, so calls in flight raise the bar.
     const congestion = Math.floor(LIMIT.congestion + (0.3 + 2 * this.errorFloor) * slots.inFlight(now));
     const threshold = LIMIT.congestion * congestion;
@@ -140,7 +142,7 @@ export class AdaptiveLimit implements Limit {
     else if (this.excess >= congestion) {
       slots.limit = Math.min(slots.limit, slots.usedAt(now));
       this.descent = new Descent(slots.limit);
-      [this.limitsAll, this.isProven, this.growth] = [true, true, LIMIT.gentleStart];
+      [this.isProven, this.growth] = [true, LIMIT.gentleStart];
       this.endCalm(now);
     }
     return undefined;

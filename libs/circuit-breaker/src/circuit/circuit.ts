@@ -321,7 +321,7 @@ export abstract class Circuit {
     if (this.settings.trip !== 'self-tuning' || hints?.connection === 'failed' || permit.isRepeat) return;
     kind.noteFailure(now);
     if (this.probes !== undefined || this.directive !== undefined) return;
-    if (this.isApart(kind) || (this.evidence.failsAlone(kind) && this.setApart(kind, now))) permit.outcome = 'ignore';
+    if (this.isApart(kind) || (this.evidence.failsAlone(permit) && this.setApart(kind, now))) permit.outcome = 'ignore';
   }
 
   private recordProbe(probes: Probes, permit: Permit, hints: FailureHints | undefined, now: number): void {

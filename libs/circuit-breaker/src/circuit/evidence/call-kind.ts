@@ -22,7 +22,7 @@ export class CallKind {
   /** Its failures since its last success, and when the first of them ended. */
   failures = 0;
   failingSince = 0;
-  /** When its latest call to succeed began. */
+  /** The latest start of a call of its own that succeeded. */
   succeededAt = -Infinity;
   /** When it last failed, or was sent into an outage. */
   suspectedAt = -Infinity;
@@ -37,7 +37,7 @@ export class CallKind {
   }
 
   noteSuccess(startedAt: number): void {
-    this.succeededAt = startedAt;
+    if (startedAt > this.succeededAt) this.succeededAt = startedAt;
     if (this.isUnsuspected) return;
     this.failures = 0;
     this.suspectedAt = -Infinity;

@@ -69,9 +69,13 @@ export class Evidence {
     return this.succeededAt > time;
   }
 
-  /** Whether the kind keeps failing, though a call of another has since been sent and has succeeded. */
-  failsAlone(kind: CallKind): boolean {
-    return kind.failures >= KINDS.failuresApart && this.hasSucceededSince(kind.failingSince);
+  /**
+   * Whether the kind keeps failing, though a call of another has since been sent and has succeeded. Timeouts can come
+   * all at once, so a call that was sent while this one was out counts too.
+   */
+  failsAlone({ kind, startedAt }: Sample): boolean {
+    const since = kind.succeededAt > startedAt ? kind.failingSince : Math.min(kind.failingSince, startedAt);
+    return kind.failures >= KINDS.failuresApart && this.hasSucceededSince(since);
   }
 
   /** Notes an answer, and returns whether it shows a growing queue: answers are late, while calls come and pile up. */
