@@ -1,7 +1,6 @@
 import { DEFAULT_TIMEOUT_MS } from '../../config/resolve.js';
 import type { Permit } from '../permit.js';
 import { KINDS, LATENCY, LIMIT } from '../tuning.js';
-import type { CallKind } from './call-kind.js';
 import { isQueue, lateMsOf, type CountedKind, type Sample } from './sample.js';
 import { Silence, Silences } from './silence.js';
 
