@@ -5,7 +5,6 @@ import {
   boot,
   distinctClass,
   ignore,
-  nextTurn,
   notFound,
   readAll,
   rotate,
@@ -21,7 +20,6 @@ export const bareCases: Record<string, Case> = {
   observable: () => () => firstValueFrom(of(1)),
   // A refusal has no bare twin, so this is only the caller's `catch`.
   caught: () => withBreaks(() => work().catch(ignore)),
-  turn: () => () => work().then(nextTurn),
   rejected: () => () => notFound().catch(ignore),
   generator: () => () => readAll(values(1)),
   'long generator': () => () => readAll(values(1000)),

@@ -13,7 +13,7 @@ export async function work(): Promise<number> {
 }
 
 /** The wait between two requests of a quiet server. */
-export function nextTurn(): Promise<void> {
+function nextTurn(): Promise<void> {
   return new Promise((resolve) => setImmediate(resolve));
 }
 

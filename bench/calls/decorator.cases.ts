@@ -16,7 +16,6 @@ import {
   distinctClass,
   fail,
   ignore,
-  nextTurn,
   notFound,
   readAll,
   reset,
@@ -123,7 +122,6 @@ function pool(count: number, options: BreakerOptions = {}): Case {
 export const decoratorCases: Record<string, Case> = {
   defaults: plain({}),
   'timeout set': plain({ timeout: '10s' }),
-  'a turn apart': decorated({ timeout: '10s' }, (service) => () => service.plain().then(nextTurn)),
   'retry and fallback': decorated(
     { timeout: '10s', retry: { attempts: 3 } },
     (service) => () => service.withFallback(),

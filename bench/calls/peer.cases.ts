@@ -3,19 +3,7 @@ import * as cockatiel from 'cockatiel';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import Opossum from 'opossum';
-import {
-  fail,
-  ignore,
-  nextTurn,
-  notFound,
-  reset,
-  rotate,
-  times,
-  withBreaks,
-  work,
-  type Case,
-  type Operation,
-} from './case.js';
+import { fail, ignore, notFound, reset, rotate, times, withBreaks, work, type Case, type Operation } from './case.js';
 
 const HOUR_MS = 3_600_000;
 
@@ -66,10 +54,6 @@ async function resilience(kind: 'promise' | 'observable'): Promise<Operation> {
 export const peerCases: Record<string, Case> = {
   opossum: () => fire(opossum(work)),
   'opossum, no timeout': () => fire(opossum(work, { timeout: false })),
-  'opossum, a turn apart'() {
-    const breaker = opossum(work);
-    return () => breaker.fire().then(nextTurn);
-  },
   'opossum, fallback': () => fire(opossum(work).fallback(() => 0)),
   'opossum, not found'() {
     const breaker = opossum(notFound, { errorFilter: (error) => error.status === 404 });
